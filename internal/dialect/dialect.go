@@ -1,0 +1,64 @@
+// Package dialect holds what all SQL engines share. The folders below it hold what is particular
+// to each, once for sources and targets: connecting, quoting, and reading the catalog.
+package dialect
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"strings"
+
+	"github.com/sqlsync-io/sqlsync/event"
+)
+
+// EngineOf tells by its scheme which engine a URL is for. Only a server can tell MariaDB from
+// MySQL, so both are event.MySQL. The error does not repeat the URL, which may hold a password.
+func EngineOf(url string) (event.Engine, error) {
+	switch scheme, _, _ := strings.Cut(url, ":"); scheme {
+	case "postgres", "postgresql":
+		return event.Postgres, nil
+	case "mysql", "mariadb":
+		return event.MySQL, nil
+	case "sqlite":
+		return event.SQLite, nil
+	}
+	return "", errors.New("not a database URL: write postgres://user:password@host:5432/db, mysql://user:password@host:3306/db or sqlite:PATH")
+}
+
+// Querier is a connection or transaction of database/sql.
+type Querier interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+// EachRow runs a query and calls scan for each row.
+func EachRow(ctx context.Context, q Querier, scan func(*sql.Rows) error, query string, args ...any) error {
+	rows, err := q.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := scan(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// Quoter writes users' text into one engine's SQL, on a connection that its package opened.
+type Quoter interface {
+	Name(identifier string) string
+	Table(name event.TableName) string
+	Literal(text string) string
+}
+
+// NameList quotes identifiers and joins them with commas.
+func NameList(q Quoter, identifiers []string) string {
+	quoted := make([]string, len(identifiers))
+	for i, identifier := range identifiers {
+		quoted[i] = q.Name(identifier)
+	}
+	return strings.Join(quoted, ", ")
+}

@@ -1,0 +1,79 @@
+// Package listener defines the contract between the dispatcher and the code that handles
+// events, and the registry of listener types.
+package listener
+
+import (
+	"context"
+
+	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/event"
+)
+
+// Listener handles the events of the tables that it is attached to. It may also implement
+// io.Closer and any other interface of this package.
+type Listener interface {
+	// ProcessEvents returns nil once the batch is safely handled. On an error the batch comes
+	// again, unless the error is marked with connection.Fatal.
+	ProcessEvents(ctx context.Context, batch event.Batch) error
+}
+
+// Checker is a listener that can tell, without changing anything, whether it could take a first
+// copy. A new stream leaves its source untouched until one of its listeners passes.
+type Checker interface {
+	Check(ctx context.Context, tables []event.TableName) error
+}
+
+// CheckpointOwner is a listener that stores each batch's position together with its effects,
+// and so sees every event exactly once. It also gets empty batches, which only move the position.
+type CheckpointOwner interface {
+	// Resume is called before the first batch and after every failure. It abandons any
+	// unfinished transaction, shuts out earlier holders, and returns what is stored.
+	Resume(ctx context.Context, claim Claim) (Checkpoint, error)
+}
+
+// Claim is what a CheckpointOwner is told when it resumes.
+type Claim struct {
+	// Epoch rises with every takeover. A store that has seen a higher one must refuse the claim.
+	Epoch uint64
+	// Home is the Checkpoint.Home that the listener last reported, if any.
+	Home string
+	// Attached is the listener's tables. Copies of other tables go stale and must be forgotten.
+	Attached event.Selection
+}
+
+// Checkpoint is how far a CheckpointOwner has come.
+type Checkpoint struct {
+	// Home names the store, with no secret in it.
+	Home     string
+	Position event.Position
+	// Copied gives, for each table whose copy is whole, the position of its snapshot.
+	Copied map[event.TableName]event.Position
+}
+
+// Copier is a CheckpointOwner that keeps track of its copies. It gets chunks of a copy from
+// several goroutines at once, but never beside a batch of the stream.
+type Copier interface {
+	CheckpointOwner
+	// BeginCopy prepares to take tables from their first row; attached lists all the listener's
+	// tables. It returns the tables in stages, each to be finished before the next begins.
+	BeginCopy(ctx context.Context, tables []*event.Table, attached []event.TableName) ([][]*event.Table, error)
+	// FinishTable records that a table has had all its chunks from the snapshot at a position.
+	FinishTable(ctx context.Context, table *event.Table, snapshot event.Position) error
+	// Settle is called once all tables stand at one position, after a copy and after Resume.
+	Settle(ctx context.Context) error
+}
+
+// Reporter is a listener with a connection and counts of its own to show in the status.
+type Reporter interface {
+	// Report may be called at any time, from any goroutine.
+	Report() Report
+}
+
+// Report is a listener's part of the status.
+type Report struct {
+	Connection connection.State
+	// Conflicts counts the rows that were not as the source's changes expected.
+	Conflicts uint64
+	// Replacements counts the values that a configured rule replaced.
+	Replacements uint64
+}

@@ -1,0 +1,66 @@
+package listener
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/sqlsync-io/sqlsync/event"
+)
+
+// Factory makes a listener. It checks the parameters but connects to nothing, so its errors
+// are errors in the configuration.
+type Factory func(ctx context.Context, params Params) (Listener, error)
+
+// Params is what a Factory gets.
+type Params struct {
+	// Name is unique within the stream; Stream is the group's random id.
+	Name, Stream string
+	// Dir is the folder that relative paths start from.
+	Dir string
+	// Decode fills a struct, by its yaml tags, from the listener's initialization parameters.
+	// A key that the struct lacks is an error.
+	Decode func(into any) error
+	Source Source
+	Log    *slog.Logger
+}
+
+// Source is what a listener may ask of its group's source.
+type Source interface {
+	// Identity is equal for two connections exactly when they reach the same running database.
+	Identity(ctx context.Context) (string, error)
+	// FetchRow reads today's row with the key that row has, or returns nil if there is none.
+	FetchRow(ctx context.Context, table *event.Table, row event.Row) (event.Row, error)
+}
+
+var registry = struct {
+	sync.Mutex
+	factories map[string]Factory
+}{factories: map[string]Factory{}}
+
+// Register makes a listener type available to config files. It panics if the name is taken.
+func Register(name string, factory Factory) {
+	registry.Lock()
+	defer registry.Unlock()
+	if _, taken := registry.factories[name]; taken {
+		panic("listener: type " + name + " is registered twice")
+	}
+	registry.factories[name] = factory
+}
+
+// Lookup returns the factory of a registered type.
+func Lookup(name string) (Factory, bool) {
+	registry.Lock()
+	defer registry.Unlock()
+	factory, found := registry.factories[name]
+	return factory, found
+}
+
+// Types returns the registered names, sorted.
+func Types() []string {
+	registry.Lock()
+	defer registry.Unlock()
+	return slices.Sorted(maps.Keys(registry.factories))
+}

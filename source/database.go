@@ -1,0 +1,61 @@
+package source
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/sqlsync-io/sqlsync/event"
+)
+
+// Config is what a database connector is made from.
+type Config struct {
+	URL string
+	// Dir is the folder that a relative path in the URL starts from.
+	Dir string
+	// Stream is the group's random id, in lower-case hex. All that is made on the source carries it.
+	Stream string
+	Tables event.Selection
+	// CopyOnly means that Init is never called, and that Snapshot leaves nothing on the source.
+	CopyOnly bool
+	Log      *slog.Logger
+}
+
+// Database is a connector to a database with a change log. Its methods work on connections of
+// their own, from any goroutine. Only Snapshot and Barrier need an earlier Init.
+type Database interface {
+	Connector
+	// Tables lists the selected tables, and fails if Init would. It changes nothing.
+	Tables(ctx context.Context) ([]event.TableName, error)
+	// Snapshot opens a consistent view of those of the tables that still exist. The stream
+	// reaches its position promptly, even if the source is quiet.
+	Snapshot(ctx context.Context, tables []event.TableName) (Snapshot, error)
+	// Barrier returns a position at or past everything committed before the call, schema changes
+	// and new tables included. The stream reaches it promptly, even if the source is quiet.
+	Barrier(ctx context.Context) (event.Position, error)
+	// Identity is equal for two connections exactly when they reach the same running database.
+	Identity(ctx context.Context) (string, error)
+	// FetchRow reads today's row with the key that row has, or returns nil if there is none.
+	FetchRow(ctx context.Context, table *event.Table, row event.Row) (event.Row, error)
+	// RetainedBytes is how much log the source keeps for this stream, as last seen.
+	RetainedBytes() int64
+	// Streams lists the ids of all streams that have left something on the source.
+	Streams(ctx context.Context) ([]string, error)
+	// Teardown undoes what this stream did to the source, and says what that was.
+	Teardown(ctx context.Context) ([]string, error)
+}
+
+// Snapshot is a view of tables that holds exactly the transactions up to its position.
+type Snapshot interface {
+	Position() event.Position
+	// Tables returns whole definitions.
+	Tables() []*event.Table
+	// Parts is the number of pieces in which a table can be read side by side; at least one.
+	Parts(table *event.Table) int
+	// Read passes the rows of one part to emit, in chunks of about ChunkBytes that are valid
+	// until emit returns. Any number of goroutines may call it; it waits for a free connection.
+	Read(ctx context.Context, table *event.Table, part int, emit func(rows []event.Row) error) error
+	Close() error
+}
+
+// Readers is the most connections on which a Snapshot reads at once.
+const Readers = 4
