@@ -1,0 +1,128 @@
+package testdb
+
+import (
+	"net"
+	"sync"
+	"sync/atomic"
+	"testing"
+)
+
+// Proxy forwards loopback connections to a server, and breaks them on demand.
+type Proxy struct {
+	Addr string // host:port
+
+	mu    sync.Mutex
+	cut   bool
+	links map[*link]struct{}
+}
+
+// link is one forwarded connection.
+type link struct {
+	client, server net.Conn
+	frozen         atomic.Bool
+}
+
+// NewProxy forwards to addr, such as a server's Addr, until the test ends.
+func NewProxy(t testing.TB, addr string) *Proxy {
+	t.Helper()
+	listener, err := net.Listen("tcp", loopback+":0")
+	check(t, err)
+	p := &Proxy{Addr: listener.Addr().String(), links: map[*link]struct{}{}}
+	var running sync.WaitGroup
+	running.Go(func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			running.Go(func() { p.serve(client, addr) })
+		}
+	})
+	t.Cleanup(func() {
+		_ = listener.Close()
+		p.Cut()
+		running.Wait()
+	})
+	return p
+}
+
+// Cut closes every connection, and closes new ones at once until Restore.
+func (p *Proxy) Cut() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.cut = true
+	for l := range p.links {
+		l.close()
+	}
+	clear(p.links)
+}
+
+// Freeze leaves the existing connections half-open: nothing more passes, and neither end learns
+// that the other has closed. They stay so until Cut. New connections work.
+func (p *Proxy) Freeze() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for l := range p.links {
+		l.frozen.Store(true)
+	}
+}
+
+// Restore lets new connections pass after Cut.
+func (p *Proxy) Restore() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.cut = false
+}
+
+func (p *Proxy) serve(client net.Conn, addr string) {
+	server, err := net.Dial("tcp", addr)
+	if err != nil {
+		_ = client.Close()
+		return
+	}
+	l := &link{client: client, server: server}
+	if !p.admit(l) {
+		l.close()
+		return
+	}
+	var back sync.WaitGroup
+	back.Go(func() { p.forward(l, server, client) })
+	p.forward(l, client, server)
+	back.Wait()
+}
+
+func (p *Proxy) admit(l *link) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.cut {
+		p.links[l] = struct{}{}
+	}
+	return !p.cut
+}
+
+func (p *Proxy) forward(l *link, from, to net.Conn) {
+	buffer := make([]byte, 64<<10)
+	for {
+		n, err := from.Read(buffer)
+		if l.frozen.Load() {
+			return
+		}
+		if err == nil {
+			_, err = to.Write(buffer[:n])
+		}
+		if err != nil {
+			break
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !l.frozen.Load() {
+		l.close()
+		delete(p.links, l)
+	}
+}
+
+func (l *link) close() {
+	_ = l.client.Close()
+	_ = l.server.Close()
+}
