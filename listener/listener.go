@@ -54,13 +54,21 @@ type Checkpoint struct {
 // several goroutines at once, but never beside a batch of the stream.
 type Copier interface {
 	CheckpointOwner
-	// BeginCopy prepares to take tables from their first row; attached lists all the listener's
-	// tables. It returns the tables in stages, each to be finished before the next begins.
-	BeginCopy(ctx context.Context, tables []*event.Table, attached []event.TableName) ([][]*event.Table, error)
-	// FinishTable records that a table has had all its chunks from the snapshot at a position.
-	FinishTable(ctx context.Context, table *event.Table, snapshot event.Position) error
+	// BeginCopy prepares to take tables from their first row. It returns them in stages, each to
+	// be finished before the next begins.
+	BeginCopy(ctx context.Context, c Copy) ([][]*event.Table, error)
+	// FinishTable records that a table has had all its chunks.
+	FinishTable(ctx context.Context, table *event.Table) error
 	// Settle is called once all tables stand at one position, after a copy and after Resume.
 	Settle(ctx context.Context) error
+}
+
+// Copy describes a copy that is about to begin.
+type Copy struct {
+	Tables   []*event.Table
+	Snapshot event.Position
+	// Attached lists all the listener's tables, whether they are in this copy or not.
+	Attached []event.TableName
 }
 
 // Reporter is a listener with a connection and counts of its own to show in the status.
