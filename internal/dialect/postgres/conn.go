@@ -1,0 +1,119 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+	"github.com/lib/pq"
+)
+
+// cancelTimeout bounds the request that cancels a statement.
+const cancelTimeout = time.Second
+
+// Conn is one lib/pq connection. It keeps no state in its session, so it works through a
+// transaction pooler. A []byte argument is sent in binary form. A call whose context ends closes it.
+type Conn struct {
+	*sql.Conn
+	// Version is the server's major version.
+	Version int
+	pool    *sql.DB
+	socket  net.Conn
+}
+
+// Connect opens a connection, named as by ConnectRaw.
+func (s *Server) Connect(ctx context.Context, label string) (*Conn, error) {
+	raw, err := s.dial(ctx, label, func(*pgconn.Config) {})
+	if err != nil {
+		return nil, err
+	}
+	c := &Conn{Version: Version(raw), socket: raw.Conn()}
+	if err := c.adopt(ctx, raw); err != nil {
+		return nil, errors.Join(err, c.socket.Close())
+	}
+	return c, nil
+}
+
+// adopt gives lib/pq a session that pgconn has opened. So both drivers agree on every address,
+// TLS option and way to authenticate, of which lib/pq lacks some and defaults others differently.
+func (c *Conn) adopt(ctx context.Context, raw *pgconn.PgConn) error {
+	if err := raw.SyncConn(ctx); err != nil {
+		return err
+	}
+	session, err := raw.Hijack()
+	if err != nil {
+		return err
+	}
+	greeting := []pgproto3.BackendMessage{&pgproto3.AuthenticationOk{}}
+	for name, value := range session.ParameterStatuses {
+		greeting = append(greeting, &pgproto3.ParameterStatus{Name: name, Value: value})
+	}
+	socket := &openSession{Conn: session.Conn, raw: raw}
+	for _, message := range append(greeting, &pgproto3.ReadyForQuery{TxStatus: session.TxStatus}) {
+		if socket.greeting, err = message.Encode(socket.greeting); err != nil {
+			return err
+		}
+	}
+	connector, err := pq.NewConnectorConfig(pq.Config{Password: "unused", SSLMode: pq.SSLModeDisable, BinaryParameters: true})
+	if err != nil {
+		return err
+	}
+	connector.Dialer(socket)
+	c.pool = sql.OpenDB(connector)
+	if c.Conn, err = c.pool.Conn(ctx); err != nil {
+		return errors.Join(err, c.pool.Close())
+	}
+	return nil
+}
+
+// Close ends the session, also one that has failed. A sql.Tx on it must have ended.
+func (c *Conn) Close() error {
+	// These fail only where the connection is gone already.
+	_, _, _ = c.Conn.Close(), c.pool.Close(), c.socket.Close()
+	return nil
+}
+
+// openSession is a socket past its start-up, and lib/pq's dialer for it. It answers the driver's
+// start-up message itself, with what the server said before.
+type openSession struct {
+	net.Conn
+	raw      *pgconn.PgConn
+	greeting []byte
+	dialed   atomic.Bool
+}
+
+func (s *openSession) Read(p []byte) (int, error) {
+	if len(s.greeting) == 0 {
+		return s.Conn.Read(p)
+	}
+	n := copy(p, s.greeting)
+	s.greeting = s.greeting[n:]
+	return n, nil
+}
+
+func (s *openSession) Write(p []byte) (int, error) {
+	if len(s.greeting) == 0 {
+		return s.Conn.Write(p)
+	}
+	return len(p), nil
+}
+
+// Dial is called a second time only to cancel a statement. That alone would leave the call blocked
+// on a half-open socket, so the socket is closed too.
+func (s *openSession) Dial(string, string) (net.Conn, error) {
+	if !s.dialed.Swap(true) {
+		return s, nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), cancelTimeout)
+	defer cancel()
+	return nil, errors.Join(net.ErrClosed, s.raw.CancelRequest(ctx), s.Close())
+}
+
+func (s *openSession) DialTimeout(network, address string, _ time.Duration) (net.Conn, error) {
+	return s.Dial(network, address)
+}

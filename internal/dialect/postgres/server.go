@@ -1,0 +1,143 @@
+// Package postgres connects to PostgreSQL 14 and later, quotes for it, and reads its catalog.
+package postgres
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
+)
+
+const (
+	connectTimeout = 10 * time.Second
+	oldestVersion  = 14
+	readBuffer     = 256 << 10
+)
+
+// Server is a database at one or more addresses. It is safe for concurrent use.
+type Server struct {
+	config *pgconn.Config
+	// attempts holds, for each address, the ways to reach it: with TLS, without, or both.
+	attempts map[string][]*pgconn.FallbackConfig
+	chooser  connection.ServerChooser
+	auth     connection.Authenticator
+	address  string
+}
+
+// Parse reads a URL as libpq does, with its environment variables and defaults. Of several hosts,
+// connections take the one that accepts writes. A password that is not empty replaces the URL's.
+func Parse(url, passwordOverride string) (*Server, error) {
+	// A password with a bare "/", "?" or "@" would be read as part of another field, and shown.
+	_, rest, isURL := strings.Cut(url, "://")
+	path, _, _ := strings.Cut(rest, "?")
+	authority, database, _ := strings.Cut(path, "/")
+	if !isURL || strings.Count(authority, "@") > 1 || strings.Contains(database, "@") ||
+		strings.Contains(rest, "@") && !strings.Contains(path, "@") && !strings.Contains(path, "/") {
+		return nil, invalidURL("it is malformed")
+	}
+	config, err := pgconn.ParseConfig(url)
+	if err != nil {
+		return nil, invalidURL(parseFailure(err))
+	}
+	config.Password = cmp.Or(passwordOverride, config.Password)
+	config.Database = cmp.Or(config.Database, config.User)
+	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, connectTimeout)
+	config.RuntimeParams["client_encoding"] = "UTF8"
+	config.RuntimeParams["datestyle"] = "ISO, MDY"
+
+	s := &Server{config: config, attempts: map[string][]*pgconn.FallbackConfig{}}
+	var addresses []string
+	first := &pgconn.FallbackConfig{Host: config.Host, Port: config.Port, TLSConfig: config.TLSConfig}
+	for _, attempt := range append([]*pgconn.FallbackConfig{first}, config.Fallbacks...) {
+		_, address := pgconn.NetworkAddress(attempt.Host, attempt.Port)
+		if s.attempts[address] == nil {
+			addresses = append(addresses, address)
+		}
+		s.attempts[address] = append(s.attempts[address], attempt)
+	}
+	if len(addresses) > 1 && config.ValidateConnect == nil {
+		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	}
+	s.chooser = connection.NewRotation(addresses...)
+	s.auth = connection.Credentials{User: config.User, Password: config.Password}
+	s.address = fmt.Sprintf("postgres://%s@%s/%s", config.User, strings.Join(addresses, ","), config.Database)
+	return s, nil
+}
+
+// Address names the database, with no secret in it.
+func (s *Server) Address() string { return s.address }
+
+// ConnectRaw opens a connection for what lib/pq cannot do. Its application name is the label, of
+// at most 54 bytes, a space and eight random characters. The caller applies Settings.
+func (s *Server) ConnectRaw(ctx context.Context, label string, replication bool) (*pgconn.PgConn, error) {
+	return s.dial(ctx, label, func(config *pgconn.Config) {
+		if replication {
+			config.RuntimeParams["replication"] = "database"
+		}
+		config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
+			return pgproto3.NewFrontend(bufio.NewReaderSize(r, readBuffer), w)
+		}
+	})
+}
+
+func (s *Server) dial(ctx context.Context, label string, adjust func(*pgconn.Config)) (*pgconn.PgConn, error) {
+	name := label + " " + strings.ToLower(rand.Text()[:8])
+	return connection.Dial(ctx, s.chooser, s.auth, func(address string, as connection.Credentials) (*pgconn.PgConn, error) {
+		plain := s.config.Copy()
+		first := s.attempts[address][0]
+		plain.Host, plain.Port, plain.TLSConfig = first.Host, first.Port, first.TLSConfig
+		plain.Fallbacks = s.attempts[address][1:]
+		plain.User, plain.Password = as.User, as.Password
+
+		config := plain.Copy()
+		config.RuntimeParams["application_name"] = name
+		config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+			socket, err := plain.DialFunc(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			return dialect.Guard(socket, func(ctx context.Context) bool { return isWorking(ctx, plain, name) }), nil
+		}
+		adjust(config)
+		conn, err := pgconn.ConnectConfig(ctx, config)
+		if err != nil {
+			return nil, explain(err, address, config)
+		}
+		if version := Version(conn); version < oldestVersion {
+			err := fmt.Errorf("%s runs PostgreSQL %d: upgrade it to %d or later", address, version, oldestVersion)
+			return nil, connection.Rejected(errors.Join(err, conn.Close(ctx)))
+		}
+		return conn, nil
+	})
+}
+
+// isWorking reports whether the backend with the given application name is busy with anything but
+// waiting for its client.
+func isWorking(ctx context.Context, config *pgconn.Config, name string) bool {
+	conn, err := pgconn.ConnectConfig(ctx, config)
+	if err != nil {
+		return Code(err) == tooManyConnections
+	}
+	defer func() { _ = conn.Close(ctx) }()
+	results, err := conn.Exec(ctx, `SELECT 1 FROM pg_catalog.pg_stat_activity
+		WHERE wait_event_type IS DISTINCT FROM 'Client' AND application_name = `+Quoter.Literal(name)).ReadAll()
+	return err == nil && len(results[0].Rows) > 0
+}
+
+// Version returns the major version of a connection's server.
+func Version(conn *pgconn.PgConn) (major int) {
+	_, _ = fmt.Sscanf(conn.ParameterStatus("server_version"), "%d", &major) // zero is refused as too old
+	return major
+}
