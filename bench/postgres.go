@@ -1,0 +1,107 @@
+package main
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sqlsync-io/sqlsync/internal/testdb"
+)
+
+var postgresCatchUps = []workload{
+	{"postgres/pgbench", pgbenchCatchUp},
+	{"postgres/updates", ordersCatchUp(300_000, func(rows int) string {
+		// The subquery draws one key for the statement, not one for each row.
+		return fmt.Sprintf(`UPDATE orders SET amount = amount + 1, status = 'paid', updated_at = now()
+			WHERE id = (SELECT random(1, %d))`, rows)
+	})},
+	{"postgres/inserts", ordersCatchUp(300_000, func(rows int) string {
+		return insertOrders(fmt.Sprintf("%d + i, %[1]d + i", rows))
+	})},
+	{"postgres/bulk-inserts", ordersCatchUp(1000, func(rows int) string {
+		return insertOrders(fmt.Sprintf("%d + i * 1000 - 999, %[1]d + i * 1000", rows))
+	})},
+}
+
+var orders = table{"orders", []string{"id", "customer_id", "status", "amount", "note", "updated_at"}}
+
+var pgbenchTables = []table{
+	{"pgbench_accounts", []string{"aid", "bid", "abalance", "filler"}},
+	{"pgbench_branches", []string{"bid", "bbalance", "filler"}},
+	{"pgbench_tellers", []string{"tid", "bid", "tbalance", "filler"}},
+	{"pgbench_history", []string{"tid", "bid", "aid", "delta", "mtime", "filler"}},
+}
+
+// insertOrders adds rows of about 130 bytes, with the keys in bounds: "first, last".
+func insertOrders(bounds string) string {
+	return `INSERT INTO orders SELECT id, random(1, 1000000), 'new', random(1.00, 999.99), repeat(md5(id::text), 2), now()
+		FROM generate_series(` + bounds + `) id`
+}
+
+func loadOrders(source *database, rows int) {
+	source.exec(`CREATE TABLE orders (id bigint, customer_id int NOT NULL, status text NOT NULL,
+			amount numeric(10, 2) NOT NULL, note text, updated_at timestamptz NOT NULL)`,
+		insertOrders("1, "+strconv.Itoa(rows)),
+		"ALTER TABLE orders ADD PRIMARY KEY (id)",
+		"CREATE INDEX ON orders (customer_id)",
+		"VACUUM (FREEZE, ANALYZE)")
+}
+
+// ordersCatchUp has a backlog of one statement a transaction. The statement is given the table's
+// first size, and may use the transaction's number, i.
+func ordersCatchUp(transactions int, statement func(rows int) string) func(*trial) []result {
+	return func(t *trial) []result {
+		source, rows := t.source(testdb.Postgres), t.scaled(1_000_000)
+		loadOrders(source, rows)
+		return racePostgres(t, source, []table{orders}, func() {
+			source.exec("SET synchronous_commit = off",
+				fmt.Sprintf("DO $$ BEGIN FOR i IN 1..%d LOOP %s; COMMIT; END LOOP; END $$", t.scaled(transactions), statement(rows)),
+				"RESET synchronous_commit")
+		})
+	}
+}
+
+func pgbenchCatchUp(t *trial) []result {
+	const clients = 4
+	source, pgbench := t.source(testdb.Postgres), t.program(testdb.Postgres, "pgbench")
+	t.command(pgbench, "--initialize", "--quiet", fmt.Sprint("--scale=", t.scaled(10)), source.url)
+	return racePostgres(t, source, pgbenchTables, func() {
+		t.command(pgbench, "--no-vacuum", "--protocol=prepared", fmt.Sprint("--client=", clients),
+			fmt.Sprint("--transactions=", t.scaled(100_000/clients)), source.url+"?options=-csynchronous_commit%3Doff")
+	})
+}
+
+func racePostgres(t *trial, source *database, tables []table, backlog func()) []result {
+	source.exec(createMarker)
+	replica := t.target(testdb.Postgres)
+	dumpInto(replica, source)
+	subscribe(replica, source, append([]table{marker}, tables...), false)
+	return catchUp{tables, source, replica, func() { enableSubscription(replica) }, backlog}.run(t)
+}
+
+// dumpInto runs pg_dump | psql.
+func dumpInto(target, source *database, flags ...string) {
+	t := target.t
+	const pipeline = `"$1" "${@:5}" "$2" | "$3" --no-psqlrc --quiet --set=ON_ERROR_STOP=1 "$4"`
+	t.command("bash", append([]string{"-o", "pipefail", "-c", pipeline, "dump",
+		t.program(testdb.Postgres, "pg_dump"), source.url, t.program(testdb.Postgres, "psql"), target.url}, flags...)...)
+}
+
+// subscribe sets up native logical replication, disabled.
+func subscribe(replica, source *database, tables []table, copyData bool) {
+	var names []string
+	for _, table := range tables {
+		names = append(names, table.name)
+	}
+	source.exec("CREATE PUBLICATION native FOR TABLE " + strings.Join(names, ", "))
+	replica.exec(fmt.Sprintf(`CREATE SUBSCRIPTION native CONNECTION '%s' PUBLICATION native
+		WITH (binary = true, enabled = false, copy_data = %t)`, source.url, copyData))
+}
+
+// enableSubscription returns once the worker runs, so that native replication is not charged for
+// the time that its launcher takes to start it.
+func enableSubscription(replica *database) {
+	replica.exec("ALTER SUBSCRIPTION native ENABLE")
+	replica.awaitRow("pg_stat_subscription WHERE pid IS NOT NULL", time.Millisecond)
+}

@@ -1,0 +1,71 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/sqlsync-io/sqlsync/internal/testdb"
+)
+
+var sbtest = table{"sbtest1", []string{"id", "k", "c", "pad"}}
+
+// replicas holds, for each engine, the tuning of its native replica and the statement that points
+// the replica at a port, with a user and password.
+var replicas = map[testdb.Engine]struct {
+	tuning settings
+	follow string
+}{
+	testdb.MariaDB: {
+		settings{"slave_parallel_threads": "4", "innodb_flush_log_at_trx_commit": "2", "sync_binlog": "0"},
+		`CHANGE MASTER TO master_host = '127.0.0.1', master_port = %d, master_user = '%s', master_password = '%s',
+			master_use_gtid = slave_pos`,
+	},
+	testdb.MySQL: {
+		settings{"replica_parallel_workers": "4", "innodb_flush_log_at_trx_commit": "2", "sync_binlog": "0"},
+		`CHANGE REPLICATION SOURCE TO source_host = '127.0.0.1', source_port = %d, source_user = '%s', source_password = '%s',
+			source_auto_position = 1, get_source_public_key = 1`,
+	},
+}
+
+// sysbenchCatchUps returns the workloads of one engine, each with a backlog of so many row changes.
+func sysbenchCatchUps(engine testdb.Engine, changes int) []workload {
+	backlog := func(name, script string, transactions int) workload {
+		return workload{string(engine) + "/" + name, func(t *trial) []result {
+			return raceReplica(t, engine, script, t.scaled(transactions))
+		}}
+	}
+	return []workload{
+		backlog("write-only", "oltp_write_only", changes/4),
+		backlog("updates", "oltp_update_non_index", changes),
+		backlog("inserts", "oltp_insert", changes),
+	}
+}
+
+func raceReplica(t *trial, engine testdb.Engine, script string, transactions int) []result {
+	source, rows := t.source(engine), t.scaled(500_000)
+	sysbench(source, rows, script, "prepare")
+	source.exec(createMarker)
+
+	// The replica gets the table by replaying the source's log from its start, CREATE DATABASE included.
+	replica := t.target(engine, replicas[engine].tuning)
+	replica.connect("")
+	replica.exec("SET sql_log_bin = 0", "DROP DATABASE "+databaseName,
+		fmt.Sprintf(replicas[engine].follow, source.Port, testdb.User, testdb.Password), "START REPLICA")
+	replica.awaitRow("information_schema.tables WHERE table_name = 'marker'", 10*markerPoll)
+	replica.exec("STOP REPLICA")
+	replica.connect(databaseName)
+
+	return catchUp{[]table{sbtest}, source, replica, func() { replica.exec("START REPLICA") }, func() {
+		// Waiting for the source's disk would only make the backlog slower to produce.
+		restore := source.value("SELECT concat('SET GLOBAL innodb_flush_log_at_trx_commit = 1, GLOBAL sync_binlog = ', @@sync_binlog)")
+		source.exec("SET GLOBAL innodb_flush_log_at_trx_commit = 2, GLOBAL sync_binlog = 0")
+		sysbench(source, rows, script, "--threads=4", "--time=0", fmt.Sprint("--events=", transactions), "run")
+		source.exec(restore)
+	}}.run(t)
+}
+
+func sysbench(d *database, rows int, script string, args ...string) {
+	d.t.command(d.t.program(testdb.MariaDB, "sysbench"), append([]string{script,
+		"--db-driver=mysql", "--mysql-host=127.0.0.1", fmt.Sprint("--mysql-port=", d.Port), "--mysql-db=" + databaseName,
+		"--mysql-user=" + testdb.User, "--mysql-password=" + testdb.Password,
+		"--tables=1", fmt.Sprint("--table-size=", rows), "--rand-type=uniform"}, args...)...)
+}
