@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/sqlsync-io/sqlsync/event"
 )
 
 // The choices that Rules take.
@@ -43,3 +45,33 @@ func oneOf(rule, choice string, choices ...string) error {
 	}
 	return fmt.Errorf(`types.%s is %q: write one of "%s"`, rule, choice, strings.Join(choices, `", "`))
 }
+
+// mend appends what the rules put in the place of a flawed value, or returns the flaw that stays.
+func (p *pair) mend(dst []byte, v event.Value, f *flaw) ([]byte, event.Class, *flaw) {
+	choice := hold
+	switch f {
+	case zeroDate:
+		choice = p.rules.ZeroDates
+	case nulInText:
+		choice = p.rules.NUL
+	case nonFinite, infiniteDate:
+		choice = p.rules.NonFinite
+	}
+	switch {
+	case choice == toNull && (p.to.NotNull || p.to.Counter):
+		f = nullRefused
+	case choice == toNull:
+		return dst, event.Null, nil
+	case choice == toZero && f == nonFinite:
+		return p.convert(dst, event.Value{Class: event.Integer, Data: zeroText})
+	case choice == toEpoch:
+		return p.convert(dst, event.Value{Class: event.Text, Data: epochText})
+	case (choice == strip || choice == replace) && p.kind == event.KindJSON:
+		dst, f = p.appendJSON(dst, v.Data, choice)
+	case choice == strip || choice == replace:
+		dst, f = p.appendText(dst, p.form(v.Class), v.Data, choice)
+	}
+	return dst, event.Plain, f
+}
+
+var zeroText, oneText, epochText = []byte("0"), []byte("1"), []byte("1970-01-01")
