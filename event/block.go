@@ -11,6 +11,8 @@ import (
 const (
 	// BlockSize is about the most bytes that a block holds, unless one event is larger.
 	BlockSize = 1 << 20
+	// OrdinaryBlockSize adds room for the definition that the last event of a block may bring.
+	OrdinaryBlockSize = BlockSize + BlockSize/8
 	// MaxEventSize is the most bytes that the old and the new row of an event may have together.
 	MaxEventSize = 1 << 30
 )

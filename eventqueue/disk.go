@@ -1,0 +1,69 @@
+package eventqueue
+
+import (
+	"crypto/rand"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// Badger writes through memory maps, where a full disk is a SIGBUS instead of an error. So the
+// queue looks at the free space before it lets Badger write.
+const (
+	// freeFloor is the free space that appends leave alone.
+	freeFloor = 64 << 20
+	// workingRoom is enough to recover or seal a segment.
+	workingRoom = 2 << 20
+	// reserveSize is held in a file, and given up when others have filled the disk.
+	reserveSize = 2 * workingRoom
+)
+
+// disk watches the free space under a queue's directory.
+type disk struct {
+	dir  string
+	free func(dir string) (int64, error)
+}
+
+func freeSpace(dir string) (int64, error) {
+	var stat unix.Statfs_t
+	if err := unix.Statfs(dir, &stat); err != nil {
+		return 0, fmt.Errorf("read the free space of %s: %w", dir, err)
+	}
+	return int64(stat.Bavail) * int64(stat.Bsize), nil
+}
+
+func (d disk) reserve() string { return filepath.Join(d.dir, "reserve") }
+
+// keepReserve makes the reserve if it is missing and the disk has room.
+func (d disk) keepReserve() error {
+	if _, err := os.Stat(d.reserve()); err == nil {
+		return nil
+	}
+	if free, err := d.free(d.dir); err != nil || free < freeFloor {
+		return err
+	}
+	filler := make([]byte, reserveSize)
+	_, _ = rand.Read(filler) // never fails; zeros would take no space where files are compressed
+	return replaceFile(d.reserve(), filler)
+}
+
+// makeRoom gives up the reserve if the disk is all but full.
+func (d disk) makeRoom() error {
+	if free, err := d.free(d.dir); err != nil || free >= workingRoom {
+		return err
+	}
+	return os.RemoveAll(d.reserve())
+}
+
+// needRoom fails unless Badger can safely recover or seal a segment.
+func (d disk) needRoom() error {
+	if err := d.makeRoom(); err != nil {
+		return err
+	}
+	if free, err := d.free(d.dir); err != nil || free >= workingRoom {
+		return err
+	}
+	return fmt.Errorf("the disk of %s is full: free at least %s; nothing is lost", d.dir, size(reserveSize))
+}

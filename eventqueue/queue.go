@@ -1,0 +1,224 @@
+// Package eventqueue is the durable log of blocks between a source and its listeners.
+//
+// A queue is a directory. Its blocks are numbered, and lie in a row of segments, each one Badger
+// database that is written once, sealed, and removed whole when all cursors have passed it. The
+// file "segments" lists them; the file "cursors" holds the cursors and the captured tables.
+package eventqueue
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/sqlsync-io/sqlsync/event"
+)
+
+const (
+	defaultMaxMemory = 16 << 20
+	maxSegmentSize   = 64 << 20
+	minSegmentSize   = 1 << 20
+)
+
+// Options sets a queue's limits. The zero value is ready.
+type Options struct {
+	// MaxDisk is the size at which Append waits; zero is no limit. Where waiting cannot help,
+	// because all is delivered, the queue may pass it by one segment (an eighth of it, but 1 to
+	// 64 MiB) and one Append. Append also waits while the disk has less than 64 MiB free.
+	MaxDisk int64
+	// MaxMemory is the size of the newest blocks that are kept in memory; zero is 16 MiB.
+	MaxMemory int64
+	Log       *slog.Logger
+}
+
+// Head is the end of what can be read, all of which is synced to disk.
+type Head struct {
+	Position event.Position
+	// Events counts all events that the queue has ever made readable.
+	Events uint64
+	// State is the connector's at Position. It must not be changed.
+	State []byte
+}
+
+// Stats describes a queue's use of the disk.
+type Stats struct {
+	DiskBytes int64
+	// Paused is the cause and the remedy while Append waits for room, and otherwise empty.
+	Paused string
+}
+
+// mark is a place between two blocks.
+type mark struct {
+	Blocks uint64         // the number of the next block
+	Events uint64         // in all earlier blocks
+	Reach  event.Position // of the previous block
+}
+
+func (m mark) past(b event.Block) mark {
+	return mark{m.Blocks + 1, m.Events + uint64(b.Events()), b.Reach()}
+}
+
+// commit is a mark at the end of a transaction.
+type commit struct {
+	Mark  mark
+	State []byte
+}
+
+// Queue is safe for concurrent use, with one goroutine that appends.
+type Queue struct {
+	dir         string
+	options     Options
+	segmentSize int64
+	disk        disk
+	lock        *flock.Flock
+	closing     chan struct{}
+	tidier      sync.WaitGroup
+	close       func() error
+
+	// Locks are taken in this order. Only mu is never held while waiting for the disk.
+	tidyMu  sync.Mutex
+	saveMu  sync.Mutex // orders the writes of the cursors file
+	writeMu sync.Mutex // orders appends, and changes to the row of segments
+	mu      sync.Mutex
+
+	// Under writeMu.
+	active      *segment // the last segment, until it is sealed
+	nextSegment uint64
+	tail        mark  // past head while a transaction is unfinished
+	tailBytes   int64 // between head and tail
+
+	// Changed under both writeMu and mu.
+	segments []*segment
+	head     commit
+	closed   bool
+
+	// Under mu.
+	recent        recentBlocks
+	cursors       map[string]Cursor
+	cursorsMoved  bool // since they were saved
+	captured      *Captured
+	changed       chan struct{}
+	paused        string
+	pauseLogged   bool // and its end is not
+	pauseLoggedAt time.Time
+}
+
+// Open opens or creates the queue in dir, and drops an unfinished transaction at its end.
+func Open(dir string, options Options) (*Queue, error) { return open(dir, options, freeSpace) }
+
+func open(dir string, options Options, free func(dir string) (int64, error)) (*Queue, error) {
+	options.MaxMemory = cmp.Or(options.MaxMemory, defaultMaxMemory)
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	q := &Queue{
+		dir: dir, options: options, segmentSize: maxSegmentSize, disk: disk{dir, free},
+		lock: flock.New(filepath.Join(dir, "lock")), closing: make(chan struct{}),
+	}
+	if options.MaxDisk > 0 {
+		q.segmentSize = min(max(options.MaxDisk/8, minSegmentSize), maxSegmentSize)
+	}
+	if err := makePrivateDir(dir); err != nil {
+		return nil, fmt.Errorf("create the queue: %w", err)
+	}
+	if locked, err := q.lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("lock the queue: %w", err)
+	} else if !locked {
+		return nil, fmt.Errorf("the queue in %s is in use: stop the other sqlsync, or choose another data directory", dir)
+	}
+	if err := q.load(); err != nil {
+		return nil, errors.Join(err, q.lock.Unlock())
+	}
+	q.close = sync.OnceValue(q.shutDown)
+	q.tidier.Go(q.keepTidy)
+	return q, nil
+}
+
+func makePrivateDir(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return errors.Join(os.Chmod(dir, 0o700), syncDir(filepath.Dir(dir)))
+}
+
+// Close saves the cursors and closes the queue. Calling it again is harmless.
+func (q *Queue) Close() error { return q.close() }
+
+func (q *Queue) shutDown() error {
+	close(q.closing)
+	q.tidier.Wait()
+	err := q.tidy()
+
+	q.tidyMu.Lock()
+	defer q.tidyMu.Unlock()
+	q.saveMu.Lock()
+	defer q.saveMu.Unlock()
+	q.writeMu.Lock()
+	defer q.writeMu.Unlock()
+	q.mu.Lock()
+	q.closed = true
+	q.announce()
+	q.mu.Unlock()
+
+	err = errors.Join(err, q.sealAtHead())
+	for _, s := range q.segments {
+		err = errors.Join(err, s.retire(ErrClosed))
+	}
+	return errors.Join(err, q.lock.Unlock())
+}
+
+// Head returns the end of what can be read.
+func (q *Queue) Head() Head {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return Head{Position: q.head.Mark.Reach, Events: q.head.Mark.Events, State: q.head.State}
+}
+
+// Oldest returns the lowest position after which the queue can be read.
+func (q *Queue) Oldest() event.Position {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.start().Reach
+}
+
+// start is the mark before the first block that is kept. The caller holds mu or writeMu.
+func (q *Queue) start() mark {
+	if len(q.segments) == 0 {
+		return q.head.Mark
+	}
+	return q.segments[0].start
+}
+
+// Stats returns the queue's use of the disk.
+func (q *Queue) Stats() Stats {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	stats := Stats{Paused: q.paused}
+	for _, s := range q.segments {
+		stats.DiskBytes += s.bytes.Load()
+	}
+	return stats
+}
+
+// Changed returns a channel that is closed when the head or the captured tables next change, or
+// the queue closes. Take it before looking at what it announces.
+func (q *Queue) Changed() <-chan struct{} {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.changed == nil {
+		q.changed = make(chan struct{})
+	}
+	return q.changed
+}
+
+// announce wakes those who wait on Changed. The caller holds mu.
+func (q *Queue) announce() {
+	if q.changed != nil {
+		close(q.changed)
+		q.changed = nil
+	}
+}

@@ -1,0 +1,197 @@
+package eventqueue
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/dgraph-io/badger/v4"
+
+	"github.com/sqlsync-io/sqlsync/event"
+)
+
+// A block is stored under its number: an entry as part zero, then its bytes in parts. The key
+// of the head is written last, so whatever lies beyond it does not count.
+const (
+	partSize = 2 * event.BlockSize
+	// maxWriteSize bounds a Badger transaction, which must fit into one value log.
+	maxWriteSize = 16 << 20
+	// keyOverhead is about what Badger adds to a value.
+	keyOverhead = 64
+)
+
+var (
+	headKey = []byte("head")
+	order   = binary.BigEndian
+)
+
+func partKey(block uint64, part int) []byte {
+	return order.AppendUint32(order.AppendUint64(make([]byte, 0, 12), block), uint32(part))
+}
+
+// entry describes a block, so that it can be found without being read.
+type entry struct {
+	before mark
+	reach  event.Position
+	size   int
+}
+
+func entryOf(before mark, b event.Block) entry { return entry{before, b.Reach(), b.Size()} }
+
+const markSize = 24
+
+func (m mark) encode() []byte {
+	return order.AppendUint64(order.AppendUint64(order.AppendUint64(nil, m.Blocks), m.Events), uint64(m.Reach))
+}
+
+func decodeMark(data []byte) mark {
+	return mark{order.Uint64(data), order.Uint64(data[8:]), event.Position(order.Uint64(data[16:]))}
+}
+
+// write stores blocks that start at the mark, and then the head, and syncs them. After a
+// failure the segment takes no more.
+func (s *segment) write(at mark, blocks []event.Block, head commit) error {
+	w := segmentWriter{segment: s, txn: s.db.NewTransaction(true)}
+	for _, b := range blocks {
+		w.set(partKey(at.Blocks, 0), order.AppendUint32(order.AppendUint64(at.encode(), uint64(b.Reach())), uint32(b.Size())))
+		part := 0
+		for data := range slices.Chunk(b, partSize) {
+			part++
+			w.set(partKey(at.Blocks, part), data)
+		}
+		at = at.past(b)
+	}
+	w.set(headKey, append(head.Mark.encode(), head.State...))
+	w.commit()
+	if err := s.fault.err(); err != nil {
+		return fmt.Errorf("write to %s: %w: check the disk and its free space", s.dir, err)
+	}
+	return nil
+}
+
+// segmentWriter writes in as few Badger transactions as it can. Errors go to the segment's fault.
+type segmentWriter struct {
+	*segment
+	txn  *badger.Txn
+	size int
+}
+
+func (w *segmentWriter) set(key, value []byte) {
+	err := badger.ErrTxnTooBig
+	if w.size < maxWriteSize {
+		err = w.txn.Set(key, value)
+	}
+	if errors.Is(err, badger.ErrTxnTooBig) {
+		w.commit()
+		w.txn, w.size = w.db.NewTransaction(true), 0
+		err = w.txn.Set(key, value)
+	}
+	if err != nil {
+		w.fault.record(err)
+	}
+	w.size += len(value) + keyOverhead
+}
+
+func (w *segmentWriter) commit() {
+	defer w.txn.Discard()
+	if w.fault.err() != nil {
+		return
+	}
+	w.bytes.Add(int64(w.size))
+	if err := errors.Join(w.txn.Commit(), w.syncNewFiles()); err != nil {
+		w.fault.record(err)
+	}
+}
+
+// view reads the segment. Any error of read means damage.
+func (s *segment) view(read func(txn *badger.Txn) error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.open(); err != nil {
+		return err
+	}
+	if err := s.db.View(read); err != nil {
+		return &DamagedError{s.dir, err}
+	}
+	return nil
+}
+
+func appendValue(to []byte, txn *badger.Txn, key []byte) ([]byte, error) {
+	item, err := txn.Get(key)
+	if err != nil {
+		return to, err
+	}
+	err = item.Value(func(value []byte) error {
+		if len(value) == 0 { // how Badger answers when it cannot read a value
+			return errors.New("a value cannot be read, or does not match its checksum")
+		}
+		to = append(to, value...)
+		return nil
+	})
+	return to, err
+}
+
+func readEntry(txn *badger.Txn, number uint64) (entry, error) {
+	data, err := appendValue(nil, txn, partKey(number, 0))
+	if err != nil {
+		return entry{}, fmt.Errorf("block %d: %w", number, err)
+	}
+	if len(data) != markSize+12 {
+		return entry{}, fmt.Errorf("block %d: its entry is malformed", number)
+	}
+	return entry{decodeMark(data), event.Position(order.Uint64(data[markSize:])), int(order.Uint32(data[markSize+8:]))}, nil
+}
+
+func (s *segment) entry(number uint64) (e entry, err error) {
+	err = s.view(func(txn *badger.Txn) (err error) {
+		e, err = readEntry(txn, number)
+		return err
+	})
+	return e, err
+}
+
+// block returns the block that follows the mark.
+func (s *segment) block(at mark) (b event.Block, err error) {
+	err = s.view(func(txn *badger.Txn) error {
+		e, err := readEntry(txn, at.Blocks)
+		if err != nil {
+			return err
+		}
+		if e.size > partSize {
+			b = make(event.Block, 0, e.size)
+		}
+		for part := 1; len(b) < e.size && err == nil; part++ {
+			b, err = appendValue(b, txn, partKey(at.Blocks, part))
+		}
+		if err == nil {
+			err = b.Check()
+		}
+		if err == nil && e != entryOf(at, b) {
+			err = errors.New("it does not follow the block before it")
+		}
+		if err != nil {
+			return fmt.Errorf("block %d: %w", at.Blocks, err)
+		}
+		return nil
+	})
+	return b, err
+}
+
+// head returns the head that was last written to the segment, or else the given one.
+func (s *segment) head(head commit) (commit, error) {
+	err := s.view(func(txn *badger.Txn) error {
+		data, err := appendValue(nil, txn, headKey)
+		switch {
+		case errors.Is(err, badger.ErrKeyNotFound):
+			return nil
+		case err != nil:
+			return err
+		case len(data) < markSize:
+			return errors.New("the head is malformed")
+		}
+		head = commit{decodeMark(data), append([]byte(nil), data[markSize:]...)}
+		return nil
+	})
+	return head, err
+}

@@ -1,0 +1,94 @@
+package capture
+
+import (
+	"bytes"
+	"errors"
+
+	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/eventqueue"
+)
+
+// write is a finished block, or nil where only the state has changed, and the state after it.
+type write struct {
+	block event.Block
+	state []byte
+}
+
+// flush sends what is committed now if the disk is idle. Otherwise the writer cuts the block
+// when it is ready for it, so that the block holds all that has arrived by then.
+func (c *Capture) flush() {
+	if c.writing {
+		c.flushWanted = true
+	} else if c.failure == nil {
+		c.cut()
+		c.startWriter()
+	}
+}
+
+func (c *Capture) cut() {
+	c.flushWanted = false
+	if block := c.builder.Cut(); block != nil || !bytes.Equal(c.state, c.cutState) {
+		c.cutState = bytes.Clone(c.state)
+		c.enqueue(block)
+	}
+}
+
+func (c *Capture) enqueue(block event.Block) {
+	c.waiting = append(c.waiting, write{block, c.cutState})
+	c.waitingBytes += block.Size()
+}
+
+func (c *Capture) startWriter() {
+	if !c.writing && len(c.waiting) > 0 {
+		c.writing = true
+		go c.writeAll()
+	}
+}
+
+// writeAll appends to the queue until nothing waits.
+func (c *Capture) writeAll() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.failure == nil {
+		if c.flushWanted {
+			c.cut()
+		}
+		if len(c.waiting) == 0 {
+			break
+		}
+		blocks, state := c.take()
+		ctx := c.ctx
+		c.progress.Broadcast()
+		c.mu.Unlock()
+		err := c.queue.Append(ctx, blocks, state)
+		c.mu.Lock()
+		if errors.As(err, new(*eventqueue.TooLargeError)) {
+			err = connection.Fatal(err)
+		}
+		if c.failure = err; err != nil {
+			c.abort(err)
+		}
+	}
+	c.writing = false
+	c.progress.Broadcast()
+}
+
+// take removes the writes for one Append. It stops before a large transaction, so that those
+// before it are delivered even if it never fits.
+func (c *Capture) take() (blocks []event.Block, state []byte) {
+	afterCommit := false
+	for len(c.waiting) > 0 {
+		w := c.waiting[0]
+		if w.block != nil {
+			if afterCommit && (w.block.Continues() || w.block.Size() > event.OrdinaryBlockSize) {
+				break
+			}
+			blocks, afterCommit = append(blocks, w.block), !w.block.Continues()
+		}
+		c.waiting[0], c.waiting = write{}, c.waiting[1:]
+		c.waitingBytes -= w.block.Size()
+		state = w.state
+	}
+	return blocks, state
+}

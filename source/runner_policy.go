@@ -1,0 +1,21 @@
+package source
+
+// ErrorHandler decides whether a connector is started again after Init or Traverse has failed.
+// It is not asked about errors that are marked with connection.Fatal.
+type ErrorHandler interface {
+	// Retry is given the number of failures in a row, counted from one.
+	Retry(err error, failures int) bool
+}
+
+// RetryForever never gives up. It is the default.
+var RetryForever ErrorHandler = retryForever{}
+
+type retryForever struct{}
+
+func (retryForever) Retry(error, int) bool { return true }
+
+// GiveUpAfter gives up at that many failures in a row.
+type GiveUpAfter int
+
+// Retry implements ErrorHandler.
+func (n GiveUpAfter) Retry(_ error, failures int) bool { return failures < int(n) }

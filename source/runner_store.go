@@ -1,0 +1,76 @@
+package source
+
+import (
+	"bytes"
+	"context"
+	"time"
+
+	"github.com/sqlsync-io/sqlsync/connection"
+)
+
+const saveInterval = 200 * time.Millisecond
+
+// Store is the durable Sink that a Runner fills.
+type Store interface {
+	Sink
+	// Start comes before each Init. Once ctx ends, the store no longer waits for room. It calls
+	// abort if a write fails, since the connector may be idle and would not notice.
+	Start(ctx context.Context, abort func(error))
+	// Sync waits until all that is committed is durable.
+	Sync() error
+	// Finish follows each Start. It syncs what is committed, drops an unfinished transaction,
+	// and returns to the durable checkpoint.
+	Finish() error
+	// Checkpoint returns the durable checkpoint. Any goroutine may call it.
+	Checkpoint() Checkpoint
+	// Changed returns a channel that is closed when Checkpoint may have changed.
+	Changed() <-chan struct{}
+}
+
+func (c Checkpoint) equal(other Checkpoint) bool {
+	return c.Position == other.Position && bytes.Equal(c.State, other.State)
+}
+
+// saveCheckpoints tells the connector of durable checkpoints until ctx ends. A failure only
+// makes the source keep its log for longer, so it is retried unless it is fatal.
+func (r *Runner) saveCheckpoints(ctx context.Context, abort func(error)) {
+	var saved Checkpoint
+	for failing := false; ctx.Err() == nil; {
+		changed := r.config.Store.Changed()
+		safe := r.config.Store.Checkpoint()
+		if safe.equal(saved) {
+			select {
+			case <-changed:
+			case <-ctx.Done():
+			}
+			continue
+		}
+		err := r.config.Connector.SaveCheckpoint(ctx, safe, false)
+		switch {
+		case err == nil:
+			saved = safe
+		case connection.IsFatal(err):
+			abort(err)
+		case !failing && ctx.Err() == nil:
+			r.log.Warn("the source cannot be told to release its log; retrying", "error", err)
+		}
+		failing = err != nil
+		_ = connection.Sleep(ctx, saveInterval) // the loop looks at ctx
+	}
+}
+
+// watchedSink reports the first Flush, when the connector has read its backlog.
+type watchedSink struct {
+	Sink
+	connection *connection.Connection
+	caughtUp   bool
+}
+
+func (s *watchedSink) Flush() error {
+	err := s.Sink.Flush()
+	if err == nil && !s.caughtUp {
+		s.caughtUp = true
+		s.connection.CaughtUp()
+	}
+	return err
+}
