@@ -1,0 +1,51 @@
+package config
+
+import (
+	"os"
+	"regexp"
+	"strings"
+)
+
+// Sync is the arguments of the sync command. Empty fields take their defaults.
+type Sync struct {
+	Node           Node
+	Source, Target string
+	// Tables holds lists of patterns, with commas between them.
+	Tables   []string
+	Existing string
+}
+
+// listItem runs to the next comma outside double quotes.
+var listItem = regexp.MustCompile(`(?:"[^"]*"|[^,])+`)
+
+// Config returns one group, "default", with one DBSynchronizer, "target".
+func (s Sync) Config() (*Config, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	params := mapOf("params", textOf("target", s.Target))
+	if s.Existing != "" {
+		params.children = append(params.children, textOf("existing", s.Existing))
+	}
+	target := mapOf("target", textOf("type", "dbsync"), params)
+	if len(s.Tables) > 0 {
+		tables := &value{key: "tables", kind: list}
+		for _, item := range listItem.FindAllString(strings.Join(s.Tables, ","), -1) {
+			tables.children = append(tables.children, textOf("tables", strings.TrimSpace(item)))
+		}
+		target.children = append(target.children, tables)
+	}
+	group, err := readGroup(mapOf(DefaultGroup, textOf("source", s.Source), mapOf("listeners", target)), dir)
+	if err != nil {
+		return nil, err
+	}
+	cfg := &Config{Node: s.Node, Groups: []Group{group}}
+	return cfg, Place{}.Wrap(cfg.Node.complete(dir, "--token"))
+}
+
+func textOf(key, text string) *value { return &value{key: key, kind: scalar, text: text} }
+
+func mapOf(key string, entries ...*value) *value {
+	return &value{key: key, kind: mapping, children: entries}
+}
