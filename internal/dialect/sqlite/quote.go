@@ -1,0 +1,56 @@
+package sqlite
+
+import (
+	"strings"
+
+	"github.com/sqlsync-io/sqlsync/event"
+)
+
+// Quoter implements dialect.Quoter.
+type Quoter struct{}
+
+// Name quotes an identifier.
+func (Quoter) Name(identifier string) string {
+	return `"` + strings.ReplaceAll(identifier, `"`, `""`) + `"`
+}
+
+// Table quotes a table's name. SQLite has no schemas.
+func (q Quoter) Table(name event.TableName) string { return q.Name(name.Name) }
+
+// Literal quotes text. A NUL would end the statement, so it is spliced in.
+func (Quoter) Literal(text string) string {
+	literal := "'" + strings.ReplaceAll(text, "'", "''") + "'"
+	if strings.Contains(text, "\x00") {
+		return "(" + strings.ReplaceAll(literal, "\x00", "'||char(0)||'") + ")"
+	}
+	return literal
+}
+
+// RawColumns lists columns for a SELECT so that their values come as they are stored. The plus
+// hides the declared type from the driver, which would otherwise parse dates.
+func RawColumns(names []string) string {
+	raw := make([]string, len(names))
+	for i, name := range names {
+		raw[i] = "+" + Quoter{}.Name(name)
+	}
+	return strings.Join(raw, ", ")
+}
+
+// All joins one or more conditions with AND, as a balanced tree, since SQLite limits the depth of
+// an expression to fewer levels than a table can have columns.
+func All(conditions []string) string {
+	if len(conditions) <= 16 {
+		return strings.Join(conditions, " AND ")
+	}
+	half := len(conditions) / 2
+	return "(" + All(conditions[:half]) + ") AND (" + All(conditions[half:]) + ")"
+}
+
+// ColumnNames returns the names of columns.
+func ColumnNames(columns []event.Column) []string {
+	names := make([]string, len(columns))
+	for i, column := range columns {
+		names[i] = column.Name
+	}
+	return names
+}
