@@ -1,0 +1,102 @@
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
+)
+
+var errUnwritable = errors.New("cannot write to table")
+
+type session struct {
+	*sqlite.Conn
+	usesWAL bool
+	writers map[*target.Table]*tableWriter
+}
+
+func (s *session) Server() target.Server {
+	return target.Server{Engine: event.SQLite, Identity: s.Identity()}
+}
+
+func (s *session) Ping(ctx context.Context) error {
+	return errors.Join(s.CheckFile(), s.PingContext(ctx))
+}
+
+// EndRivals has nothing to do: a file's locks end with the process that holds them.
+func (s *session) EndRivals(context.Context) error { return nil }
+
+// Begin switches to WAL mode, so that a session that only reads leaves the file as it is.
+func (s *session) Begin(ctx context.Context) error {
+	if !s.usesWAL {
+		if err := s.UseWAL(ctx); err != nil {
+			return err
+		}
+		s.usesWAL = true
+	}
+	_, err := s.ExecContext(ctx, "BEGIN IMMEDIATE")
+	return err
+}
+
+func (s *session) Commit(ctx context.Context) error {
+	if _, err := s.ExecContext(ctx, "COMMIT"); err != nil {
+		return err
+	}
+	return s.CheckFile()
+}
+
+func (s *session) Rollback(ctx context.Context) error {
+	_, err := s.ExecContext(ctx, "ROLLBACK")
+	if err != nil && strings.Contains(err.Error(), "no transaction is active") {
+		return nil // some errors, such as a full disk, roll back by themselves
+	}
+	return err
+}
+
+func (s *session) Describe(ctx context.Context, names []event.TableName) (map[event.TableName]*target.Description, error) {
+	found := map[event.TableName]*target.Description{}
+	for _, name := range names {
+		definition, err := sqlite.Define(ctx, s, name.Name)
+		if err != nil {
+			return nil, err
+		}
+		if definition == nil {
+			continue
+		}
+		description := &target.Description{Table: definition.Table, Reacts: len(definition.Triggers) > 0}
+		err = s.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM sqlite_master m, pragma_foreign_key_list(m.name) f
+			WHERE m.type = 'table' AND m.rootpage > 0 AND f."table" = ? COLLATE NOCASE)`, name.Name).Scan(&description.Referenced)
+		if err != nil {
+			return nil, err
+		}
+		found[name] = description
+	}
+	return found, nil
+}
+
+func (s *session) Close() error {
+	var err error
+	for _, w := range s.writers {
+		err = errors.Join(err, w.closeStatements())
+	}
+	return errors.Join(err, s.Conn.Close())
+}
+
+func (s *session) writer(ctx context.Context, t *target.Table) (*tableWriter, error) {
+	if w := s.writers[t]; w != nil {
+		return w, nil
+	}
+	definition, err := sqlite.Define(ctx, s, t.Name.Name)
+	if err != nil {
+		return nil, err
+	}
+	if definition == nil {
+		return nil, fmt.Errorf("%w %q: it is missing or is not an ordinary table; create it, or copy it again", errUnwritable, t.Name)
+	}
+	s.writers[t] = newTableWriter(s.Conn, t, definition)
+	return s.writers[t], nil
+}
