@@ -90,6 +90,8 @@ type Description struct {
 	Reacts bool
 	// Referenced is set if a foreign key points at the table.
 	Referenced bool
+	// Partitioned is set for a PostgreSQL table whose rows are in its partitions.
+	Partitioned bool
 }
 
 // Table is a target table as it is written. Rows hold one value for each of Columns, in the form

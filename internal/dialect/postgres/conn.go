@@ -24,6 +24,8 @@ type Conn struct {
 	Version int
 	pool    *sql.DB
 	socket  net.Conn
+	// frontend reads the server's answers to CopyFrom.
+	frontend *pgproto3.Frontend
 }
 
 // Connect opens a connection, named as by ConnectRaw.
@@ -49,6 +51,7 @@ func (c *Conn) adopt(ctx context.Context, raw *pgconn.PgConn) error {
 	if err != nil {
 		return err
 	}
+	c.frontend = pgproto3.NewFrontend(session.Conn, session.Conn)
 	greeting := []pgproto3.BackendMessage{&pgproto3.AuthenticationOk{}}
 	for name, value := range session.ParameterStatuses {
 		greeting = append(greeting, &pgproto3.ParameterStatus{Name: name, Value: value})

@@ -1,0 +1,145 @@
+package dbsync
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/plan"
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
+	"github.com/sqlsync-io/sqlsync/event"
+)
+
+// smallestFold is the fewest changes that are split and folded again after folding failed.
+const smallestFold = 256
+
+// applier writes changes within one open transaction. It tries the fastest way first, and narrows
+// down whatever fails.
+type applier struct {
+	*Synchronizer
+	preparer
+	folder  plan.Folder
+	session target.Session
+	// conflicts counts, by table, the rows that were not as the changes expected.
+	conflicts map[*plan.Table]int
+	// expectRows is set while inserts are made on the assumption that their keys may be taken.
+	expectRows bool
+}
+
+// start readies the applier for a new transaction.
+func (a *applier) start(s *Synchronizer, session target.Session) {
+	a.Synchronizer, a.session, a.conflicts = s, session, map[*plan.Table]int{}
+}
+
+// apply takes the fast path where that is safe and works, and else the ordered one.
+func (a *applier) apply(ctx context.Context, changes []plan.Change) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	if !plan.Foldable(changes) {
+		return a.applyOrdered(ctx, changes)
+	}
+	if err := a.attempt(ctx, a.folder.Fold(changes)); !isBadData(err) {
+		return err
+	}
+	if len(changes) < smallestFold {
+		return a.applyOrdered(ctx, changes)
+	}
+	return inHalves(ctx, changes, a.apply)
+}
+
+// applyOrdered keeps the source's order. Only a change that fails here, alone, is bad.
+func (a *applier) applyOrdered(ctx context.Context, changes []plan.Change) error {
+	err := a.attempt(ctx, plan.Ordered(changes))
+	switch {
+	case !isBadData(err):
+		return err
+	case len(changes) > 1:
+		return inHalves(ctx, changes, a.applyOrdered)
+	case errors.Is(err, errRowNeeded):
+		if err = a.refetch(ctx, changes[0]); !isBadData(err) {
+			return err
+		}
+	}
+	return blame(changes[0].Event, err)
+}
+
+func inHalves(ctx context.Context, changes []plan.Change, apply func(context.Context, []plan.Change) error) error {
+	half := len(changes) / 2
+	if err := apply(ctx, changes[:half]); err != nil {
+		return err
+	}
+	return apply(ctx, changes[half:])
+}
+
+// attempt carries out all the steps, or none if their data is refused.
+func (a *applier) attempt(ctx context.Context, steps []plan.Step) error {
+	if err := a.exec(ctx, "SAVEPOINT sqlsync_attempt"); err != nil {
+		return err
+	}
+	before := maps.Clone(a.conflicts)
+	var err error
+	for _, a.expectRows = range []bool{false, true} {
+		var keyTaken bool
+		if keyTaken, err = a.run(ctx, steps); err == nil {
+			break
+		} else if !isBadData(err) {
+			return err
+		}
+		if err := a.exec(ctx, "ROLLBACK TO SAVEPOINT sqlsync_attempt"); err != nil {
+			return err
+		}
+		if a.conflicts = maps.Clone(before); !keyTaken {
+			break
+		}
+	}
+	if err := a.exec(ctx, "RELEASE SAVEPOINT sqlsync_attempt"); err != nil {
+		return err
+	}
+	return err
+}
+
+// run stops at the first failure, and says whether a row that is already there may be its cause.
+func (a *applier) run(ctx context.Context, steps []plan.Step) (keyTaken bool, err error) {
+	for i := range steps {
+		step := &steps[i]
+		if err := a.write(ctx, step); err != nil {
+			keyTaken = failed(err, target.Duplicate) && (step.Kind == plan.Insert || step.Kind == plan.Move) && mayOverwrite(step.Table)
+			if step.Table != nil && !isBadData(err) {
+				err = fmt.Errorf("table %s: %w", step.Table.Source, err)
+			}
+			return keyTaken, err
+		}
+	}
+	return false, nil
+}
+
+// mayOverwrite reports whether a row with the same key is sure to stand for the same source row.
+func mayOverwrite(t *plan.Table) bool { return t.Key != nil && !t.KeyMayMerge }
+
+func (a *applier) exec(ctx context.Context, statement string) error {
+	_, err := a.session.ExecContext(ctx, statement)
+	return classify(a.db, err)
+}
+
+// refetch mends an update that found no row, and that lacks values to make one, with the source's
+// row of today. That may be ahead of the stream, whose later changes lead to it again.
+func (a *applier) refetch(ctx context.Context, c plan.Change) error {
+	key := c.Event.After
+	if c.Event.Before != nil {
+		key = event.Row(nil).AppendMerged(c.Event.Before, key)
+	}
+	row, err := a.source.FetchRow(ctx, c.Event.Table, key)
+	if err != nil {
+		return fmt.Errorf("table %s, %s: reading from the source a row that the target lacks: %w", c.Event.Table, identify(c.Event), err)
+	}
+	a.conflicts[c.Table]++
+	if row == nil {
+		return nil
+	}
+	if row, err = a.convert(a.tables[c.Table.Source].fromStream, row); err != nil {
+		return badData{err}
+	}
+	return a.attempt(ctx, []plan.Step{{Kind: plan.Insert, Table: c.Table, News: []event.Row{row}}})
+}

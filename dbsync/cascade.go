@@ -1,0 +1,168 @@
+package dbsync
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/plan"
+	"github.com/sqlsync-io/sqlsync/event"
+)
+
+// InnoDB carries out foreign-key actions without logging them, so the DBSynchronizer repeats them
+// from the source's definitions.
+
+// unloggedKeys returns a table's foreign keys whose actions its engine may leave out of the log.
+func unloggedKeys(t *event.Table) []event.ForeignKey {
+	if t.Engine != event.MySQL && t.Engine != event.MariaDB {
+		return nil
+	}
+	acts := func(a event.Action) bool { return a == event.Cascade || a == event.SetNull }
+	return slices.DeleteFunc(slices.Clone(t.ForeignKeys), func(k event.ForeignKey) bool { return !acts(k.OnDelete) && !acts(k.OnUpdate) })
+}
+
+// outdateOrphans has a child copied again with, or after, a parent that needs a copy. The parent's
+// changes up to its new snapshot are skipped, and the child would miss their actions.
+func (s *Synchronizer) outdateOrphans() {
+	for outdated := true; outdated; {
+		outdated = false
+		for _, child := range s.tables {
+			behind := func(k event.ForeignKey) bool {
+				parent := s.tables[k.Parent]
+				if parent == nil || parent.Phase == loading {
+					return s.stream.claim.Attached.Matches(k.Parent)
+				}
+				return parent.Snapshot > max(child.Snapshot, s.stream.stored)
+			}
+			if child.Phase != loading && slices.ContainsFunc(unloggedKeys(child.Definition), behind) {
+				child.Phase, child.outdated, outdated = loading, true, true
+			}
+		}
+	}
+}
+
+// link tells each parent of its children.
+func (s *Synchronizer) link() error {
+	for _, name := range s.tableNames() {
+		child := s.tables[name]
+		for _, key := range unloggedKeys(child.Definition) {
+			parent := s.tables[key.Parent]
+			if child.Phase == loading || parent == nil {
+				continue
+			}
+			link := plan.Link{Child: &child.plan, OnDelete: key.OnDelete, OnUpdate: key.OnUpdate, Snapshot: child.Snapshot,
+				ParentColumns: parent.places(key.ParentColumns), ChildColumns: child.places(key.Columns)}
+			if slices.Contains(link.ParentColumns, -1) || slices.Contains(link.ChildColumns, -1) {
+				return fmt.Errorf("the actions of foreign key %q of table %s use a column that is generated on the target: make it an ordinary column there", key.Name, name)
+			}
+			parent.plan.Links = append(parent.plan.Links, link)
+		}
+	}
+	return nil
+}
+
+// places finds columns in the rows that are written, ignoring case as MySQL does.
+func (t *table) places(names []string) []int {
+	places := make([]int, len(names))
+	for i, name := range names {
+		places[i] = slices.IndexFunc(t.plan.Columns, func(c event.Column) bool { return strings.EqualFold(c.Name, name) })
+	}
+	return places
+}
+
+// cascade carries out the actions for parents that were deleted, or for one that became updated.
+func (a *applier) cascade(ctx context.Context, parent *plan.Table, olds []event.Row, updated event.Row, at event.Position) error {
+	for _, link := range parent.Links {
+		action := link.OnDelete
+		if updated != nil {
+			action = link.OnUpdate
+		}
+		if at <= link.Snapshot || action != event.Cascade && action != event.SetNull ||
+			updated != nil && !plan.Differs(olds[0], updated, link.ParentColumns) {
+			continue
+		}
+		references, err := referencesTo(parent, link, olds)
+		if err != nil {
+			return err
+		}
+		var change event.Row // nil deletes the children
+		if action == event.SetNull {
+			change = childRow(link, func(int) event.Value { return event.Value{Class: event.Null} })
+		} else if updated != nil {
+			change = childRow(link, event.Row(nil).AppendMerged(olds[0], updated).At)
+		}
+		if err := a.changeChildren(ctx, link, references, change, at); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// changeChildren deletes or updates the rows that hold the references, and then their children.
+func (a *applier) changeChildren(ctx context.Context, link plan.Link, references []event.Row, change event.Row, at event.Position) (err error) {
+	if len(references) == 0 {
+		return nil
+	}
+	child, by := link.Child, link.ChildColumns
+	var referenced []int
+	for _, onward := range child.Links {
+		referenced = append(referenced, onward.ParentColumns...)
+	}
+	slices.Sort(referenced)
+	var children []event.Row
+	if referenced != nil {
+		if children, err = a.session.Select(ctx, child.Table, by, slices.Compact(referenced), references); err != nil {
+			return classify(a.db, err)
+		}
+	}
+	if change == nil {
+		if _, err := a.session.Delete(ctx, child.Table, by, references); err != nil || len(children) == 0 {
+			return classify(a.db, err)
+		}
+		return a.cascade(ctx, child, children, nil, at)
+	}
+	for _, reference := range references {
+		if _, err := a.session.Update(ctx, child.Table, by, by, []event.Row{reference}, []event.Row{change}); err != nil {
+			return classify(a.db, err)
+		}
+	}
+	for i := range children {
+		if err := a.cascade(ctx, child, children[i:i+1], change, at); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// referencesTo returns, once each, the child rows' values that point at the parents.
+func referencesTo(parent *plan.Table, link plan.Link, parents []event.Row) ([]event.Row, error) {
+	var references []event.Row
+	seen := map[string]bool{}
+	for _, row := range parents {
+		has := func(class event.Class) bool {
+			return slices.ContainsFunc(link.ParentColumns, func(c int) bool { return row.At(c).Class == class })
+		}
+		if has(event.Absent) {
+			return nil, badData{fmt.Errorf("the source did not log the old values that table %s refers to: set binlog_row_image=FULL, and drop %s on the target to have it copied again",
+				link.Child.Source, parent.Name)}
+		}
+		if reference := childRow(link, row.At); !has(event.Null) && !seen[string(reference)] {
+			seen[string(reference)] = true
+			references = append(references, reference)
+		}
+	}
+	return references, nil
+}
+
+// childRow makes a row of the child that holds only the foreign key, from the parent's columns.
+func childRow(link plan.Link, parentValue func(column int) event.Value) (row event.Row) {
+	for column := range link.Child.Columns {
+		value := event.Value{Class: event.Absent}
+		if i := slices.Index(link.ChildColumns, column); i >= 0 {
+			value = parentValue(link.ParentColumns[i])
+		}
+		row = row.Append(value)
+	}
+	return row
+}

@@ -1,0 +1,94 @@
+package dbsync
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
+	"github.com/sqlsync-io/sqlsync/event"
+)
+
+// Check implements listener.Checker.
+func (s *Synchronizer) Check(ctx context.Context, tables []event.TableName) error {
+	if err := s.sessions.connect(ctx); err != nil {
+		return err
+	}
+	defer s.sessions.close()
+	_, _, err := s.survey(ctx, tables, tables)
+	return s.sessions.explain(ctx, err)
+}
+
+// survey refuses a target that a copy of the tables would harm. It returns those that are there
+// already, and which of them hold rows that this listener did not write.
+func (s *Synchronizer) survey(ctx context.Context, tables, attached []event.TableName) (
+	found map[event.TableName]*target.Description, occupied map[event.TableName]bool, err error,
+) {
+	identity, err := s.source.Identity(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if identity == s.sessions.main.Server().Identity {
+		return nil, nil, connection.Fatal(fmt.Errorf("the target %s is the source itself: give another database as the target", s.db.Address()))
+	}
+	if found, err = s.describe(ctx, attached); err != nil {
+		return nil, nil, err
+	}
+	if err := s.refuseCollisions(attached, found); err != nil {
+		return nil, nil, err
+	}
+	occupied = map[event.TableName]bool{}
+	var names []string
+	for _, name := range tables {
+		if found[name] == nil || s.tables[name] != nil {
+			continue
+		}
+		place := s.db.Place(name)
+		err := s.sessions.main.QueryRowContext(ctx, "SELECT 1 FROM "+s.db.Table(place)+" LIMIT 1").Scan(new(int))
+		if errors.Is(err, sql.ErrNoRows) {
+			continue
+		} else if err != nil {
+			return nil, nil, fmt.Errorf("reading table %s on the target: %w", place, classify(s.db, err))
+		}
+		occupied[name], names = true, append(names, place.String())
+	}
+	if len(names) > 0 && s.settings.Existing == "" {
+		const shown = 5
+		if len(names) > shown {
+			names = append(names[:shown], fmt.Sprintf("and %d more", len(names)-shown))
+		}
+		return nil, nil, connection.Fatal(fmt.Errorf("the target is not empty: it holds rows that this stream did not write, in %s. "+
+			"Pass --existing replace to delete them, or --existing keep to overwrite by key and leave the others (in a config file, the parameter existing)",
+			strings.Join(names, ", ")))
+	}
+	return found, occupied, nil
+}
+
+// refuseCollisions finds source tables that would share a table on the target.
+func (s *Synchronizer) refuseCollisions(attached []event.TableName, found map[event.TableName]*target.Description) error {
+	taken := map[event.TableName]event.TableName{}
+	for _, name := range attached {
+		place := s.db.Place(name)
+		if found[name] != nil {
+			place = found[name].TableName // a server may ignore case
+		}
+		if s.sessions.main.Server().Engine == event.SQLite {
+			place.Name = strings.Map(lowerASCII, place.Name)
+		}
+		if other, clash := taken[place]; clash {
+			return connection.Fatal(fmt.Errorf("the source's tables %s and %s would both be %s on the target: attach only one of them, or give each its own target", other, name, place))
+		}
+		taken[place] = name
+	}
+	return nil
+}
+
+func lowerASCII(r rune) rune {
+	if 'A' <= r && r <= 'Z' {
+		return r + 'a' - 'A'
+	}
+	return r
+}

@@ -1,0 +1,184 @@
+package dbsync
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/listener"
+)
+
+// BeginCopy implements listener.Copier. It creates the tables that are missing, without their
+// indexes, and empties the others.
+func (s *Synchronizer) BeginCopy(ctx context.Context, c listener.Copy) ([][]*event.Table, error) {
+	if err := s.beginCopy(ctx, c); err != nil {
+		return nil, s.sessions.explain(ctx, err)
+	}
+	return s.stages(c.Tables), nil
+}
+
+func (s *Synchronizer) beginCopy(ctx context.Context, c listener.Copy) error {
+	// Opening the snapshot may have taken long.
+	if err := s.ensureAlive(ctx); err != nil {
+		return err
+	}
+	names := make([]event.TableName, len(c.Tables))
+	for i, definition := range c.Tables {
+		names[i] = definition.TableName
+	}
+	found, occupied, err := s.survey(ctx, names, c.Attached)
+	if err != nil {
+		return err
+	}
+	var existing []*table
+	designer := s.designer(c.Attached)
+	for _, definition := range c.Tables {
+		name := definition.TableName
+		t := &table{record: record{Definition: definition, Snapshot: c.Snapshot, Phase: loading, Created: found[name] == nil}}
+		t.Keep = occupied[name] && s.settings.Existing == keepExisting
+		if earlier := s.tables[name]; earlier != nil && !t.Created {
+			t.Created, t.Keep = earlier.Created, earlier.Keep
+			if t.Keep && earlier.Phase == loading && !earlier.outdated {
+				// Rows of the interrupted copy stay, so the changes since that one must be applied.
+				t.Snapshot = earlier.Snapshot
+			}
+		}
+		s.tables[name] = t
+		if found[name] != nil {
+			existing = append(existing, t)
+		} else if err := s.create(ctx, designer, t); err != nil {
+			return err
+		}
+	}
+	if found, err = s.describe(ctx, names); err != nil {
+		return err
+	}
+	for _, name := range names {
+		t := s.tables[name]
+		if found[name] == nil {
+			return fmt.Errorf("table %s vanished from the target as its copy began", name)
+		}
+		if err := s.bind(t, found[name]); err != nil {
+			return err
+		}
+		if t.Keep && !mayOverwrite(&t.plan) {
+			return connection.Fatal(fmt.Errorf("table %s has no key by which to tell the target's rows from the source's, so they cannot be kept: empty it, or choose existing replace", name))
+		}
+	}
+	return s.empty(ctx, existing)
+}
+
+// empty takes over tables that were there before this copy.
+func (s *Synchronizer) empty(ctx context.Context, tables []*table) error {
+	return s.fencedTransact(ctx, func(session target.Session) error {
+		var emptied []*target.Table
+		for _, t := range tables {
+			if err := s.ledger.save(ctx, session, t.record); err != nil {
+				return err
+			}
+			if !t.Keep {
+				emptied = append(emptied, t.plan.Table)
+			}
+		}
+		if len(emptied) == 0 {
+			return nil
+		}
+		if err := session.Truncate(ctx, emptied); err != nil {
+			return fmt.Errorf("emptying the target's tables for the copy: %w", classify(s.db, err))
+		}
+		return nil
+	})
+}
+
+// stages puts parents before their children where the target's foreign keys stay on.
+func (s *Synchronizer) stages(tables []*event.Table) [][]*event.Table {
+	if !s.sessions.main.Server().ChecksStayOn {
+		return [][]*event.Table{tables}
+	}
+	var stages [][]*event.Table
+	for left := tables; len(left) > 0; {
+		uncopied := map[event.TableName]bool{}
+		for _, t := range left {
+			uncopied[s.db.Place(t.TableName)] = true
+		}
+		var now, later []*event.Table
+		for _, t := range left {
+			description := s.tables[t.TableName].plan.Description
+			waits := func(k event.ForeignKey) bool { return k.Parent != description.TableName && uncopied[k.Parent] }
+			if slices.ContainsFunc(description.ForeignKeys, waits) {
+				later = append(later, t)
+			} else {
+				now = append(now, t)
+			}
+		}
+		if len(now) == 0 { // a cycle, which the target may or may not accept
+			now, later = later, nil
+		}
+		stages, left = append(stages, now), later
+	}
+	return stages
+}
+
+var chunkAppliers = sync.Pool{New: func() any { return new(applier) }}
+
+// writeChunk loads one chunk of a copy, in a transaction of its own.
+func (s *Synchronizer) writeChunk(ctx context.Context, events []event.Event) error {
+	a := chunkAppliers.Get().(*applier)
+	defer chunkAppliers.Put(a)
+	changes, err := a.prepare(s.tables, events)
+	if err != nil {
+		return err
+	}
+	return s.fencedTransact(ctx, func(session target.Session) error {
+		a.start(s, session)
+		return a.applyOrdered(ctx, changes)
+	})
+}
+
+// FinishTable implements listener.Copier.
+func (s *Synchronizer) FinishTable(ctx context.Context, definition *event.Table) error {
+	t := s.tables[definition.TableName]
+	err := s.buildIndexes(ctx, t)
+	if err == nil {
+		err = s.enter(ctx, copied, t)
+	}
+	return s.sessions.explain(ctx, err)
+}
+
+// enter records that tables have reached a phase.
+func (s *Synchronizer) enter(ctx context.Context, reached phase, tables ...*table) error {
+	return s.fencedTransact(ctx, func(session target.Session) error {
+		for _, t := range tables {
+			t.Phase = reached
+			if err := s.ledger.save(ctx, session, t.record); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Settle implements listener.Copier. Foreign keys can hold only now that the tables agree.
+func (s *Synchronizer) Settle(ctx context.Context) error {
+	var unsettled []*table
+	for _, t := range s.tables {
+		if t.Phase == copied {
+			unsettled = append(unsettled, t)
+		}
+	}
+	if len(unsettled) == 0 {
+		return nil
+	}
+	err := s.addForeignKeys(ctx)
+	if err == nil {
+		err = s.enter(ctx, ready, unsettled...)
+	}
+	if err == nil {
+		err = s.loadTables(ctx)
+	}
+	return s.sessions.explain(ctx, err)
+}

@@ -1,0 +1,130 @@
+// Package dbsync is the DBSynchronizer: a listener that keeps tables in another database equal to
+// the source's. It stores its position in the transaction that writes the rows, so each change is
+// applied exactly once, and readers of the target never see part of a source transaction.
+package dbsync
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+
+	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/convert"
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/schema"
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/target/mysql"
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/target/postgres"
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/target/sqlite"
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
+	"github.com/sqlsync-io/sqlsync/listener"
+)
+
+// settings are the listener's initialization parameters.
+type settings struct {
+	Target   string `yaml:"target"`
+	Password string `yaml:"password"`
+	// Existing says what to do with a target table that already holds rows.
+	Existing string `yaml:"existing"`
+	Types    struct {
+		convert.Rules    `yaml:",inline"`
+		schema.Overrides `yaml:",inline"`
+	} `yaml:"types"`
+}
+
+const (
+	replaceExisting = "replace"
+	keepExisting    = "keep"
+)
+
+// Synchronizer is the DBSynchronizer.
+type Synchronizer struct {
+	settings settings
+	source   listener.Source
+	log      *slog.Logger
+	db       target.Database
+	ledger   ledger
+	sessions *sessions
+	// tables holds the copied tables, and those of a copy in progress, by their source's names.
+	tables map[event.TableName]*table
+	stream stream
+
+	conflicts, replacements atomic.Uint64
+}
+
+var _ interface {
+	listener.Listener
+	listener.Checker
+	listener.Copier
+	listener.Reporter
+} = (*Synchronizer)(nil)
+
+// New is the listener.Factory of the type "dbsync".
+func New(_ context.Context, params listener.Params) (listener.Listener, error) {
+	s := &Synchronizer{source: params.Source, log: params.Log}
+	if err := params.Decode(&s.settings); err != nil {
+		return nil, err
+	}
+	if err := s.settings.validate(); err != nil {
+		return nil, err
+	}
+	owner := digest(params.Stream + "/" + params.Name)[:16]
+	var err error
+	if s.db, err = open(target.Config{URL: s.settings.Target, Password: s.settings.Password, Dir: params.Dir, Owner: owner}); err != nil {
+		return nil, fmt.Errorf("target: %w", err)
+	}
+	s.ledger = ledger{db: s.db, owner: owner, stream: params.Stream, listener: params.Name}
+	s.sessions = &sessions{db: s.db, connection: connection.New(s.db.Address())}
+	return s, nil
+}
+
+func (s settings) validate() error {
+	if s.Target == "" {
+		return errors.New("the parameter target is missing: give the URL of the database to write to")
+	}
+	if s.Existing != "" && s.Existing != replaceExisting && s.Existing != keepExisting {
+		return fmt.Errorf("existing is %q: write %s or %s", s.Existing, replaceExisting, keepExisting)
+	}
+	return s.Types.Validate()
+}
+
+func open(config target.Config) (target.Database, error) {
+	switch engine, err := dialect.EngineOf(config.URL); {
+	case err != nil:
+		return nil, err
+	case engine == event.Postgres:
+		return postgres.New(config)
+	case engine == event.SQLite:
+		return sqlite.New(config)
+	default:
+		return mysql.New(config)
+	}
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:16])
+}
+
+// ProcessEvents implements listener.Listener.
+func (s *Synchronizer) ProcessEvents(ctx context.Context, batch event.Batch) error {
+	if batch.IsCopy() {
+		return s.sessions.explain(ctx, s.writeChunk(ctx, batch.Events))
+	}
+	return s.sessions.explain(ctx, s.writeBatch(ctx, batch))
+}
+
+// Report implements listener.Reporter.
+func (s *Synchronizer) Report() listener.Report {
+	return listener.Report{Connection: s.sessions.connection.State(), Conflicts: s.conflicts.Load(), Replacements: s.replacements.Load()}
+}
+
+// Close abandons any unfinished transaction.
+func (s *Synchronizer) Close() error {
+	s.sessions.close()
+	return nil
+}

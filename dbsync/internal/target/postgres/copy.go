@@ -1,0 +1,104 @@
+package postgres
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
+	"github.com/sqlsync-io/sqlsync/event"
+)
+
+// copyHeader starts binary COPY data: a signature, no flags, and no extension.
+const copyHeader = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
+
+func (s *session) Insert(ctx context.Context, t *target.Table, rows []event.Row) error {
+	format, data := "binary", binaryCopy(s.buffer[:0], t, rows)
+	if data == nil {
+		format, data = "text", textCopy(s.buffer[:0], t, rows)
+	}
+	s.keep(data)
+	columns := ""
+	if len(t.Columns) > 0 {
+		columns = "(" + list(all(t), func(_, column int) string { return quote.Name(t.Columns[column].Name) }) + ")"
+	}
+	return s.CopyFrom(ctx, fmt.Sprintf("COPY %s %s FROM STDIN (FORMAT %s)", quote.Table(t.Name), columns, format), data)
+}
+
+// keep reuses a buffer for the next statement, unless a rare huge row has blown it up.
+func (s *session) keep(buffer []byte) {
+	if cap(buffer) <= 32<<20 {
+		s.buffer = buffer
+	}
+}
+
+// binaryCopy returns nil unless every value has a binary form.
+func binaryCopy(to []byte, t *target.Table, rows []event.Row) []byte {
+	encoders := make([]encoder, len(t.Columns))
+	for i, c := range t.Columns {
+		if encoders[i] = binaryTypes[c.Type.Base].encode; c.Type.Kind == event.KindEnum {
+			encoders[i] = encodeVerbatim
+		} else if encoders[i] == nil {
+			return nil
+		}
+	}
+	to = append(to, copyHeader...)
+	for _, row := range rows {
+		to = binary.BigEndian.AppendUint16(to, uint16(len(encoders)))
+		for _, encode := range encoders {
+			var v event.Value
+			v, row = row.Next()
+			if to = appendField(to, encode, v); to == nil {
+				return nil
+			}
+		}
+	}
+	return append(to, 0xff, 0xff)
+}
+
+// appendField adds a value after its length, as both COPY and arrays have it, or returns nil.
+func appendField(to []byte, encode encoder, v event.Value) []byte {
+	to = append(to, 0xff, 0xff, 0xff, 0xff) // the length of NULL
+	if !v.HasData() {
+		return to
+	}
+	start := len(to)
+	if to = encode(to, v.Data); to != nil {
+		binary.BigEndian.PutUint32(to[start-4:], uint32(len(to)-start))
+	}
+	return to
+}
+
+var copyEscapes = [256]byte{'\\': '\\', '\t': 't', '\n': 'n', '\r': 'r'}
+
+func textCopy(to []byte, t *target.Table, rows []event.Row) []byte {
+	for _, row := range rows {
+		for i := range t.Columns {
+			if i > 0 {
+				to = append(to, '\t')
+			}
+			var v event.Value
+			switch v, row = row.Next(); {
+			case !v.HasData():
+				to = append(to, `\N`...)
+			case t.Columns[i].Type.Kind == event.KindBytes:
+				to = hex.AppendEncode(append(to, `\\x`...), v.Data)
+			default:
+				to = appendEscaped(to, v.Data)
+			}
+		}
+		to = append(to, '\n')
+	}
+	return to
+}
+
+func appendEscaped(to, text []byte) []byte {
+	start := 0
+	for i, b := range text {
+		if escape := copyEscapes[b]; escape != 0 {
+			to, start = append(append(to, text[start:i]...), '\\', escape), i+1
+		}
+	}
+	return append(to, text[start:]...)
+}

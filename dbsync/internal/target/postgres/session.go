@@ -1,0 +1,113 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+
+	"github.com/lib/pq"
+
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
+	"github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
+)
+
+type session struct {
+	*postgres.Conn
+	label  string
+	server target.Server
+	begin  string
+	// buffer holds the data of the statement that is being sent.
+	buffer []byte
+}
+
+var asReplica = postgres.SetLocal(postgres.Setting{Name: "session_replication_role", Value: "replica"})
+
+// inspect learns what the server is, and what this user may do.
+func (s *session) inspect(ctx context.Context) (err error) {
+	s.server.Engine = event.Postgres
+	if s.server.Identity, err = postgres.Identity(ctx, s); err != nil {
+		return err
+	}
+	// Only trying tells: managed services grant the right in ways of their own.
+	err = s.exec(ctx, "SELECT pg_catalog.set_config('session_replication_role', 'replica', true)")
+	if s.server.ChecksStayOn = postgres.Code(err) == insufficientPrivilege; err != nil && !s.server.ChecksStayOn {
+		return err
+	}
+	s.begin = "BEGIN ISOLATION LEVEL READ COMMITTED;" + postgres.SetLocal(postgres.Settings(s.Version)...) +
+		"SET LOCAL lock_timeout = '10s'; SET LOCAL jit = off; SET LOCAL row_security = off; SET CONSTRAINTS ALL DEFERRED;" +
+		"SELECT pg_catalog.set_config('synchronous_commit', 'local', true) WHERE pg_catalog.current_setting('synchronous_commit') = 'off';"
+	if !s.server.ChecksStayOn {
+		s.begin += asReplica
+	}
+	return nil
+}
+
+func (s *session) exec(ctx context.Context, statements string) error {
+	_, err := s.ExecContext(ctx, statements)
+	return err
+}
+
+func (s *session) Server() target.Server { return s.server }
+
+func (s *session) Ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, dialect.Patience)
+	defer cancel()
+	return s.exec(ctx, "SELECT")
+}
+
+func (s *session) EndRivals(ctx context.Context) error {
+	return s.exec(ctx, `SELECT pg_catalog.pg_terminate_backend(pid) FROM pg_catalog.pg_stat_activity
+		WHERE pid <> pg_catalog.pg_backend_pid() AND usename = session_user AND datname = pg_catalog.current_database()
+			AND state <> 'idle' AND pg_catalog.starts_with(application_name, `+quote.Literal(s.label)+`)`)
+}
+
+func (s *session) Begin(ctx context.Context) error { return s.exec(ctx, s.begin) }
+
+// Commit starts with a statement that fails in a failed transaction, where COMMIT alone would
+// roll back and report success.
+func (s *session) Commit(ctx context.Context) error { return s.exec(ctx, "SELECT; COMMIT") }
+
+func (s *session) Rollback(ctx context.Context) error { return s.exec(ctx, "ROLLBACK") }
+
+// A deferrable constraint's own triggers run at the commit, so they do not mind the order of writes.
+const behaviourQuery = `
+SELECT place, relkind = 'p',
+	EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (family) AND tgenabled::text IN ('A', $2) AND NOT (tgisinternal AND tgdeferrable)),
+	EXISTS (SELECT FROM pg_trigger JOIN pg_constraint k ON k.oid = tgconstraint WHERE tgrelid = ANY (family) AND confrelid = tgrelid)
+FROM unnest($1::text[]::regclass[]) WITH ORDINALITY wanted(id, place) JOIN pg_class c ON c.oid = id,
+	LATERAL (SELECT c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid))) f(family)`
+
+func (s *session) Describe(ctx context.Context, names []event.TableName) (_ map[event.TableName]*target.Description, err error) {
+	found := map[event.TableName]*target.Description{}
+	if len(names) == 0 {
+		return found, nil
+	}
+	if err := s.Begin(ctx); err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, s.Rollback(ctx)) }()
+	tables, err := postgres.Describe(ctx, s, names)
+	if err != nil || len(tables) == 0 {
+		return found, err
+	}
+	var quoted pq.StringArray
+	for _, t := range tables {
+		quoted = append(quoted, quote.Table(t.TableName))
+	}
+	firing := "R"
+	if s.server.ChecksStayOn {
+		firing = "O"
+	}
+	return found, dialect.EachRow(ctx, s, func(rows *sql.Rows) error {
+		var place int
+		var d target.Description
+		if err := rows.Scan(&place, &d.Partitioned, &d.Reacts, &d.Referenced); err != nil {
+			return err
+		}
+		d.Table = tables[place-1]
+		found[d.TableName] = &d
+		return nil
+	}, behaviourQuery, quoted, firing)
+}

@@ -1,0 +1,190 @@
+package dbsync
+
+import (
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
+)
+
+// ledgerFormat is the version of the two tables below, and of record.
+const ledgerFormat = 1
+
+var (
+	checkpointsTable = event.TableName{Name: event.OwnPrefix + "checkpoints"}
+	recordsTable     = event.TableName{Name: event.OwnPrefix + "tables"}
+)
+
+var errFenced = errors.New("another writer has claimed this listener's checkpoint on the target")
+
+// ledger is the bookkeeping on the target: one checkpoint row for this listener, which every
+// transaction locks, and a record for each of its tables. Its methods return session errors.
+type ledger struct {
+	db                      target.Database
+	owner, stream, listener string
+	// holder is written into the row at each claim, which shuts out every earlier connection.
+	holder string
+}
+
+// checkpoint is the listener's row.
+type checkpoint struct {
+	epoch    uint64
+	position event.Position
+}
+
+// phase is how far a table's copy has come.
+type phase string
+
+const (
+	loading phase = "loading"
+	copied  phase = "copied" // all but its foreign keys
+	ready   phase = "ready"
+)
+
+// record is what the target remembers of a table.
+type record struct {
+	// Definition is the source's, as of the copy.
+	Definition *event.Table   `json:"definition"`
+	Snapshot   event.Position `json:"snapshot"`
+	Phase      phase          `json:"phase"`
+	// Created is set if sqlsync made the table, and so owes it indexes and foreign keys.
+	Created bool `json:"created,omitempty"`
+	// Keep is set if the table had rows of its own, which the copy leaves.
+	Keep bool `json:"keep,omitempty"`
+}
+
+func (l *ledger) checkpoints() string { return l.db.Table(l.db.Place(checkpointsTable)) }
+func (l *ledger) records() string     { return l.db.Table(l.db.Place(recordsTable)) }
+func (l *ledger) mine() string        { return " WHERE owner = " + l.db.Literal(l.owner) }
+func (l *ledger) held() string        { return l.mine() + " AND holder = " + l.db.Literal(l.holder) }
+
+func (l *ledger) exec(ctx context.Context, session target.Session, statement string) (int64, error) {
+	result, err := session.ExecContext(ctx, statement)
+	if err != nil {
+		return 0, classify(l.db, err)
+	}
+	return result.RowsAffected()
+}
+
+// exists reports whether the ledger's tables are on the target.
+func (l *ledger) exists(ctx context.Context, session target.Session) (bool, error) {
+	found, err := session.Describe(ctx, []event.TableName{l.db.Place(checkpointsTable), l.db.Place(recordsTable)})
+	return len(found) == 2, classify(l.db, err)
+}
+
+func (l *ledger) create(ctx context.Context, session target.Session) error {
+	text, options := "TEXT", ""
+	if engine := session.Server().Engine; engine == event.MySQL || engine == event.MariaDB {
+		text, options = "LONGTEXT", " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4"
+	}
+	for _, definition := range []string{
+		l.checkpoints() + ` (owner VARCHAR(16) NOT NULL PRIMARY KEY, stream TEXT NOT NULL, listener TEXT NOT NULL,
+			format INTEGER NOT NULL, epoch BIGINT NOT NULL, holder VARCHAR(32) NOT NULL, applied BIGINT NOT NULL)`,
+		l.records() + ` (owner VARCHAR(16) NOT NULL, id VARCHAR(32) NOT NULL, record ` + text + ` NOT NULL, PRIMARY KEY (owner, id))`,
+	} {
+		if _, err := l.exec(ctx, session, "CREATE TABLE IF NOT EXISTS "+definition+options); err != nil {
+			return fmt.Errorf("creating sqlsync's own tables on the target, for which its user needs the CREATE privilege: %w", err)
+		}
+	}
+	return nil
+}
+
+// read returns nil if the listener has no row.
+func (l *ledger) read(ctx context.Context, session target.Session) (*checkpoint, error) {
+	var format int
+	var epoch, position int64
+	err := session.QueryRowContext(ctx, "SELECT format, epoch, applied FROM "+l.checkpoints()+l.mine()).Scan(&format, &epoch, &position)
+	switch {
+	case errors.Is(err, sql.ErrNoRows):
+		return nil, nil
+	case err != nil:
+		return nil, classify(l.db, err)
+	case format != ledgerFormat:
+		return nil, connection.Fatal(fmt.Errorf("the target's checkpoint has format %d, and this sqlsync reads %d: upgrade sqlsync", format, ledgerFormat))
+	}
+	return &checkpoint{uint64(epoch), event.Position(position)}, nil
+}
+
+// claim makes this process the row's only writer, unless the row has seen a higher epoch.
+func (l *ledger) claim(ctx context.Context, session target.Session, epoch uint64, first bool) error {
+	l.holder = rand.Text()
+	statement := fmt.Sprintf("UPDATE %s SET holder = %s, epoch = %d%s AND epoch <= %[3]d", l.checkpoints(), l.db.Literal(l.holder), epoch, l.mine())
+	if first {
+		statement = fmt.Sprintf("INSERT INTO %s (owner, stream, listener, format, epoch, holder, applied) VALUES (%s, %s, %s, %d, %d, %s, 0)", l.checkpoints(),
+			l.db.Literal(l.owner), l.db.Literal(l.stream), l.db.Literal(l.listener), ledgerFormat, epoch, l.db.Literal(l.holder))
+	}
+	return fenced(l.exec(ctx, session, statement))
+}
+
+// move locks the row and sets its position, if it is still held and where it was.
+func (l *ledger) move(ctx context.Context, session target.Session, from, to event.Position) error {
+	return fenced(l.exec(ctx, session, fmt.Sprintf("UPDATE %s SET applied = %d%s AND applied = %d", l.checkpoints(), int64(to), l.held(), int64(from))))
+}
+
+// share keeps the row from being claimed until the transaction ends, beside others that do so.
+func (l *ledger) share(ctx context.Context, session target.Session) error {
+	lock := " LOCK IN SHARE MODE"
+	switch session.Server().Engine {
+	case event.Postgres:
+		lock = " FOR SHARE"
+	case event.SQLite:
+		lock = "" // a transaction locks the whole file
+	}
+	var rows int64
+	err := dialect.EachRow(ctx, session, func(*sql.Rows) error { rows++; return nil }, "SELECT 1 FROM "+l.checkpoints()+l.held()+lock)
+	return fenced(rows, classify(l.db, err))
+}
+
+func fenced(rows int64, err error) error {
+	if err == nil && rows != 1 {
+		return errFenced
+	}
+	return err
+}
+
+func (l *ledger) readRecords(ctx context.Context, session target.Session) ([]record, error) {
+	var texts [][]byte
+	err := dialect.EachRow(ctx, session, func(rows *sql.Rows) error {
+		texts = append(texts, nil)
+		return rows.Scan(&texts[len(texts)-1])
+	}, "SELECT record FROM "+l.records()+l.mine())
+	if err != nil {
+		return nil, classify(l.db, err)
+	}
+	records := make([]record, len(texts))
+	for i, text := range texts {
+		if err := json.Unmarshal(text, &records[i]); err != nil || records[i].Definition == nil {
+			return nil, fmt.Errorf("a row of %s on the target is damaged: delete it, and drop the table that it describes", recordsTable)
+		}
+	}
+	return records, nil
+}
+
+func (l *ledger) id(table event.TableName) string {
+	return l.db.Literal(digest(table.Schema + "\x00" + table.Name))
+}
+
+func (l *ledger) forget(ctx context.Context, session target.Session, table event.TableName) error {
+	_, err := l.exec(ctx, session, "DELETE FROM "+l.records()+l.mine()+" AND id = "+l.id(table))
+	return err
+}
+
+func (l *ledger) save(ctx context.Context, session target.Session, r record) error {
+	text, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	if err := l.forget(ctx, session, r.Definition.TableName); err != nil {
+		return err
+	}
+	_, err = l.exec(ctx, session, fmt.Sprintf("INSERT INTO %s (owner, id, record) VALUES (%s, %s, %s)",
+		l.records(), l.db.Literal(l.owner), l.id(r.Definition.TableName), l.db.Literal(string(text))))
+	return err
+}

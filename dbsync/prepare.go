@@ -1,0 +1,167 @@
+package dbsync
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/convert"
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/plan"
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
+	"github.com/sqlsync-io/sqlsync/event"
+)
+
+// badData is a fault that sqlsync found in a change, and that trying again cannot mend.
+type badData struct{ error }
+
+func (e badData) Unwrap() error { return e.error }
+
+// isBadData reports whether the error is due to the changes, not to the target's state of health.
+func isBadData(err error) bool {
+	return errors.As(err, new(badData)) || failed(err, target.BadData) || failed(err, target.Duplicate)
+}
+
+// badChange is bad data that has been traced to one transaction.
+type badChange struct {
+	error
+	position event.Position
+}
+
+func (e *badChange) Unwrap() error { return e.error }
+
+var verbs = map[event.Op]string{event.OpRead: "copy", event.OpInsert: "insert", event.OpUpdate: "update", event.OpDelete: "delete"}
+
+// blame names the table and key of the event that failed.
+func blame(e *event.Event, cause error) error {
+	err := fmt.Errorf("table %s: cannot truncate it: %w", e.Table, cause)
+	if e.Op != event.OpTruncate {
+		err = fmt.Errorf("table %s, %s: cannot %s the row: %w", e.Table, identify(e), verbs[e.Op], cause)
+	}
+	return &badChange{badData{err}, e.Transaction.Position}
+}
+
+// identify shows an event's key, or the start of its row.
+func identify(e *event.Event) string {
+	row, label, columns := e.After, "key", e.Table.Key
+	if row == nil {
+		row = e.Before
+	} else if e.Before != nil {
+		row = event.Row(nil).AppendMerged(e.Before, row)
+	}
+	if columns == nil {
+		label, columns = "row", []int{0, 1, 2}[:min(3, len(e.Table.Columns))]
+	}
+	parts := make([]string, len(columns))
+	for i, column := range columns {
+		c, v := e.Table.Columns[column], row.At(column)
+		switch {
+		case !v.HasData():
+			parts[i] = c.Name + "=NULL"
+		case v.Class == event.Integer || v.Class == event.Plain && c.Type.Kind == event.KindInt:
+			parts[i] = c.Name + "=" + string(v.Data)
+		default:
+			parts[i] = fmt.Sprintf("%s=%.64q", c.Name, v.Data)
+		}
+	}
+	return label + " (" + strings.Join(parts, ", ") + ")"
+}
+
+// preparer turns events into changes of target tables. It keeps its buffers from call to call.
+type preparer struct {
+	changes []plan.Change
+	rows    event.Row
+}
+
+// prepare returns changes that are valid until the next call.
+func (p *preparer) prepare(tables map[event.TableName]*table, events []event.Event) ([]plan.Change, error) {
+	clear(p.changes)
+	p.changes, p.rows = slices.Grow(p.changes[:0], len(events)), p.rows[:0]
+	var definition *event.Table
+	var t *table
+	for i := range events {
+		e := &events[i]
+		if e.Table != definition {
+			definition, t = e.Table, tables[e.Table.TableName]
+		}
+		converter := t.fromStream
+		var err error
+		switch e.Op {
+		case event.OpRead:
+			converter = t.fromCopy
+		case event.OpSchemaChange:
+			err = t.schemaChanged(e.Cause())
+		case event.OpInsert, event.OpUpdate, event.OpDelete:
+			err = t.check(e.Table)
+		}
+		if err != nil {
+			return nil, &badChange{badData{err}, e.Transaction.Position}
+		}
+		change, err := p.change(&t.plan, converter, e)
+		if err != nil {
+			return nil, blame(e, err)
+		}
+		p.changes = append(p.changes, change)
+	}
+	return p.changes, nil
+}
+
+func (p *preparer) change(t *plan.Table, converter *convert.Converter, e *event.Event) (c plan.Change, err error) {
+	c = plan.Change{Table: t, Op: e.Op, Event: e}
+	if c.Old, err = p.convert(converter, e.Before); err != nil {
+		return c, err
+	}
+	if c.New, err = p.convert(converter, e.After); err != nil {
+		return c, err
+	}
+	switch {
+	case e.Op == event.OpTruncate:
+		return c, nil
+	case e.Op == event.OpRead || e.Op == event.OpInsert:
+		if e.Op == event.OpInsert && !c.New.Complete() {
+			return c, errIncomplete
+		}
+		return c, requireKey(t, c.New)
+	case t.Key == nil && (c.Old == nil || !c.Old.Complete()):
+		return c, errIncomplete
+	case c.Old == nil:
+		c.Old = c.New
+	case c.New != nil:
+		if !c.New.Complete() {
+			c.New = event.Row(nil).AppendMerged(c.Old, c.New)
+		}
+		if err := requireKey(t, c.New); err != nil {
+			return c, err
+		}
+	}
+	return c, requireKey(t, c.Old)
+}
+
+func (p *preparer) convert(converter *convert.Converter, row event.Row) (_ event.Row, err error) {
+	if len(row) == 0 {
+		return nil, nil
+	}
+	if converter.Identity() {
+		return row, nil
+	}
+	start := len(p.rows)
+	p.rows, err = converter.Append(p.rows, row)
+	if err != nil {
+		return nil, err
+	}
+	return p.rows[start:len(p.rows):len(p.rows)], nil
+}
+
+var errIncomplete = errors.New("the source logged too little of the row to identify or create it: have it log whole rows, and drop the table on the target to have it copied again")
+
+func requireKey(t *plan.Table, row event.Row) error {
+	for _, column := range t.Key {
+		switch row.At(column).Class {
+		case event.Absent:
+			return errIncomplete
+		case event.Null:
+			return fmt.Errorf("its key column %q is NULL: give the row a key on the source, and drop the table on the target to have it copied again", t.Columns[column].Name)
+		}
+	}
+	return nil
+}

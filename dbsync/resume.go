@@ -1,0 +1,138 @@
+package dbsync
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/listener"
+)
+
+// trustedFor is how long after its last use a connection is taken to be alive without a ping.
+// One that broke since then fails its batch, which comes again on a new connection.
+const trustedFor = time.Second
+
+// Resume implements listener.CheckpointOwner.
+func (s *Synchronizer) Resume(ctx context.Context, claim listener.Claim) (listener.Checkpoint, error) {
+	at := listener.Checkpoint{Home: s.db.Address(), Copied: map[event.TableName]event.Position{}}
+	s.stream.claim, s.stream.open = claim, 0
+	var err error
+	if at.Position, err = s.reconnect(ctx); err == nil {
+		s.stream.stored = at.Position
+		err = s.loadTables(ctx)
+	}
+	if err != nil {
+		return at, s.sessions.explain(ctx, err)
+	}
+	for name, t := range s.tables {
+		if t.Phase != loading {
+			at.Copied[name] = t.Snapshot
+		}
+	}
+	return at, nil
+}
+
+// reconnect claims the checkpoint on a new connection, and returns its position. Whatever an
+// earlier connection had in doubt is decided by then, since the claim waits for the row's lock.
+func (s *Synchronizer) reconnect(ctx context.Context) (event.Position, error) {
+	if err := s.sessions.connect(ctx); err != nil {
+		return 0, err
+	}
+	session, claim := s.sessions.main, s.stream.claim
+	exists, err := s.ledger.exists(ctx, session)
+	var row *checkpoint
+	if exists {
+		row, err = s.ledger.read(ctx, session)
+	}
+	switch {
+	case err != nil:
+		return 0, err
+	case row == nil && claim.Home != "" && claim.Home != s.db.Address():
+		return 0, connection.Fatal(fmt.Errorf("this data directory was made for another target, %s, and %s has no checkpoint of its stream: "+
+			"correct the URL, or use another data directory or listener name", claim.Home, s.db.Address()))
+	case row != nil && row.epoch > claim.Epoch:
+		return 0, connection.Fatal(fmt.Errorf("%w, with epoch %d; this node has %d", errFenced, row.epoch, claim.Epoch))
+	}
+	if err := session.EndRivals(ctx); err != nil {
+		return 0, classify(s.db, err)
+	}
+	err = s.transact(ctx, session, func() (err error) {
+		if !exists {
+			if err := s.ledger.create(ctx, session); err != nil {
+				return err
+			}
+		}
+		if err := s.ledger.claim(ctx, session, claim.Epoch, row == nil); err != nil {
+			return err
+		}
+		row, err = s.ledger.read(ctx, session)
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	s.stream.lastUsed = time.Now()
+	return row.position, nil
+}
+
+// ensureAlive replaces a closed or half-open connection before it is written to.
+func (s *Synchronizer) ensureAlive(ctx context.Context) error {
+	if time.Since(s.stream.lastUsed) < trustedFor {
+		return nil
+	}
+	err := s.sessions.main.Ping(ctx)
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	s.log.Warn("reconnecting to the target", "error", s.sessions.connection.Failed(err))
+	position, err := s.reconnect(ctx)
+	if err != nil {
+		return err
+	}
+	if position != s.stream.stored {
+		return errors.New("the target's checkpoint moved while it was away")
+	}
+	before := len(s.tables)
+	if err := s.loadTables(ctx); err != nil || len(s.tables) == before {
+		return err
+	}
+	return errors.New("a replicated table is gone from the target")
+}
+
+// transact runs work in a transaction of its own.
+func (s *Synchronizer) transact(ctx context.Context, session target.Session, work func() error) error {
+	if err := session.Begin(ctx); err != nil {
+		return classify(s.db, err)
+	}
+	if err := work(); err != nil {
+		return s.abandon(ctx, session, err)
+	}
+	return classify(s.db, session.Commit(ctx))
+}
+
+// fencedTransact runs work in a transaction that only the checkpoint's holder can commit.
+func (s *Synchronizer) fencedTransact(ctx context.Context, work func(target.Session) error) error {
+	return s.sessions.with(ctx, func(session target.Session) error {
+		return s.transact(ctx, session, func() error {
+			if err := s.ledger.share(ctx, session); err != nil {
+				return err
+			}
+			return work(session)
+		})
+	})
+}
+
+// abandon rolls back after a failure. If that fails too, the session counts as lost.
+func (s *Synchronizer) abandon(ctx context.Context, session target.Session, cause error) error {
+	if failed(cause, target.Lost) {
+		return cause
+	}
+	if err := session.Rollback(ctx); err != nil {
+		return &serverError{errors.New(cause.Error()), target.Lost}
+	}
+	return cause
+}

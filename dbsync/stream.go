@@ -1,0 +1,113 @@
+package dbsync
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sort"
+	"time"
+
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/listener"
+)
+
+// stream is the state of applying the stream.
+type stream struct {
+	claim listener.Claim
+	// stored is the position in the target's checkpoint.
+	stored event.Position
+	// open is the position of a source transaction that is partly written, or zero.
+	open     event.Position
+	lastUsed time.Time
+	applier  applier
+}
+
+// writeBatch applies a batch of the stream.
+func (s *Synchronizer) writeBatch(ctx context.Context, batch event.Batch) error {
+	if s.stream.open == 0 {
+		if err := s.ensureAlive(ctx); err != nil {
+			return err
+		}
+		if len(batch.Events) == 0 && batch.Position <= s.stream.stored {
+			return nil
+		}
+	} else if end := startOf(batch.Events, s.stream.open+1); end < len(batch.Events) {
+		// A large transaction commits alone, so that a bad one after it does not undo it.
+		if err := s.writeGoodPart(ctx, event.Batch{Events: batch.Events[:end], Position: s.stream.open}); err != nil {
+			return err
+		}
+		batch.Events = batch.Events[end:]
+	}
+	return s.writeGoodPart(ctx, batch)
+}
+
+// writeGoodPart applies a batch. If the target refuses a transaction's data, it still commits the
+// transactions before that one, so that the listener holds exactly there.
+func (s *Synchronizer) writeGoodPart(ctx context.Context, batch event.Batch) error {
+	err := s.writeAll(ctx, batch)
+	if err == nil || !isBadData(err) || len(batch.Events) == 0 {
+		return err
+	}
+	events := batch.Events
+	bad, known := errors.AsType[*badChange](err)
+	// A deferred constraint fails at the commit, which does not say whose change broke it.
+	cut := startOf(events, max(events[len(events)/2].Transaction.Position, events[0].Transaction.Position+1))
+	if known {
+		cut = startOf(events, bad.position)
+	}
+	if cut == 0 || cut == len(events) {
+		return err
+	}
+	if err := s.writeGoodPart(ctx, event.Batch{Events: events[:cut], Position: events[cut-1].Transaction.Position}); err != nil {
+		return err
+	}
+	if known {
+		return err
+	}
+	batch.Events = events[cut:]
+	return s.writeGoodPart(ctx, batch)
+}
+
+// startOf returns the index of the first event at or past a position.
+func startOf(events []event.Event, position event.Position) int {
+	return sort.Search(len(events), func(i int) bool { return events[i].Transaction.Position >= position })
+}
+
+// writeAll applies a batch and moves the checkpoint, in one transaction or not at all.
+func (s *Synchronizer) writeAll(ctx context.Context, batch event.Batch) error {
+	session, st := s.sessions.main, &s.stream
+	changes, err := st.applier.prepare(s.tables, batch.Events)
+	begins := st.open == 0
+	if err != nil && begins {
+		return err
+	}
+	if begins {
+		if err := session.Begin(ctx); err != nil {
+			return classify(s.db, err)
+		}
+		st.applier.start(s, session)
+	}
+	// Moving the checkpoint first takes its lock before any other, and proves the claim.
+	if err == nil && (begins || !batch.Continues) {
+		err = s.ledger.move(ctx, session, st.stored, max(batch.Position, st.stored))
+	}
+	if err == nil {
+		err = st.applier.apply(ctx, changes)
+	}
+	if st.open = 0; err != nil {
+		return s.abandon(ctx, session, err)
+	}
+	if batch.Continues {
+		st.open = batch.Events[0].Transaction.Position
+		return nil
+	}
+	if err := session.Commit(ctx); err != nil {
+		return fmt.Errorf("committing to the target: %w", classify(s.db, err))
+	}
+	st.stored, st.lastUsed = max(batch.Position, st.stored), time.Now()
+	for table, rows := range st.applier.conflicts {
+		s.conflicts.Add(uint64(rows))
+		s.log.Warn("rows on the target were missing or already there; the source's version was taken", "table", table.Source.String(), "rows", rows)
+	}
+	return nil
+}

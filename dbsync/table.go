@@ -1,0 +1,154 @@
+package dbsync
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/convert"
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/plan"
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
+	"github.com/sqlsync-io/sqlsync/event"
+)
+
+// table binds a source table, as it was copied, to the target's table as it is now.
+type table struct {
+	record
+	// outdated is set if the copy is whole, but is to be made again.
+	outdated bool
+	plan     plan.Table
+	// streamed is the definition that the stream must have, and checked the last that had it.
+	streamed, checked *event.Table
+	fromCopy          *convert.Converter
+	fromStream        *convert.Converter
+}
+
+// loadTables reads the records, and forgets those of tables that were detached, or dropped from
+// the target.
+func (s *Synchronizer) loadTables(ctx context.Context) error {
+	records, err := s.ledger.readRecords(ctx, s.sessions.main)
+	if err != nil {
+		return err
+	}
+	names := make([]event.TableName, len(records))
+	for i, r := range records {
+		names[i] = r.Definition.TableName
+	}
+	found, err := s.describe(ctx, names)
+	if err != nil {
+		return err
+	}
+	s.tables = map[event.TableName]*table{}
+	for i, name := range names {
+		if found[name] != nil && s.stream.claim.Attached.Matches(name) {
+			s.tables[name] = &table{record: records[i]}
+			continue
+		}
+		err := s.fencedTransact(ctx, func(session target.Session) error { return s.ledger.forget(ctx, session, name) })
+		if err != nil {
+			return err
+		}
+	}
+	s.outdateOrphans()
+	for name, t := range s.tables {
+		if t.Phase == loading {
+			continue
+		}
+		if err := s.bind(t, found[name]); err != nil {
+			return err
+		}
+	}
+	return s.link()
+}
+
+// describe returns the target's tables by the names of their sources.
+func (s *Synchronizer) describe(ctx context.Context, sources []event.TableName) (map[event.TableName]*target.Description, error) {
+	places := make([]event.TableName, len(sources))
+	for i, source := range sources {
+		places[i] = s.db.Place(source)
+	}
+	found, err := s.sessions.main.Describe(ctx, places)
+	if err != nil {
+		return nil, classify(s.db, err)
+	}
+	bySource := map[event.TableName]*target.Description{}
+	for i, source := range sources {
+		if description := found[places[i]]; description != nil {
+			bySource[source] = description
+		}
+	}
+	return bySource, nil
+}
+
+func (s *Synchronizer) bind(t *table, description *target.Description) error {
+	source := t.Definition
+	mapping, err := convert.NewMapping(source, description.Table, s.settings.Types.Rules, &s.replacements)
+	if err != nil {
+		return err
+	}
+	t.streamed = source.Streamed()
+	if t.fromCopy, err = mapping.Converter(source); err != nil {
+		return err
+	}
+	if t.fromStream, err = mapping.Converter(t.streamed); err != nil {
+		return err
+	}
+	own := func(c event.Column) bool {
+		return c.Generated == "" && !slices.ContainsFunc(mapping.Columns, func(m event.Column) bool { return m.Name == c.Name })
+	}
+	t.plan = plan.Table{
+		Table:       &target.Table{Name: s.db.Place(source.TableName), Columns: mapping.Columns, Key: mapping.Key, Description: description},
+		Source:      source.TableName,
+		KeyLoose:    mapping.KeyLoose,
+		KeyMayMerge: mapping.KeyMayMerge,
+		KeepsRows:   slices.ContainsFunc(description.Columns, own),
+	}
+	return nil
+}
+
+func (s *Synchronizer) tableNames() []event.TableName {
+	return slices.SortedFunc(maps.Keys(s.tables), event.TableName.Compare)
+}
+
+// check compares a definition from the stream with the one that was copied.
+func (t *table) check(is *event.Table) error {
+	if is == t.checked {
+		return nil
+	}
+	if change := difference(t.streamed, is); change != "" {
+		return t.schemaChanged(change)
+	}
+	t.checked = is
+	return nil
+}
+
+func (t *table) schemaChanged(cause string) error {
+	return fmt.Errorf("source table %s %s, which sqlsync does not follow: drop %s on the target to have it copied again, or detach the table",
+		t.Definition, cause, t.plan.Name)
+}
+
+// difference says how the columns changed, or returns "".
+func difference(was, is *event.Table) string {
+	for _, c := range is.Columns {
+		if was.ColumnIndex(c.Name) < 0 {
+			return fmt.Sprintf("has a new or renamed column %q", c.Name)
+		}
+	}
+	for place, c := range was.Columns {
+		switch now := is.ColumnIndex(c.Name); {
+		case now < 0:
+			return fmt.Sprintf("lost its column %q", c.Name)
+		case now != place && len(was.Columns) == len(is.Columns):
+			return fmt.Sprintf("has its column %q in another place", c.Name)
+		case !sameType(c.Type, is.Columns[now].Type):
+			return fmt.Sprintf("has another type for column %q, which was %s", c.Name, c.Type.Native)
+		}
+	}
+	return ""
+}
+
+// sameType allows for a log that does not tell a column's declaration.
+func sameType(was, is event.Type) bool {
+	return was.Kind == is.Kind && (is.Native == "" || was.Native == is.Native)
+}

@@ -1,0 +1,172 @@
+package dispatch
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/eventqueue"
+	"github.com/sqlsync-io/sqlsync/listener"
+)
+
+// State is what a listener is doing.
+type State string
+
+// The states.
+const (
+	Copying State = "copying" // until all its tables are whole and stand at one position
+	Running State = "running"
+	Holding State = "holding" // it failed, and keeps its place
+	Stopped State = "stopped"
+)
+
+// Status is a listener's standing at one moment.
+type Status struct {
+	State      State
+	Connection connection.State
+	// QueuedEvents counts the group's events past the listener's position.
+	QueuedEvents uint64
+	// LagSeconds is the time since the oldest of them was committed.
+	LagSeconds   float64
+	Error        string
+	Conflicts    uint64
+	Replacements uint64
+	Copy         CopyProgress
+}
+
+// CopyProgress describes the current copy, or the last.
+type CopyProgress struct {
+	Tables, TablesDone  int
+	Rows, EstimatedRows int64
+}
+
+// standing is what the dispatcher's goroutines publish.
+type standing struct {
+	acknowledged event.Position
+	// consistent is set if the listener has whole copies of the tables in covers, at one position.
+	consistent bool
+	covers     *eventqueue.Captured
+	copy       CopyProgress
+	failure    string
+	stopped    bool
+}
+
+// progress guards a standing, and wakes those who wait for it to change.
+type progress struct {
+	mu       sync.Mutex
+	standing standing
+	changed  chan struct{}
+}
+
+func (p *progress) update(change func(*standing)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	change(&p.standing)
+	if p.changed != nil {
+		close(p.changed)
+		p.changed = nil
+	}
+}
+
+func (p *progress) get() standing {
+	s, _ := p.watch()
+	return s
+}
+
+func (p *progress) watch() (standing, <-chan struct{}) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.changed == nil {
+		p.changed = make(chan struct{})
+	}
+	return p.standing, p.changed
+}
+
+// Wait returns once the listener has acknowledged a position, and has copies of all its tables.
+func (d *Dispatcher) Wait(ctx context.Context, position event.Position) error {
+	for {
+		s, changed := d.progress.watch()
+		if s.acknowledged >= position && s.consistent && s.covers != nil && s.covers == d.Queue.Captured() {
+			return nil
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// Status may be called from any goroutine.
+func (d *Dispatcher) Status() Status {
+	s := d.progress.get()
+	status := Status{State: Running, Connection: connection.Alive, Error: s.failure, Copy: s.copy}
+	switch {
+	case s.failure != "":
+		status.State = Holding
+	case s.stopped:
+		status.State = Stopped
+	case !s.consistent:
+		status.State = Copying
+	}
+	if reporter, reports := d.Listener.(listener.Reporter); reports {
+		report := reporter.Report()
+		status.Connection, status.Conflicts, status.Replacements = report.Connection, report.Conflicts, report.Replacements
+	}
+	if oldest, found := d.backlog.oldest(d.Queue, s.acknowledged); found {
+		status.QueuedEvents = d.Queue.Head().Events - oldest.number
+		status.LagSeconds = max(time.Since(oldest.committed).Seconds(), 0)
+	}
+	return status
+}
+
+// backlog finds the oldest event past a position in the queue itself, so that lag is right
+// whatever the dispatcher is busy with or stuck on.
+type backlog struct {
+	mu    sync.Mutex
+	after event.Position
+	found *queuedEvent
+}
+
+type queuedEvent struct {
+	number    uint64 // of events before it
+	committed time.Time
+}
+
+func (b *backlog) oldest(queue *eventqueue.Queue, after event.Position) (queuedEvent, bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.found == nil || b.after != after {
+		b.after, b.found = after, firstAfter(queue, after)
+	}
+	if b.found == nil {
+		return queuedEvent{}, false
+	}
+	return *b.found, true
+}
+
+// firstAfter returns nil if the queue cannot be read: the dispatcher reports that.
+func firstAfter(queue *eventqueue.Queue, after event.Position) *queuedEvent {
+	reader, err := queue.Read(max(after, queue.Oldest()))
+	if err != nil {
+		return nil
+	}
+	defer reader.Close()
+	var decoder event.Decoder
+	for reader.EventsRead() < queue.Head().Events {
+		number := reader.EventsRead()
+		block, ok, err := reader.Next()
+		if !ok || err != nil {
+			return nil
+		}
+		events, _ := decoder.Decode(block, nil)
+		for i, e := range events {
+			if e.Transaction.Position > after {
+				return &queuedEvent{number + uint64(i), e.Transaction.CommitTime()}
+			}
+		}
+	}
+	return nil
+}
