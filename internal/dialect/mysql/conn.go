@@ -148,7 +148,7 @@ func (s *Server) open(ctx context.Context, address string, credentials connectio
 // isWorking reports whether the server is busy with a session's statement. One that waits for the
 // network while we do is not. It closes the pool.
 func isWorking(ctx context.Context, pool *sql.DB, id uint64) (working bool) {
-	defer pool.Close() //nolint:errcheck // the answer is already known
+	defer pool.Close()
 	err := pool.QueryRowContext(ctx, `SELECT COUNT(*) > 0 FROM information_schema.PROCESSLIST
 		WHERE ID = ? AND ID <> CONNECTION_ID() AND COMMAND <> 'Sleep' AND COALESCE(STATE, '') NOT IN
 		('Sending to client', 'Receiving from client', 'Writing to net', 'Reading from net')`, id).Scan(&working)

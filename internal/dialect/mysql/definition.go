@@ -1,9 +1,11 @@
 package mysql
 
 import (
+	"encoding/hex"
 	"errors"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/sqlsync-io/sqlsync/event"
 )
@@ -64,11 +66,7 @@ func (d *definition) parseColumn(c *event.Column, w words) {
 		c.Generated, c.Virtual = inside(expression), w.has("VIRTUAL")
 	}
 	if value := w.after("DEFAULT"); value != "NULL" {
-		c.Default = value
-		numeric := c.Type.Kind == event.KindInt || c.Type.Kind == event.KindDecimal || c.Type.Kind == event.KindFloat
-		if numeric && strings.HasPrefix(value, "'") { // MySQL quotes numbers
-			c.Default = inside(value)
-		}
+		c.Default = parseDefault(c.Type, value)
 	}
 	var options words
 	for _, phrase := range []words{{"ON", "UPDATE"}, {"SRID"}, {"COMMENT"}} {
@@ -88,6 +86,31 @@ func (d *definition) parseColumn(c *event.Column, w words) {
 	case check != "":
 		d.Checks = append(d.Checks, event.Check{Expression: check})
 	}
+}
+
+// parseDefault evens out how the two servers print constants.
+func parseDefault(t event.Type, word string) string {
+	quoted := strings.HasPrefix(word, "'")
+	switch {
+	case quoted && (t.Kind == event.KindInt || t.Kind == event.KindDecimal || t.Kind == event.KindFloat):
+		return inside(word)
+	case quoted && t.Kind == event.KindBytes:
+		return definitionLiteral(unquoteText(word))
+	case strings.HasPrefix(word, "0x"):
+		data, err := hex.DecodeString(word[2:])
+		if err == nil && (t.Kind == event.KindBytes || t.Charset == "utf8mb4") {
+			return definitionLiteral(string(data))
+		}
+	}
+	return word
+}
+
+// definitionLiteral keeps a definition printable text, whatever bytes it has to hold.
+func definitionLiteral(data string) string {
+	if utf8.ValidString(data) && !strings.ContainsRune(data, 0) {
+		return Quoter.Literal(data)
+	}
+	return "x'" + hex.EncodeToString([]byte(data)) + "'"
 }
 
 func (d *definition) parseIndex(w words) {

@@ -14,24 +14,24 @@ import (
 )
 
 // Describe returns the whole definitions of those tables that exist, under the names and in the
-// order asked for, in four round trips. Views are not tables. Triggers are seen only by a user
-// with the TRIGGER privilege.
+// order asked for, in four round trips, and one for each list of labels or default that holds a
+// question mark. Views are not tables. Triggers may be seen only with the TRIGGER privilege.
 //
 // A FULLTEXT, SPATIAL or VECTOR index has that word at the start of its Native, although CREATE
 // INDEX wants it before the word INDEX.
 func Describe(ctx context.Context, conn *Conn, names []event.TableName) ([]*event.Table, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
 	c := catalog{conn: conn, names: names, tables: map[event.TableName]*definition{}}
-	for _, read := range []func(context.Context) error{c.readTables, c.readColumns, c.readStatements, c.readTriggers} {
-		if len(names) == 0 {
-			break
-		}
+	for _, read := range []func(context.Context) error{c.readTables, c.readColumns, c.readStatements, c.readTriggers, c.readLostCharacters} {
 		if err := read(ctx); err != nil {
 			return nil, fmt.Errorf("read the definitions of tables: %w", err)
 		}
 	}
 	var tables []*event.Table
 	for _, name := range names {
-		if found := c.tables[c.fullName(name)]; found != nil {
+		if found := c.tables[c.conn.FullName(name)]; found != nil {
 			table := found.Table
 			table.TableName = name
 			tables = append(tables, &table)
@@ -40,16 +40,29 @@ func Describe(ctx context.Context, conn *Conn, names []event.TableName) ([]*even
 	return tables, nil
 }
 
+// Parents returns, by FullName, the tables that a foreign key refers to.
+func Parents(ctx context.Context, conn *Conn) (map[event.TableName]bool, error) {
+	parents := map[event.TableName]bool{}
+	err := dialect.EachRow(ctx, conn, func(rows *sql.Rows) error {
+		var name event.TableName
+		err := rows.Scan(&name.Schema, &name.Name)
+		parents[conn.FullName(name)] = true
+		return err
+	}, `SELECT REFERENCED_TABLE_SCHEMA, REFERENCED_TABLE_NAME FROM information_schema.KEY_COLUMN_USAGE
+		WHERE TABLE_SCHEMA NOT IN ('information_schema', 'performance_schema', 'mysql', 'sys') AND REFERENCED_TABLE_NAME IS NOT NULL`)
+	return parents, err
+}
+
 type catalog struct {
 	conn   *Conn
 	names  []event.TableName
 	tables map[event.TableName]*definition // by full name
 }
 
-// fullName is the same for all spellings of one table's name.
-func (c *catalog) fullName(name event.TableName) event.TableName {
-	name.Schema = cmp.Or(name.Schema, c.conn.Database)
-	if c.conn.foldsNames {
+// FullName is the same for all spellings of one table's name.
+func (c *Conn) FullName(name event.TableName) event.TableName {
+	name.Schema = cmp.Or(name.Schema, c.Database)
+	if c.foldsNames {
 		return event.TableName{Schema: strings.ToLower(name.Schema), Name: strings.ToLower(name.Name)}
 	}
 	return name
@@ -60,7 +73,7 @@ func (c *catalog) fullName(name event.TableName) event.TableName {
 func (c *catalog) each(ctx context.Context, query, schemaField, tableField string, targets []any, visit func(event.TableName)) error {
 	schemas, tables := map[string]bool{}, map[string]bool{}
 	for _, name := range c.names {
-		name = c.fullName(name)
+		name = c.conn.FullName(name)
 		schemas[Quoter.Literal(name.Schema)], tables[Quoter.Literal(name.Name)] = true, true
 	}
 	in := func(field string, set map[string]bool) string {
@@ -71,7 +84,7 @@ func (c *catalog) each(ctx context.Context, query, schemaField, tableField strin
 	return dialect.EachRow(ctx, c.conn, func(rows *sql.Rows) error {
 		err := rows.Scan(targets...)
 		if err == nil {
-			visit(c.fullName(name))
+			visit(c.conn.FullName(name))
 		}
 		return err
 	}, fmt.Sprintf(query, schemaField+", "+tableField, in(schemaField, schemas)+" AND "+in(tableField, tables)))
@@ -80,7 +93,7 @@ func (c *catalog) each(ctx context.Context, query, schemaField, tableField strin
 func (c *catalog) readTables(ctx context.Context) error {
 	wanted := map[event.TableName]bool{}
 	for _, name := range c.names {
-		wanted[c.fullName(name)] = true
+		wanted[c.conn.FullName(name)] = true
 	}
 	var engine string
 	var rows int64
@@ -90,7 +103,7 @@ func (c *catalog) readTables(ctx context.Context) error {
 			if wanted[name] {
 				c.tables[name] = &definition{
 					Table:    event.Table{TableName: name, Engine: c.conn.Engine, Options: "ENGINE=" + engine, EstimatedRows: rows},
-					database: c.fullName(event.TableName{}).Schema,
+					database: c.conn.FullName(event.TableName{}).Schema,
 				}
 			}
 		})
@@ -133,7 +146,7 @@ func (c *catalog) readStatements(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer rows.Close() //nolint:errcheck // Err reports the same
+	defer rows.Close()
 	for i, d := range definitions {
 		if i > 0 && !rows.NextResultSet() || !rows.Next() {
 			return cmp.Or(rows.Err(), sql.ErrNoRows)
