@@ -1,0 +1,77 @@
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"hash/crc32"
+	"strings"
+	"time"
+
+	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
+	"github.com/sqlsync-io/sqlsync/internal/dialect/mysql"
+)
+
+// Every session holds one of its owner's named locks, the slots. Anyone may ask which session holds
+// a lock, and a user may end their own sessions, so finding rivals takes no privilege.
+const (
+	slotCount       = 128
+	rivalPatience   = 30 * time.Second
+	rivalPoll       = 20 * time.Millisecond
+	errNoSuchThread = 1094
+)
+
+// slotNames returns literals. Lock names are short, and shared by all of a server's databases.
+func slotNames(owner, database string) []string {
+	names := make([]string, slotCount)
+	for i := range names {
+		names[i] = mysql.Quoter.Literal(fmt.Sprintf("sqlsync_%s_%08x_%d", owner, crc32.ChecksumIEEE([]byte(database)), i))
+	}
+	return names
+}
+
+func (s *session) takeSlot(ctx context.Context) error {
+	var taken bool
+	query := "SELECT CASE WHEN GET_LOCK(" + strings.Join(s.slots, ", 0) THEN 1 WHEN GET_LOCK(") + ", 0) THEN 1 ELSE 0 END"
+	if err := s.QueryRowContext(ctx, query).Scan(&taken); err != nil || taken {
+		return err
+	}
+	return failure{target.Refused, fmt.Sprintf(
+		"the target still has %d connections of this listener; find them with SHOW PROCESSLIST and end them with KILL", slotCount)}
+}
+
+// EndRivals returns once the rivals have rolled back. It leaves alone sessions that begin meanwhile.
+func (s *session) EndRivals(ctx context.Context) error {
+	rivals, err := s.otherHolders(ctx, "TRUE")
+	if err != nil || len(rivals) == 0 {
+		return err
+	}
+	for _, id := range rivals {
+		if err := s.exec(ctx, "KILL CONNECTION "+id); err != nil && mysql.ErrorNumber(err) != errNoSuchThread {
+			return fmt.Errorf("end this listener's earlier connection: %w; run KILL %s on the target", err, id)
+		}
+	}
+	for deadline := time.Now().Add(rivalPatience); time.Now().Before(deadline); {
+		rivals, err = s.otherHolders(ctx, "id IN ("+strings.Join(rivals, ", ")+")")
+		if err != nil || len(rivals) == 0 {
+			return err
+		}
+		if err := connection.Sleep(ctx, rivalPoll); err != nil {
+			return err
+		}
+	}
+	return failure{target.Refused, "this listener's earlier connection " + rivals[0] + " is still rolling back; wait for it to end"}
+}
+
+func (s *session) otherHolders(ctx context.Context, condition string) (ids []string, err error) {
+	err = dialect.EachRow(ctx, s, func(rows *sql.Rows) error {
+		var id string
+		err := rows.Scan(&id)
+		ids = append(ids, id)
+		return err
+	}, "SELECT id FROM (SELECT IS_USED_LOCK("+strings.Join(s.slots, ") AS id UNION SELECT IS_USED_LOCK(")+
+		")) AS holders WHERE id <> CONNECTION_ID() AND "+condition)
+	return ids, err
+}

@@ -1,0 +1,105 @@
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
+	"github.com/sqlsync-io/sqlsync/internal/dialect/mysql"
+)
+
+const pingTimeout = 5 * time.Second
+
+// settings keep a long list of keys a lookup in the index, rather than a scan or a subquery.
+var settings = map[event.Engine]string{
+	event.MySQL:   "range_optimizer_max_mem_size = 0",
+	event.MariaDB: "in_predicate_conversion_threshold = 0, max_error_count = 1024",
+}
+
+type session struct {
+	*mysql.Conn
+	slots         []string
+	transactional []string // the Options of tables whose storage engine can roll back
+	statement     statement
+}
+
+func (s *session) prepare(ctx context.Context) error {
+	var logsStatements bool
+	err := s.QueryRowContext(ctx, `SET SESSION foreign_key_checks = 0, unique_checks = 1, default_storage_engine = InnoDB, `+
+		settings[s.Engine]+`; SELECT @@log_bin AND @@binlog_format = 'STATEMENT'`).Scan(&logsStatements)
+	if err != nil {
+		return err
+	}
+	// READ COMMITTED takes no gap locks, but InnoDB cannot log its statements.
+	isolation := "READ COMMITTED"
+	if logsStatements {
+		isolation = "REPEATABLE READ"
+	}
+	err = dialect.EachRow(ctx, s, func(rows *sql.Rows) error {
+		var engine string
+		err := rows.Scan(&engine)
+		s.transactional = append(s.transactional, "ENGINE="+engine)
+		return err
+	}, "SET SESSION TRANSACTION ISOLATION LEVEL "+isolation+
+		"; SELECT ENGINE FROM information_schema.ENGINES WHERE TRANSACTIONS = 'YES' AND SAVEPOINTS = 'YES'")
+	if err != nil {
+		return err
+	}
+	return s.takeSlot(ctx)
+}
+
+func (s *session) Server() target.Server {
+	return target.Server{Engine: s.Engine, Identity: s.Identity}
+}
+
+func (s *session) Ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+	defer cancel()
+	return s.PingContext(ctx)
+}
+
+func (s *session) Begin(ctx context.Context) error    { return s.exec(ctx, "START TRANSACTION") }
+func (s *session) Commit(ctx context.Context) error   { return s.exec(ctx, "COMMIT") }
+func (s *session) Rollback(ctx context.Context) error { return s.exec(ctx, "ROLLBACK") }
+
+func (s *session) exec(ctx context.Context, query string) error {
+	_, err := s.ExecContext(ctx, query)
+	return err
+}
+
+func (s *session) Describe(ctx context.Context, names []event.TableName) (map[event.TableName]*target.Description, error) {
+	tables, err := mysql.Describe(ctx, s.Conn, names)
+	if err != nil {
+		return nil, err
+	}
+	descriptions := map[event.TableName]*target.Description{}
+	for _, table := range tables {
+		if !slices.Contains(s.transactional, table.Options) {
+			return nil, failure{target.Refused, fmt.Sprintf(
+				"the target table %s has %s, which cannot roll back, so a crash could double its rows; run ALTER TABLE %s ENGINE=InnoDB",
+				table.TableName, table.Options, mysql.Quoter.Table(table.TableName))}
+		}
+		descriptions[table.TableName] = &target.Description{
+			Table:  table,
+			Reacts: slices.ContainsFunc(table.Extras, func(extra string) bool { return strings.HasPrefix(extra, mysql.TriggerExtra) }),
+		}
+	}
+	if len(tables) == 0 {
+		return descriptions, nil
+	}
+	return descriptions, s.markReferenced(ctx, descriptions)
+}
+
+func (s *session) markReferenced(ctx context.Context, descriptions map[event.TableName]*target.Description) error {
+	parents, err := mysql.Parents(ctx, s.Conn)
+	for name, description := range descriptions {
+		description.Referenced = parents[s.FullName(name)]
+	}
+	return err
+}
