@@ -2,6 +2,7 @@ package convert
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/sqlsync-io/sqlsync/event"
 )
@@ -22,8 +23,10 @@ func (p *pair) looserComparison() bool {
 		return false
 	}
 	sameFamily := p.from.engine == p.to.engine || p.from.isMySQL() && p.to.isMySQL()
-	return !sameFamily || !p.from.Loose || p.from.Collation != p.to.Collation || (from.Base == "citext") != (to.Base == "citext")
+	return !sameFamily || !p.from.Loose || p.from.Collation != p.to.Collation || isCitext(from) != isCitext(to)
 }
+
+func isCitext(t event.Type) bool { return strings.HasSuffix(t.Base, ".citext") }
 
 // injective reports whether the conversion keeps distinct values distinct.
 func (p *pair) injective() bool {

@@ -3,6 +3,7 @@ package convert
 import (
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/sqlsync-io/sqlsync/event"
 )
@@ -23,13 +24,8 @@ type limits struct {
 }
 
 var (
-	hasModifier  = regexp.MustCompile(`\(|^interval .`)
 	roundedFloat = regexp.MustCompile(`^(?:float|double)\((\d+),(\d+)\)`)
 	yearType     = regexp.MustCompile(`^year\b`)
-	firstWord    = regexp.MustCompile(`^\w*`)
-
-	mysqlTextBytes    = map[string]int64{"tinytext": 1<<8 - 1, "text": 1<<16 - 1, "mediumtext": 1<<24 - 1}
-	postgresTextBytes = map[string]int64{"name": 63, "char": 1}
 )
 
 func isYear(s *side) bool { return s.isMySQL() && yearType.MatchString(s.Type.Native) }
@@ -40,10 +36,12 @@ func limitsOf(to *side) limits {
 	switch {
 	case to.engine == event.Postgres && t.Native == "interval":
 		l.kind, l.fraction, l.duration = event.KindTime, 6, true
-	case to.engine == event.Postgres:
-		l.maxBytes = postgresTextBytes[t.Base]
+	case t.Base == "name":
+		l.maxBytes = 63
 	case to.isMySQL():
-		l.maxBytes = mysqlTextBytes[firstWord.FindString(t.Native)]
+		if strings.Contains(t.Native, "text") {
+			l.maxBytes = t.Size
+		}
 		if match := roundedFloat.FindStringSubmatch(t.Native); match != nil {
 			l.digits, _ = strconv.Atoi(match[1])
 			l.decimals, _ = strconv.Atoi(match[2])

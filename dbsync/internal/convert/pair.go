@@ -60,7 +60,7 @@ var (
 
 // plan works out how values cross, or reports that none can.
 func (p *pair) plan() error {
-	p.refusesNull = p.to.Counter && !p.from.NotNull && !p.from.Counter && !p.key
+	p.refusesNull = p.to.Counter && p.to.engine != event.Postgres && !p.from.NotNull && !p.from.Counter && !p.key
 	p.limits = limitsOf(&p.to)
 	if p.to.engine == event.SQLite {
 		p.affinity = affinityOf(p.to.Type.Native, p.to.strict)
@@ -108,11 +108,11 @@ func (p *pair) widerInteger() bool {
 
 // widerArrays lists, by the Base of an array, the arrays that keep its elements as they are.
 var widerArrays = map[string][]string{
-	"_int2":    {"_int4", "_int8", "_numeric"},
-	"_int4":    {"_int8", "_numeric"},
-	"_int8":    {"_numeric"},
-	"_varchar": {"_text"},
-	"_text":    {"_varchar"},
+	"smallint[]":          {"integer[]", "bigint[]", "numeric[]"},
+	"integer[]":           {"bigint[]", "numeric[]"},
+	"bigint[]":            {"numeric[]"},
+	"character varying[]": {"text[]"},
+	"text[]":              {"character varying[]"},
 }
 
 // sameOpaqueType reports whether values that only their engine can read are safe in the target.
@@ -125,7 +125,7 @@ func (p *pair) sameOpaqueType() bool {
 	if p.from.engine != event.Postgres || p.to.engine != event.Postgres {
 		return p.from.isMySQL() && p.to.isMySQL() && from.Native == to.Native
 	}
-	return !hasModifier.MatchString(to.Native) && (from.Base == to.Base || slices.Contains(widerArrays[from.Base], to.Base))
+	return to.Native == to.Base && (from.Base == to.Base || slices.Contains(widerArrays[from.Base], to.Base))
 }
 
 // convert appends a value that has data, in the target's form.
