@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 // OwnPrefix starts the names of sqlsync's own tables, which are never replicated.
@@ -48,8 +49,11 @@ func ParsePattern(text string) (Pattern, error) {
 	p := Pattern{text: text}
 	invalid := fmt.Errorf(`%q is not a table name: write name or schema.name, with double quotes around a part that holds a dot`, text)
 	compile := func(expression string) *regexp.Regexp { return regexp.MustCompile("(?s)^" + expression + "$") }
+	if !utf8.ValidString(text) {
+		return Pattern{}, invalid
+	}
 	expression := ""
-	for _, token := range patternToken.FindAllString(strings.ToValidUTF8(text, `"`), -1) {
+	for _, token := range patternToken.FindAllString(text, -1) {
 		switch {
 		case token == `"`, token == "." && (p.schema != nil || expression == ""):
 			return Pattern{}, invalid
