@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/dgraph-io/badger/v4"
 )
 
 const manifestFile = "segments"
@@ -118,7 +120,7 @@ func (q *Queue) recoverHead(written uint64) (err error) {
 		if err := q.disk.needRoom(); err != nil {
 			return err
 		}
-		if _, err := os.Stat(filepath.Join(s.dir, "MANIFEST")); err != nil {
+		if _, err := os.Stat(filepath.Join(s.dir, badger.ManifestFilename)); err != nil {
 			return damagedIfMissing(s.dir, err) // or Badger would start an empty database
 		}
 		q.head, err = s.head(q.head)
