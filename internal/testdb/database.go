@@ -109,6 +109,16 @@ func (d *Database) Exec(t testing.TB, statements string) {
 	}
 }
 
+// Session lends a new connection, and closes it afterwards.
+func (d *Database) Session(use func(*sql.Conn) error) error {
+	conn, err := d.unpooled.Conn(context.Background())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	return use(conn)
+}
+
 // Query returns a query's rows as text, with [Null] for NULL. The driver formats times, booleans
 // and floats, so cast them to text where the server's spelling matters. It suits [Eventually].
 func (d *Database) Query(query string) ([][]string, error) {

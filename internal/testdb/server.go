@@ -77,7 +77,7 @@ func init() {
 }
 
 // Main runs a package's tests, removes the shared servers and exits. Call it from TestMain.
-func Main(m *testing.M) {
+func Main(m interface{ Run() int }) {
 	code := m.Run()
 	launched.Lock()
 	for _, instance := range launched.instances {
