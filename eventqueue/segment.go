@@ -190,7 +190,7 @@ func (s *segment) retire(reason error) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.gone = reason
-	if !s.sealed && reason == ErrClosed {
+	if !s.sealed && errors.Is(reason, ErrClosed) {
 		return nil // sealing has failed, and closing writes too: the next Open recovers it
 	}
 	return s.closeDB()
