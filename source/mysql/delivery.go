@@ -1,0 +1,155 @@
+package mysql
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/source/mysql/internal/binlog"
+)
+
+const (
+	partialImage = "was changed by a session with a partial binlog_row_image, which left out values that are needed"
+	partialJSON  = "was changed by a session with binlog_row_value_options=PARTIAL_JSON, which logged only part of a document"
+)
+
+// delivery is the state of the transaction that is being passed to the sink.
+type delivery struct {
+	txn    event.Transaction
+	before event.Position
+	begun  bool
+	// reported lists the tables that have had a schema change in it.
+	reported []event.TableName
+
+	rows   binlog.Rows
+	event  event.Event
+	merged event.Row
+}
+
+func (d *delivery) reset(before event.Position, txn event.Transaction) {
+	d.before, d.txn, d.begun, d.reported = before, txn, false, d.reported[:0]
+}
+
+func (s *stream) add(e *event.Event) error {
+	if d := &s.delivery; !d.begun {
+		d.begun = true
+		s.sink.Begin(d.txn)
+	}
+	return s.sink.Add(e)
+}
+
+// report says that a table changed in a way that no row event describes.
+func (s *stream) report(table event.TableName, cause string) error {
+	if slices.Contains(s.delivery.reported, table) {
+		return nil
+	}
+	s.delivery.reported = append(s.delivery.reported, table)
+	change := event.SchemaChange(table, cause)
+	return s.add(&change)
+}
+
+// reportAll reports a change that may have reached any table.
+func (s *stream) reportAll(cause string) error {
+	for _, table := range s.captured.all() {
+		if err := s.report(table.TableName, cause); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *stream) deliver(ctx context.Context, txn *transaction) error {
+	return txn.replay(ctx, s.endpoint, func(e *binlog.Event) error {
+		switch class := e.Class(); class {
+		case binlog.Statement:
+			return s.deliverStatement(ctx, e)
+		case binlog.TableMap, binlog.RowChanges:
+			table, err := s.maps.of(e)
+			if err != nil || class == binlog.TableMap || !table.selected {
+				return err
+			}
+			err = s.deliverRows(ctx, e, table)
+			if cause, ok := errors.AsType[binlog.Undecodable](err); ok {
+				return s.report(table.name, string(cause))
+			}
+			return err
+		}
+		return nil
+	})
+}
+
+func (s *stream) deliverRows(ctx context.Context, e *binlog.Event, table *tableMap) error {
+	if table.layout == nil {
+		today, captured, err := s.discover(ctx, table.name)
+		if err != nil || !captured {
+			return err
+		}
+		if table.layout, err = binlog.ReadLayout(ctx, table.definition, today.Table, &s.connector.charsets); err != nil {
+			return err
+		}
+	}
+	rows, out := &s.delivery.rows, &s.delivery.event
+	if err := rows.Reset(e, table.layout.Columns); err != nil {
+		return err
+	}
+	*out = event.Event{Op: rows.Op, Table: table.layout.Table}
+	out.Cascades = rows.Op != event.OpInsert && rows.ForeignKeyChecks && !s.settings.logsCascades()
+	var needed []int
+	if !rows.Whole {
+		needed = s.neededColumns(out)
+	}
+	for rows.More() {
+		if err := rows.Next(); errors.Is(err, binlog.ErrPartialJSON) {
+			return binlog.Undecodable(partialJSON)
+		} else if err != nil {
+			return err
+		}
+		if rows.Op != event.OpInsert {
+			out.Before = rows.Before
+		}
+		if rows.Op != event.OpDelete {
+			out.After = rows.After
+		}
+		if !rows.Whole && !s.delivery.complete(out, needed) {
+			return binlog.Undecodable(partialImage)
+		}
+		if err := s.add(out); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// neededColumns lists the old values without which a change cannot be applied: those that find
+// the row, and those that find its children.
+func (s *stream) neededColumns(e *event.Event) []int {
+	needed := slices.Clone(e.Table.Key)
+	if len(needed) == 0 {
+		for place := range e.Table.Columns {
+			needed = append(needed, place)
+		}
+	}
+	for _, child := range s.captured.all() {
+		for _, key := range child.ForeignKeys {
+			if e.Cascades && cascades(key) && key.Parent == e.Table.TableName {
+				for _, name := range key.ParentColumns {
+					needed = append(needed, max(e.Table.ColumnIndex(name), 0))
+				}
+			}
+		}
+	}
+	return needed
+}
+
+// complete fills a partial new row from the old one, and reports whether the change is exact.
+func (d *delivery) complete(e *event.Event, needed []int) bool {
+	if e.Op == event.OpInsert { // what is left out took defaults, which the log does not tell
+		return false
+	}
+	if e.Op == event.OpUpdate {
+		d.merged = d.merged[:0].AppendMerged(e.Before, e.After)
+		e.After = d.merged
+	}
+	return !slices.ContainsFunc(needed, func(place int) bool { return e.Before.At(place).Class == event.Absent })
+}

@@ -1,0 +1,127 @@
+package mysql
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect/mysql"
+	"github.com/sqlsync-io/sqlsync/source/mysql/internal/cursor"
+)
+
+// settings holds global variables or counters by name. One that the server lacks is empty.
+type settings map[string]string
+
+func show(ctx context.Context, conn *mysql.Conn, what string, names ...string) (settings, error) {
+	rows, err := textRows(ctx, conn, "SHOW "+what+" WHERE Variable_name IN ('"+strings.Join(names, "', '")+"')")
+	values := settings{}
+	for _, row := range rows {
+		values[row[0]] = row[1]
+	}
+	return values, err
+}
+
+func readSettings(ctx context.Context, conn *mysql.Conn) (settings, error) {
+	return show(ctx, conn, "GLOBAL VARIABLES", "log_bin", "binlog_format", "binlog_row_image", "binlog_row_metadata",
+		"binlog_row_value_options", "log_replica_updates", "log_slave_updates", "wsrep_on", "gtid_mode",
+		"server_uuid", "server_id", "lower_case_table_names", "innodb_native_foreign_keys")
+}
+
+func (s settings) scheme() cursor.Scheme {
+	switch s["gtid_mode"] {
+	case "":
+		return cursor.MariaDBGTIDs
+	case "ON":
+		return cursor.MySQLGTIDs
+	}
+	return cursor.Offsets
+}
+
+func (s settings) serverName() string {
+	if uuid := s["server_uuid"]; uuid != "" {
+		return uuid
+	}
+	return s["server_id"]
+}
+
+func (s settings) logsCascades() bool { return s["innodb_native_foreign_keys"] == "OFF" }
+
+func (s settings) foldsNames() bool { return s["lower_case_table_names"] != "0" }
+
+func (s settings) check(ctx context.Context, conn *mysql.Conn, r *refusal) {
+	if s["log_bin"] != "ON" {
+		r.add("log_bin is OFF: put log-bin in the server's configuration, remove any skip-log-bin, and restart it")
+	}
+	for _, want := range [][2]string{
+		{"binlog_format", "ROW"}, {"binlog_row_image", "FULL"}, {"binlog_row_metadata", "FULL"}, {"binlog_row_value_options", ""},
+	} {
+		switch name, value := want[0], want[1]; {
+		case s[name] == value:
+		case conn.Engine == event.MySQL:
+			r.add("%s is %s: SET PERSIST %[1]s = '%[3]s';", name, s[name], value)
+		default:
+			r.add("%s is %s: SET GLOBAL %[1]s = '%[3]s'; and put %[1]s=%[3]s in the server's configuration", name, s[name], value)
+		}
+	}
+	name := "log_replica_updates"
+	if s[name] == "" {
+		name = "log_slave_updates"
+	}
+	if s[name] == "OFF" {
+		replica, err := isReplica(ctx, conn)
+		if r.fail(err); replica || s["wsrep_on"] == "ON" {
+			r.add("the server is a replica, and %s is OFF: put %[1]s=ON in its configuration and restart it, or read from its primary", name)
+		}
+	}
+}
+
+func isReplica(ctx context.Context, conn *mysql.Conn) (bool, error) {
+	query := "SHOW ALL SLAVES STATUS"
+	if conn.Engine == event.MySQL {
+		if query = "SHOW REPLICA STATUS"; olderThan(conn, 8, 1) {
+			query = "SHOW SLAVE STATUS"
+		}
+	}
+	channels, err := textRows(ctx, conn, query)
+	if !isDenied(err) {
+		return len(channels) > 0, err
+	}
+	status, err := show(ctx, conn, "GLOBAL STATUS", "Slaves_running")
+	return status["Slaves_running"] > "0", err
+}
+
+func olderThan(conn *mysql.Conn, major, minor int) bool {
+	version := make([]int, 2)
+	_, _ = fmt.Sscanf(conn.Version, "%d.%d", &version[0], &version[1]) // connecting has checked it
+	return slices.Compare(version, []int{major, minor}) < 0
+}
+
+// logStatus is where the server is writing its log, and which databases it filters.
+type logStatus struct {
+	file         string
+	offset       uint64
+	only, except string
+}
+
+func readLogStatus(ctx context.Context, conn *mysql.Conn) (logStatus, error) {
+	query := "SHOW BINARY LOG STATUS"
+	if conn.Engine == event.MariaDB || olderThan(conn, 8, 2) {
+		query = "SHOW MASTER STATUS"
+	}
+	rows, err := textRows(ctx, conn, query)
+	if err != nil || len(rows) == 0 {
+		return logStatus{}, err
+	}
+	offset, err := strconv.ParseUint(rows[0][1], 10, 64)
+	return logStatus{rows[0][0], offset, rows[0][2], rows[0][3]}, err
+}
+
+func (s logStatus) excludes(database string) bool {
+	if s.only != "" {
+		return !slices.Contains(strings.Split(s.only, ","), database)
+	}
+	return slices.Contains(strings.Split(s.except, ","), database)
+}

@@ -1,0 +1,155 @@
+package mysql
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
+	"github.com/sqlsync-io/sqlsync/internal/dialect/mysql"
+	"github.com/sqlsync-io/sqlsync/source"
+)
+
+// A reader waits as long as its consumer takes.
+const readerSettings = `SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ;
+	SET SESSION net_write_timeout = 31536000, wait_timeout = 2147483`
+
+// snapshot is transactions on several connections that all see the same rows.
+type snapshot struct {
+	position event.Position
+	tables   []*event.Table
+	splits   map[event.TableName]*split
+	readers  []*mysql.Conn
+	free     chan *mysql.Conn
+}
+
+// Snapshot implements source.Database.
+func (c *Connector) Snapshot(ctx context.Context, names []event.TableName) (source.Snapshot, error) {
+	s := &snapshot{splits: map[event.TableName]*split{}}
+	_, err := connected(ctx, c, func(control *mysql.Conn) (struct{}, error) { return struct{}{}, s.open(ctx, c, control, names) })
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *snapshot) open(ctx context.Context, c *Connector, control *mysql.Conn, names []event.TableName) error {
+	tables, err := describeForCopy(ctx, control, names)
+	if err != nil {
+		return err
+	}
+	for range source.Readers {
+		reader, err := c.server.Connect(ctx)
+		if err != nil {
+			return err
+		}
+		if s.readers = append(s.readers, reader); reader.Identity != control.Identity {
+			return errors.New("connections to the source's address reach different servers: give the address of one server")
+		}
+		if _, err := reader.ExecContext(ctx, readerSettings); err != nil {
+			return err
+		}
+	}
+	aligner := aligner{control: control, readers: s.readers, tables: namesOf(tables), log: c.log}
+	var aligned []*mysql.Conn
+	if stream := c.stream.Load(); c.copyOnly {
+		s.position = 1
+		aligned, err = aligner.alignAnywhere(ctx)
+	} else if stream == nil {
+		return errNotStarted
+	} else if aligner.floor, err = stream.reached(ctx, control); err == nil {
+		aligned, s.position, err = aligner.align(ctx)
+		stream.await(s.position)
+	}
+	if err != nil {
+		return err
+	}
+	s.free = make(chan *mysql.Conn, len(aligned))
+	for _, reader := range s.readers {
+		if !slices.Contains(aligned, reader) {
+			_ = reader.Close() // it has read nothing
+		}
+	}
+	s.readers = aligned
+	return s.plan(ctx, aligner.tables)
+}
+
+// plan fixes the tables' definitions, and splits them. Every reader opens every table now: if it
+// did so later it could queue behind an ALTER TABLE that waits for another reader.
+func (s *snapshot) plan(ctx context.Context, names []event.TableName) (err error) {
+	for _, reader := range s.readers {
+		for _, name := range names {
+			if err := touch(ctx, reader, name); err != nil {
+				return fmt.Errorf("open %s: %w", name, err)
+			}
+		}
+		s.free <- reader
+	}
+	if s.tables, err = describeForCopy(ctx, s.readers[0], names); err != nil {
+		return err
+	}
+	for _, table := range s.tables {
+		if s.splits[table.TableName], err = newSplit(ctx, s.readers[0], table); err != nil {
+			return fmt.Errorf("split %s: %w", table, err)
+		}
+	}
+	return nil
+}
+
+func describeForCopy(ctx context.Context, conn *mysql.Conn, names []event.TableName) ([]*event.Table, error) {
+	tables, err := mysql.Describe(ctx, conn, names)
+	r := refusal{err: err}
+	for _, table := range tables {
+		if table.Options != "ENGINE=InnoDB" {
+			r.add("table %s has %s, which cannot be read consistently without blocking its writers: leave it out, or ALTER TABLE %s ENGINE=InnoDB;",
+				table, table.Options, mysql.Quoter.Table(table.TableName))
+		}
+	}
+	return tables, r.result()
+}
+
+func (s *snapshot) Position() event.Position { return s.position }
+
+func (s *snapshot) Tables() []*event.Table { return s.tables }
+
+func (s *snapshot) Parts(table *event.Table) int { return s.splits[table.TableName].parts }
+
+func (s *snapshot) Read(ctx context.Context, table *event.Table, part int, emit func([]event.Row) error) error {
+	var reader *mysql.Conn
+	select {
+	case reader = <-s.free:
+		defer func() { s.free <- reader }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	where, err := s.splits[table.TableName].where(ctx, reader, part)
+	if err != nil {
+		return err
+	}
+	ctx, abandon := context.WithCancel(ctx)
+	defer abandon()
+	chunker, scanner := source.Chunker{Emit: emit}, mysql.NewScanner(table.Columns)
+	err = dialect.EachRow(ctx, reader, func(rows *sql.Rows) (err error) {
+		if chunker.Buffer, err = scanner.AppendRow(chunker.Buffer, rows); err == nil {
+			err = chunker.EndRow()
+		}
+		if err != nil {
+			abandon() // or the rest of the part would be fetched and thrown away
+		}
+		return err
+	}, selectFrom(table)+where)
+	if err != nil {
+		return err
+	}
+	return chunker.Flush()
+}
+
+func (s *snapshot) Close() error {
+	for _, reader := range s.readers {
+		_ = reader.Close() // it only read, and may be lost already
+	}
+	return nil
+}

@@ -1,0 +1,258 @@
+package mysql
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-mysql-org/go-mysql/replication"
+
+	"github.com/sqlsync-io/sqlsync/internal/dialect/mysql"
+	"github.com/sqlsync-io/sqlsync/source/mysql/internal/binlog"
+	"github.com/sqlsync-io/sqlsync/source/mysql/internal/statement"
+)
+
+// maxHeldBytes is the most of one transaction that is kept in memory. Only its end tells which of
+// its rows count, so a larger one is read from the server a second time.
+const (
+	maxHeldBytes  = 8 << 20
+	eventOverhead = 72
+)
+
+type ending uint8
+
+const (
+	unfinished ending = iota
+	commits
+	prepares
+	commitsPrepared
+	rollsBackPrepared
+)
+
+// span is a run of a transaction's events, which are numbered from its opening.
+type span struct{ from, to int }
+
+type heldEvent struct {
+	binlog.Event
+	number int
+}
+
+// transaction is one group of the log's events.
+type transaction struct {
+	id     binlog.GTID
+	ending ending
+	xid    string
+	// last is valid until more of the log is read.
+	last *binlog.Event
+
+	// The place and checksum of its opening, and the number of its last event.
+	file   string
+	start  uint64
+	sum    uint32
+	length int
+
+	begun      bool
+	savepoints map[string]int
+	undone     []span // in order; their rows were rolled back
+
+	// held is the events that may concern attached tables, unless they were let go.
+	held  []heldEvent
+	arena []byte
+	letGo bool
+}
+
+func (t *transaction) size() int { return len(t.arena) + len(t.held)*eventOverhead }
+
+func (t *transaction) hold(e *binlog.Event) {
+	if t.letGo = t.letGo || t.size()+len(e.Body) > maxHeldBytes; t.letGo {
+		return
+	}
+	start := len(t.arena)
+	t.arena = append(t.arena, e.Body...)
+	t.held = append(t.held, heldEvent{*e, t.length})
+	t.held[len(t.held)-1].Body = slices.Clip(t.arena[start:])
+}
+
+func (t *transaction) undo(from int) {
+	for len(t.undone) > 0 && t.undone[len(t.undone)-1].from >= from {
+		t.undone = t.undone[:len(t.undone)-1]
+	}
+	t.undone = append(t.undone, span{from, t.length})
+}
+
+// replay visits the events again, without the rows that were rolled back. Statements stay, since
+// they may have changed tables that cannot roll back.
+func (t *transaction) replay(ctx context.Context, server mysql.Endpoint, visit func(*binlog.Event) error) error {
+	undone := t.undone
+	offer := func(e *binlog.Event, number int) error {
+		for len(undone) > 0 && undone[0].to < number {
+			undone = undone[1:]
+		}
+		if len(undone) > 0 && undone[0].from <= number && e.Class() == binlog.RowChanges {
+			return nil
+		}
+		return visit(e)
+	}
+	if t.letGo {
+		return t.reread(ctx, server, offer)
+	}
+	for i := range t.held {
+		if err := offer(&t.held[i].Event, t.held[i].number); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *transaction) reread(ctx context.Context, server mysql.Endpoint, offer func(*binlog.Event, int) error) error {
+	return withDump(ctx, server, t.file, t.start, func(log *binlog.Reader) error {
+		for number := 0; number <= t.length; {
+			e, err := log.Next()
+			switch {
+			case err != nil:
+				return err
+			case e.Class() == binlog.Inert:
+				continue
+			case number == 0 && e.Sum != t.sum:
+				return fmt.Errorf("the transaction at %s:%d has changed since it was first read", t.file, t.start)
+			}
+			if err := offer(e, number); err != nil {
+				return err
+			}
+			number++
+		}
+		return nil
+	})
+}
+
+// assembler cuts the log into transactions.
+type assembler struct {
+	log  *binlog.Reader
+	maps *tableMaps
+	// between is given the events that are part of no transaction.
+	between func(*binlog.Event) error
+	// searching is set for log from before the stream's start, where an incident is no matter.
+	searching bool
+	txn       transaction
+}
+
+// next returns the next whole transaction, which is valid until it is called again.
+func (a *assembler) next() (*transaction, error) {
+	a.maps.trim()
+	t, open := &a.txn, false
+	for {
+		e, err := a.log.Next()
+		if err != nil {
+			return nil, err
+		}
+		switch class := e.Class(); {
+		case class == binlog.Incident && a.searching:
+			open = false
+		case class == binlog.Incident:
+			err = broken("at %s:%d the server recorded an incident: it made changes that it could not log", a.log.File, e.Start)
+		case class == binlog.Unknown:
+			err = broken("at %s:%d the log holds an event of the unknown type %d, which may change data; a newer sqlsync may know it", a.log.File, e.Start, e.Type)
+		case class == binlog.Inert:
+			// A crash can leave a file that ends within a transaction, which then never committed.
+			if open = open && e.Type != replication.FORMAT_DESCRIPTION_EVENT; !open {
+				err = a.between(e)
+			}
+		case open == (class == binlog.Opening):
+			err = fmt.Errorf("%w: %s at %s:%d is out of place", binlog.ErrCorrupt, e.Type, a.log.File, e.Start)
+		case class == binlog.Opening:
+			*t, open = transaction{file: a.log.File, start: e.Start, sum: e.Sum, held: t.held[:0], arena: t.arena[:0]}, true
+			t.id, err = e.GTID()
+			t.begun = t.id.Begins
+		default:
+			t.length++
+			if err = a.add(e, class); err == nil && t.ending != unfinished {
+				t.last = e
+				return t, nil
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (a *assembler) add(e *binlog.Event, class binlog.Class) (err error) {
+	t := &a.txn
+	switch class {
+	case binlog.Commit:
+		t.ending = commits
+	case binlog.Prepare:
+		var onePhase bool
+		if t.xid, onePhase, err = e.Prepared(); onePhase {
+			t.ending = commits
+		} else {
+			t.ending = prepares
+		}
+	case binlog.Statement:
+		return t.addStatement(e)
+	default:
+		var table *tableMap
+		if table, err = a.maps.of(e); err == nil && table.selected {
+			t.hold(e)
+		}
+	}
+	return err
+}
+
+// isControl reports whether a statement only steers its transaction. The server writes these itself.
+func isControl(text []byte) bool {
+	return slices.ContainsFunc([]string{"BEGIN", "COMMIT", "ROLLBACK", "SAVEPOINT", "XA"}, func(verb string) bool {
+		return bytes.HasPrefix(text, []byte(verb)) && (len(text) == len(verb) || text[len(verb)] == ' ')
+	})
+}
+
+func (t *transaction) addStatement(e *binlog.Event) error {
+	q, err := e.Query()
+	switch {
+	case err != nil:
+		return err
+	case string(q.Text) == "BEGIN":
+		t.begun = true
+	case isControl(q.Text):
+		return t.steer(string(q.Text), q.SQLMode)
+	default:
+		t.hold(e)
+		if t.begun = t.begun || statement.OpensTransaction(string(q.Text), q.SQLMode); !t.begun {
+			t.ending = commits
+		}
+	}
+	return nil
+}
+
+func (t *transaction) steer(text string, sqlMode uint64) error {
+	words := strings.Fields(text)
+	switch verb := strings.Join(words[:min(2, len(words))], " "); {
+	case verb == "COMMIT":
+		t.ending = commits
+	case verb == "ROLLBACK":
+		t.undo(0)
+		t.ending = commits
+	case words[0] == "SAVEPOINT":
+		if t.savepoints == nil {
+			t.savepoints = map[string]int{}
+		}
+		t.savepoints[statement.Savepoint(text, sqlMode)] = t.length
+	case verb == "ROLLBACK TO":
+		from, found := t.savepoints[statement.Savepoint(text, sqlMode)]
+		if !found {
+			return fmt.Errorf("%w: %s names no savepoint", binlog.ErrCorrupt, text)
+		}
+		t.undo(from)
+	case verb == "XA START", verb == "XA END":
+		t.begun = true
+	case verb == "XA COMMIT" && len(words) == 3:
+		t.ending, t.xid = commitsPrepared, words[2]
+	case verb == "XA ROLLBACK" && len(words) == 3:
+		t.ending, t.xid = rollsBackPrepared, words[2]
+	default:
+		return fmt.Errorf("%w: %s is not understood", binlog.ErrCorrupt, verb)
+	}
+	return nil
+}
