@@ -25,7 +25,7 @@ const (
 	DefaultHTTP        = "127.0.0.1:7070"
 	DefaultGroup       = "default"
 	DefaultQueueDisk   = 10 << 30
-	DefaultQueueMemory = 32 << 20
+	DefaultQueueMemory = 16 << 20
 	// HTTPOff, in place of an address, turns the HTTP server off.
 	HTTPOff = "off"
 )

@@ -1,0 +1,115 @@
+package admin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/internal/node"
+)
+
+const (
+	maxResponseBytes = 16 << 20
+	waitRetryDelay   = 25 * time.Millisecond
+	// replyGrace is how long after its timeout a node has to say who is behind.
+	replyGrace = 2 * time.Second
+)
+
+// direct follows no proxy setting and no redirect, so the token goes to the node alone.
+var direct = &http.Client{
+	Transport:     &http.Transport{},
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
+
+// Client talks to the node at an address, HOST:PORT.
+type Client struct{ Addr, Token string }
+
+// unavailableError means that no node answered, or that it is shutting down.
+type unavailableError struct{ error }
+
+// Status returns the node's status.
+func (c Client) Status(ctx context.Context) (status node.Status, err error) {
+	body, err := c.call(ctx, requestTimeout, http.MethodGet, "/v1/status")
+	if err == nil && (json.Unmarshal(body, &status) != nil || status.Groups == nil) {
+		err = c.stranger()
+	}
+	return status, err
+}
+
+// Wait returns once all that was committed before the call is acknowledged. It outlasts a node
+// that is not up yet, or restarts.
+func (c Client) Wait(ctx context.Context, timeout time.Duration) error {
+	deadline := time.Now().Add(timeout)
+	for {
+		left := max(time.Until(deadline), time.Millisecond)
+		err := c.command(ctx, max(left, left+replyGrace), http.MethodPost, "/v1/wait?timeout="+url.QueryEscape(left.String()))
+		if _, again := errors.AsType[unavailableError](err); !again {
+			return err
+		}
+		if time.Until(deadline) < waitRetryDelay {
+			return fmt.Errorf("timed out: %w", err)
+		}
+		if err := connection.Sleep(ctx, waitRetryDelay); err != nil {
+			return err
+		}
+	}
+}
+
+// RemoveListener discards the cursor of a listener that is no longer in the node's configuration.
+func (c Client) RemoveListener(ctx context.Context, group, name string) error {
+	return c.command(ctx, requestTimeout, http.MethodDelete, "/v1/groups/"+url.PathEscape(group)+"/listeners/"+url.PathEscape(name))
+}
+
+func (c Client) command(ctx context.Context, timeout time.Duration, method, path string) error {
+	body, err := c.call(ctx, timeout, method, path)
+	var a answer
+	if err == nil && (json.Unmarshal(body, &a) != nil || !a.OK) {
+		return c.stranger()
+	}
+	return err
+}
+
+func (c Client) call(ctx context.Context, timeout time.Duration, method, path string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+c.Addr+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	if c.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.Token)
+	}
+	response, err := direct.Do(request)
+	if err != nil {
+		return nil, c.unreachable(errors.Unwrap(err))
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxResponseBytes))
+	if err != nil {
+		return nil, c.unreachable(err)
+	}
+	var refusal answer
+	switch {
+	case response.StatusCode == http.StatusOK:
+		return body, nil
+	case json.Unmarshal(body, &refusal) != nil || refusal.Error == "":
+		return nil, c.stranger()
+	case response.StatusCode == http.StatusServiceUnavailable:
+		return nil, unavailableError{errors.New(refusal.Error)}
+	}
+	return nil, errors.New(refusal.Error)
+}
+
+func (c Client) unreachable(cause error) error {
+	return unavailableError{fmt.Errorf("no node answers at %s (%w): start one, or pass its address with --addr", c.Addr, cause)}
+}
+
+func (c Client) stranger() error {
+	return fmt.Errorf("what answers at %s is not a sqlsync node: pass the node's address with --addr", c.Addr)
+}

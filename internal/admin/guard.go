@@ -1,0 +1,48 @@
+package admin
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/sqlsync-io/sqlsync/internal/config"
+)
+
+// guard keeps out what a web page can make a browser send: a request from another origin, and,
+// where no token stands in its way, one to a foreign name that was pointed at this machine.
+func guard(hasToken bool, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		origin := r.Header.Get("Origin")
+		switch {
+		case !hasToken && !config.IsLoopback((&url.URL{Host: r.Host}).Hostname()):
+			refuse(w, http.StatusForbidden, "a node without a token answers only to localhost or a loopback address")
+		case origin != "" && origin != "http://"+r.Host && origin != "https://"+r.Host:
+			refuse(w, http.StatusForbidden, "requests from other origins are refused")
+		case r.ContentLength != 0:
+			w.Header().Set("Connection", "close") // or the server would wait for the body
+			refuse(w, http.StatusRequestEntityTooLarge, "requests take no body")
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+func requireToken(token string, next http.Handler) http.Handler {
+	if token == "" {
+		return next
+	}
+	// Comparing digests hides the token's length too.
+	wanted := sha256.Sum256([]byte(token))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		scheme, presented, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+		digest := sha256.Sum256([]byte(presented))
+		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(digest[:], wanted[:]) != 1 {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			refuse(w, http.StatusUnauthorized, "the node's token is missing or wrong: pass --token, or set SQLSYNC_TOKEN")
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}

@@ -1,0 +1,135 @@
+// Package admin is a node's HTTP interface: the server, and the client that the commands use.
+package admin
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/sqlsync-io/sqlsync/internal/node"
+)
+
+const (
+	requestTimeout  = 10 * time.Second
+	shutdownTimeout = time.Second
+	// DefaultWait is how long a wait lasts if it is given no timeout.
+	DefaultWait = time.Minute
+)
+
+// Node is what the server answers for.
+type Node interface {
+	Status() node.Status
+	Ready() bool
+	Wait(ctx context.Context) error
+	RemoveListener(group, name string) error
+}
+
+// Server serves one node.
+type Server struct {
+	// Addr is the address that it listens on.
+	Addr string
+	http *http.Server
+}
+
+// Serve listens on an address and serves until Close. With a token, every request but the health
+// checks must present it; without one, only requests to a loopback name are answered.
+func Serve(address, token string, n Node, log *slog.Logger) (*Server, error) {
+	socket, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{Addr: socket.Addr().String(), http: &http.Server{
+		Handler:           routes(n, token),
+		ReadHeaderTimeout: requestTimeout,
+		WriteTimeout:      requestTimeout,
+		IdleTimeout:       time.Minute,
+		MaxHeaderBytes:    16 << 10,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}}
+	go func() {
+		if err := s.http.Serve(socket); !errors.Is(err, http.ErrServerClosed) {
+			log.Error("the HTTP server has stopped", "error", err)
+		}
+	}()
+	return s, nil
+}
+
+// Close lets the requests in hand finish, briefly.
+func (s *Server) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
+	defer cancel()
+	if s.http.Shutdown(ctx) != nil {
+		return s.http.Close()
+	}
+	return nil
+}
+
+func routes(n Node, token string) http.Handler {
+	api := http.NewServeMux()
+	api.HandleFunc("GET /v1/status", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, n.Status()) })
+	api.HandleFunc("POST /v1/wait", func(w http.ResponseWriter, r *http.Request) { serveWait(w, r, n) })
+	api.HandleFunc("DELETE /v1/groups/{group}/listeners/{name}", func(w http.ResponseWriter, r *http.Request) {
+		if err := n.RemoveListener(r.PathValue("group"), r.PathValue("name")); err != nil {
+			refuse(w, http.StatusConflict, err.Error())
+			return
+		}
+		reply(w, http.StatusOK, answer{OK: true})
+	})
+
+	all := http.NewServeMux()
+	all.Handle("/", requireToken(token, api))
+	all.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, answer{OK: true}) })
+	all.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !n.Ready() {
+			refuse(w, http.StatusServiceUnavailable, "a source is not being captured")
+			return
+		}
+		reply(w, http.StatusOK, answer{OK: true})
+	})
+	return guard(token != "", all)
+}
+
+func serveWait(w http.ResponseWriter, r *http.Request, n Node) {
+	timeout := DefaultWait
+	if text := r.URL.Query().Get("timeout"); text != "" {
+		var err error
+		if timeout, err = time.ParseDuration(text); err != nil || timeout <= 0 {
+			refuse(w, http.StatusBadRequest, "timeout must be a duration such as 30s")
+			return
+		}
+	}
+	deadline := time.Now().Add(timeout)
+	_ = http.NewResponseController(w).SetWriteDeadline(deadline.Add(requestTimeout)) // fails only on a closed connection
+	ctx, cancel := context.WithDeadline(r.Context(), deadline)
+	defer cancel()
+	switch err := n.Wait(ctx); {
+	case err == nil:
+		reply(w, http.StatusOK, answer{OK: true})
+	case ctx.Err() != nil:
+		refuse(w, http.StatusGatewayTimeout, "timed out: "+err.Error())
+	case errors.Is(err, node.ErrStopping):
+		refuse(w, http.StatusServiceUnavailable, node.ErrStopping.Error())
+	default:
+		refuse(w, http.StatusConflict, err.Error())
+	}
+}
+
+// answer is the body of every response but the status.
+type answer struct {
+	OK    bool   `json:"ok"`
+	Error string `json:"error,omitempty"`
+}
+
+func refuse(w http.ResponseWriter, code int, reason string) { reply(w, code, answer{Error: reason}) }
+
+func reply[T answer | node.Status](w http.ResponseWriter, code int, body T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Cache-Control", "no-store")
+	w.WriteHeader(code)
+	_ = json.NewEncoder(w).Encode(body) // the client has gone
+}

@@ -1,0 +1,87 @@
+// Package cli is the command line: it reads arguments, calls the node or its HTTP interface, and
+// prints the outcome. Results go to standard output; logs and progress go to standard error.
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sqlsync-io/sqlsync/internal/config"
+)
+
+// Exit codes.
+const (
+	exitDone   = 0
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// app is what the commands share.
+type app struct {
+	console *console
+	log     *slog.Logger
+}
+
+// Run carries out a command line, and returns its exit code.
+func Run(args []string) int {
+	console := newConsole(os.Stderr)
+	a := &app{console: console, log: slog.New(logHandler{console: console})}
+	root := a.rootCommand()
+	root.SetArgs(args)
+	err := profiled(root.Execute)
+	if err == nil {
+		return exitDone
+	}
+	console.println("sqlsync: " + printableLines(err.Error()))
+	if _, mistake := errors.AsType[*config.Error](err); mistake {
+		return exitUsage
+	}
+	return exitFailed
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := commandGroup("sqlsync", "Deliver a database's committed changes to other databases and listeners",
+		demoCommand(), a.syncCommand(), a.runCommand(), statusCommand(), waitCommand(),
+		commandGroup("listener", "Manage a running node's listeners", removeCommand()),
+		a.teardownCommand(), versionCommand())
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.CompletionOptions.DisableDefaultCmd = true
+	root.Version = version()
+	root.SetVersionTemplate("sqlsync {{.Version}}\n")
+	root.PersistentPreRunE = refuseURLsInFlags
+	root.SetFlagErrorFunc(flagError)
+	return root
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "version", Short: "Print the version", Args: argumentCount(0, 0),
+		RunE: func(*cobra.Command, []string) error { return say("sqlsync %s", version()) },
+	}
+}
+
+// version is that of sqlsync's module, also in a binary that only imports it.
+func version() string {
+	module := "(devel)"
+	if build, ok := debug.ReadBuildInfo(); ok {
+		for _, m := range append(build.Deps, &build.Main) {
+			if strings.HasSuffix(m.Path, "sqlsync-io/sqlsync") {
+				module = m.Version
+			}
+		}
+	}
+	return fmt.Sprintf("%s %s %s/%s", module, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
+
+// say prints one line of a result.
+func say(format string, args ...any) error {
+	_, err := fmt.Println(printable(fmt.Sprintf(format, args...)))
+	return err
+}

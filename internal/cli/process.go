@@ -1,0 +1,86 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"runtime/pprof"
+	"syscall"
+	"time"
+
+	"github.com/sqlsync-io/sqlsync/internal/config"
+)
+
+// drainTimeout is below the 30 seconds after which service managers commonly kill a process.
+const drainTimeout = 20 * time.Second
+
+// onSignals returns drain, which ends at the first SIGINT or SIGTERM, and ctx, which ends at the
+// second or after drainTimeout. From then on a signal kills the process.
+func (a *app) onSignals() (ctx, drain context.Context, release func()) {
+	ctx, abort := context.WithCancel(context.Background())
+	drain, beginDrain := context.WithCancel(ctx)
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	go func() {
+		defer signal.Stop(signals)
+		defer abort()
+		select {
+		case <-signals:
+		case <-ctx.Done():
+			return
+		}
+		a.log.Info("stopping; a second signal stops at once")
+		beginDrain()
+		select {
+		case <-signals:
+		case <-time.After(drainTimeout):
+			a.log.Warn("the batches in hand did not finish in time, and will come again at the next start")
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, drain, abort
+}
+
+// What the collector may let the heap grow to. Live data is bounded well below it.
+const (
+	baseMemory     = 110 << 20 // one group with one listener and the default queue memory
+	groupMemory    = 24 << 20
+	listenerMemory = 48 << 20
+	gcPercent      = 400
+)
+
+// tuneCollector trades the room below a soft limit for fewer collections.
+func tuneCollector(cfg *config.Config) {
+	limit := int64(baseMemory - groupMemory - listenerMemory - config.DefaultQueueMemory)
+	for _, g := range cfg.Groups {
+		limit += groupMemory + max(g.MaxQueueMemory, config.DefaultQueueMemory) + int64(len(g.Listeners))*listenerMemory
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(limit)
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+}
+
+const profileVariable = "SQLSYNC_CPUPROFILE"
+
+// profiled calls run, under a CPU profile if the environment names a file for one.
+func profiled(run func() error) error {
+	path := os.Getenv(profileVariable)
+	if path == "" {
+		return run()
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return fmt.Errorf("%s: %w", profileVariable, err)
+	}
+	if err = pprof.StartCPUProfile(file); err == nil {
+		err = run()
+		pprof.StopCPUProfile()
+	}
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,145 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/sqlsync-io/sqlsync/internal/config"
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
+	"github.com/sqlsync-io/sqlsync/internal/node"
+)
+
+// teardown is one call of the teardown command.
+type teardown struct {
+	*app
+	cmd                          *cobra.Command
+	file, dataDir, group, stream string
+	yes                          bool
+	answers                      *bufio.Reader
+}
+
+func (a *app) teardownCommand() *cobra.Command {
+	t := &teardown{app: a, answers: bufio.NewReader(os.Stdin)}
+	t.cmd = &cobra.Command{
+		Use:   "teardown SOURCE | -c FILE",
+		Short: "Remove a stream from its source, and its queue from the data directory",
+		Long: `Remove what a stream made on its source (slot, publication, triggers, tables), and its
+queue from the data directory. Targets keep their rows. Without a data directory, list
+the streams that are on the source.`,
+		Args: argumentCount(0, 1),
+		RunE: func(_ *cobra.Command, args []string) error { return t.run(args) },
+	}
+	flags := t.cmd.Flags()
+	flags.StringVarP(&t.file, "config", "c", "", "tear down the groups of this config `FILE`")
+	flags.StringVar(&t.dataDir, "data-dir", "", "the stream's data `DIR` (default "+config.DefaultDataDir+", or the config's)")
+	flags.StringVar(&t.group, "group", "", "tear down only the group of this `NAME`")
+	flags.StringVar(&t.stream, "stream", "", "remove the stream with this `ID`, whose data directory is lost")
+	flags.BoolVarP(&t.yes, "yes", "y", false, "do not ask")
+	return t.cmd
+}
+
+func (t *teardown) run(args []string) (err error) {
+	groups, err := t.chooseGroups(args)
+	if err != nil {
+		return err
+	}
+	local, err := node.OpenTeardown(t.dataDir, t.log)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, local.Close()) }()
+	started := local.Groups()
+	if t.file == "" && t.group == "" && t.stream == "" && len(started) > 0 && !slices.Contains(started, config.DefaultGroup) {
+		return usageError(t.cmd, "the data directory holds the groups %s: choose one with --group", strings.Join(started, ", "))
+	}
+	for _, group := range groups {
+		removal, failure := local.Plan(t.cmd.Context(), group, t.stream)
+		if failure == nil {
+			failure = t.carryOut(group.Name, removal)
+		}
+		err = errors.Join(err, failure)
+	}
+	return err
+}
+
+// chooseGroups also settles the data directory.
+func (t *teardown) chooseGroups(args []string) ([]config.Group, error) {
+	if (len(args) == 1) == (t.file != "") {
+		return nil, usageError(t.cmd, "give either the source's URL or -c FILE")
+	}
+	if t.file == "" {
+		t.dataDir = cmp.Or(t.dataDir, config.DefaultDataDir)
+		group := config.Group{Name: cmp.Or(t.group, config.DefaultGroup), Source: args[0]}
+		var badURL, noDir error
+		group.Engine, badURL = dialect.EngineOf(group.Source)
+		group.Dir, noDir = os.Getwd()
+		return []config.Group{group}, cmp.Or(noDir, config.Place{}.Wrap(cmp.Or(badURL, config.CheckName(group.Name))))
+	}
+	cfg, err := config.Load(t.file)
+	if err != nil {
+		return nil, err
+	}
+	t.dataDir = cmp.Or(t.dataDir, cfg.Node.DataDir)
+	groups := slices.DeleteFunc(cfg.Groups, func(g config.Group) bool { return t.group != "" && g.Name != t.group })
+	switch {
+	case len(groups) == 0:
+		return nil, usageError(t.cmd, "%s has no such group: for one that was taken out, give its source's URL and --data-dir", t.file)
+	case len(groups) > 1 && t.stream != "":
+		return nil, usageError(t.cmd, "with --stream, choose the source with --group")
+	}
+	return groups, nil
+}
+
+func (t *teardown) carryOut(group string, r *node.Removal) error {
+	if r.Stream == "" {
+		return t.list(group, r)
+	}
+	question := fmt.Sprintf("Remove stream %s from %s?", r.Stream, r.Source)
+	if r.Folder != "" {
+		question += " Changes that are not delivered yet are lost, with " + r.Folder + "."
+	} else {
+		question += " A sqlsync that still uses it will have to copy everything again."
+	}
+	if !t.yes && !t.confirm(question) {
+		return fmt.Errorf("stream %s was not removed: answer yes, or pass --yes", r.Stream)
+	}
+	done, err := r.Remove(t.cmd.Context())
+	for _, step := range done {
+		err = errors.Join(err, say("%s", step))
+	}
+	return err
+}
+
+// list prints the streams' ids as the result, for a group whose own stream is not known.
+func (t *teardown) list(group string, r *node.Removal) error {
+	if len(r.Found) == 0 {
+		return say("%s holds no streams", r.Source)
+	}
+	if err := say("Streams on %s:", r.Source); err != nil {
+		return err
+	}
+	for _, id := range r.Found {
+		if err := say("  %s", id); err != nil {
+			return err
+		}
+	}
+	remedy := fmt.Sprintf("nothing was removed, because %s holds no stream of group %s: pass --data-dir, or choose a stream with --stream ID", t.dataDir, group)
+	if t.yes {
+		return errors.New(remedy)
+	}
+	t.console.println(printable(remedy))
+	return nil
+}
+
+func (t *teardown) confirm(question string) bool {
+	t.console.println(printable(question) + " [y/N]")
+	answer, _ := t.answers.ReadString('\n') // the end of the input means no
+	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
+}

@@ -1,0 +1,147 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dispatch"
+)
+
+// ErrStopping ends a wait on a node that is shutting down.
+var ErrStopping = errors.New("the node is shutting down")
+
+const (
+	watchInterval = 250 * time.Millisecond
+	// stallLimit is how long a run that is meant to end puts up with a queue that cannot empty.
+	stallLimit = 10 * time.Second
+)
+
+// wait returns once every listener has acknowledged all that was committed before the call. Its
+// error says who is behind, and why.
+func (p *pipeline) wait(ctx context.Context) error {
+	position, err := p.barrier(ctx)
+	if err == nil {
+		err = each(p.attachments, func(a *attachment) error {
+			ctx, cancel := until(ctx, a.ended, p.exhausted)
+			defer cancel()
+			if a.Wait(ctx, position) == nil {
+				return nil
+			}
+			return cmp.Or(a.ended.failure(), p.behind(a))
+		})
+	}
+	if err != nil && p.stopping.Err() != nil && p.failures() == nil {
+		return ErrStopping
+	}
+	return err
+}
+
+func (p *pipeline) barrier(ctx context.Context) (position event.Position, err error) {
+	ctx, cancel := until(ctx, p.exhausted)
+	defer cancel()
+	attempts := connection.New(p.db.DefaultID())
+	attempts.Connected() // a refusal is not a first connect's, so it is retried
+	err = p.retry(ctx, attempts, p.log, "cannot read the source's position, and will retry", func() error {
+		if err = p.awaitSource(ctx); err == nil {
+			position, err = p.db.Barrier(ctx)
+		}
+		return err
+	})
+	if err == nil {
+		return position, nil
+	}
+	// Before capture has begun, the cause may lie with the listeners.
+	reasons := []error{p.sourceTrouble()}
+	for _, a := range p.attachments {
+		if p.listenerStatus(a).Error != "" {
+			reasons = append(reasons, cmp.Or(a.ended.failure(), p.behind(a)))
+		}
+	}
+	return 0, cmp.Or(errors.Join(reasons...), p.sourceError(cmp.Or(attempts.Err(), errNotConnected)))
+}
+
+var errNotConnected = errors.New("it has not answered yet")
+
+// awaitSource returns nil once capture runs. The error is fatal if it never will.
+func (p *pipeline) awaitSource(ctx context.Context) error {
+	ctx, cancel := until(ctx, p.captured)
+	defer cancel()
+	err := p.runner.WaitAlive(ctx)
+	if connection.IsFatal(err) {
+		<-ctx.Done() // the runner is about to return
+	}
+	if failure := p.captured.failure(); failure != nil {
+		return connection.Fatal(failure)
+	}
+	if err != nil {
+		return cmp.Or(p.sourceTrouble(), p.sourceError(errNotConnected))
+	}
+	return nil
+}
+
+// sourceTrouble says why nothing is captured at the moment, if that is so.
+func (p *pipeline) sourceTrouble() error {
+	_, err := p.sourceState()
+	if paused := p.queue.Stats().Paused; err == nil && paused != "" {
+		err = errors.New("capture is paused: " + paused)
+	}
+	return cmp.Or(p.captured.failure(), p.sourceError(err))
+}
+
+func (p *pipeline) behind(a *attachment) error {
+	s := p.listenerStatus(a)
+	text := fmt.Sprintf("listener %s/%s is %s, with %d events queued", p.Name, a.Name, s.State, s.QueuedEvents)
+	if s.State == dispatch.Copying {
+		text += fmt.Sprintf(" and %d of %d tables copied", s.Copy.TablesDone, s.Copy.Tables)
+	}
+	if s.Error != "" {
+		return errors.New(text + ": " + s.Error)
+	}
+	if trouble := p.sourceTrouble(); trouble != nil {
+		return fmt.Errorf("%s: %w", text, trouble)
+	}
+	return errors.New(text)
+}
+
+// idle reports whether no listener can get further with what is queued.
+func (p *pipeline) idle() bool {
+	for _, a := range p.attachments {
+		s := p.listenerStatus(a)
+		copying := s.State == dispatch.Copying && s.Copy.TablesDone < s.Copy.Tables
+		if a.ended.Err() == nil && s.State != dispatch.Holding && (copying || s.QueuedEvents > 0) {
+			return false
+		}
+	}
+	return true
+}
+
+// awaitDrained lets the listeners take what a source that has died left in the queue.
+func (p *pipeline) awaitDrained(ctx context.Context) {
+	for !p.idle() && connection.Sleep(ctx, watchInterval) == nil {
+	}
+}
+
+// catchUp is wait for a run that is meant to end. It also gives up on a full queue that no
+// listener can empty, which would keep it waiting for ever.
+func (p *pipeline) catchUp(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	p.running.Go(func() {
+		for moving := time.Now(); time.Since(moving) < stallLimit && connection.Sleep(ctx, watchInterval) == nil; {
+			if p.queue.Stats().Paused == "" || !p.idle() {
+				moving = time.Now()
+			}
+		}
+		cancel()
+	})
+	err := p.wait(ctx)
+	if p.captured.failure() != nil {
+		<-p.exhausted.Done()
+	}
+	return err
+}
