@@ -125,3 +125,6 @@ func Code(err error) int {
 
 // IsBusy reports whether another connection held a lock for too long.
 func IsBusy(err error) bool { return Code(err)&0xff == lib.SQLITE_BUSY }
+
+// IsReadOnly reports whether a write failed for lack of permission.
+func IsReadOnly(err error) bool { return Code(err)&0xff == lib.SQLITE_READONLY }

@@ -26,16 +26,6 @@ func (Quoter) Literal(text string) string {
 	return literal
 }
 
-// RawColumns lists columns for a SELECT so that their values come as they are stored. The plus
-// hides the declared type from the driver, which would otherwise parse dates.
-func RawColumns(names []string) string {
-	raw := make([]string, len(names))
-	for i, name := range names {
-		raw[i] = "+" + Quoter{}.Name(name)
-	}
-	return strings.Join(raw, ", ")
-}
-
 // All joins one or more conditions with AND, as a balanced tree, since SQLite limits the depth of
 // an expression to fewer levels than a table can have columns.
 func All(conditions []string) string {
@@ -44,13 +34,4 @@ func All(conditions []string) string {
 	}
 	half := len(conditions) / 2
 	return "(" + All(conditions[:half]) + ") AND (" + All(conditions[half:]) + ")"
-}
-
-// ColumnNames returns the names of columns.
-func ColumnNames(columns []event.Column) []string {
-	names := make([]string, len(columns))
-	for i, column := range columns {
-		names[i] = column.Name
-	}
-	return names
 }

@@ -79,7 +79,7 @@ func TestValuesKeepTheirStorageClass(t *testing.T) {
 			must(t, dialect.EachRow(t.Context(), conn, func(rows *sql.Rows) (err error) {
 				got, err = NewScanner(2).Append(nil, rows)
 				return err
-			}, "INSERT INTO t(x) VALUES (?) RETURNING "+RawColumns([]string{"x", "d"}), arg))
+			}, "INSERT INTO t(x) VALUES (?) RETURNING +x, +d", arg))
 			equal(t, got, want)
 		}
 	}

@@ -41,8 +41,8 @@ func Bind(v event.Value) (any, error) {
 	return nil, fmt.Errorf("%w: it has no storage class", ErrValue)
 }
 
-// Scanner reads the values of result rows, which must have been selected with RawColumns or from
-// columns that declare no type.
+// Scanner reads the values of result rows, which must have no declared type, or the driver would
+// parse dates. Selecting "+name" hides a column's type.
 type Scanner struct {
 	targets []any
 	cell    cell

@@ -1,0 +1,127 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
+	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
+)
+
+// The change table is a log of entries. Its columns are:
+//
+//	seq      the change number; the newest row is never deleted, so that none comes twice
+//	op       what the entry is
+//	at       when it was written, as a Julian day
+//	tbl      the layout under which it was written
+//	link     joins an intent and its outcome; set on a rival that was displaced
+//	fate     on an intent with other changes inside it: what they left of its new row
+//	v0, v1…  values, with no affinity; more than fit go on in rows of opMore
+//
+// A BEFORE trigger writes an intent, and after it the rivals: rows that REPLACE would delete
+// without firing a trigger. The AFTER trigger writes the outcome. An intent that never gets one
+// was ignored, failed, or became an upsert's update.
+type op int64
+
+const (
+	opMore op = iota
+	opWillInsert
+	opWillUpdate // holds the old row
+	opWillDelete // holds the old row
+	opRival
+	opOutcome      // holds the new row, if any
+	opMarker       // ends an event transaction
+	opSchemaChange // holds a table's name and a cause
+	opInstall      // lends its number to a layout
+)
+
+// fate is what became of a new row before the AFTER trigger ran.
+type fate int64
+
+const (
+	fateGone fate = iota
+	fateChanged
+	fateIntact
+)
+
+const (
+	// formatVersion covers the tables on the source and the checkpoint's state.
+	formatVersion = 1
+	// width is the number of values in one row of the change table.
+	width = 24
+	now   = "julianday('now')"
+)
+
+// names holds the quoted names of a stream's tables, and the unquoted start of all its names.
+type names struct{ prefix, changes, layouts, state string }
+
+func namesOf(stream string) names {
+	prefix := event.OwnPrefix + stream + "_"
+	return names{prefix, quote.Name(prefix + "changes"), quote.Name(prefix + "layouts"), quote.Name(prefix + "state")}
+}
+
+// valueColumns lists the first value columns, each after a comma.
+func valueColumns(count int) string {
+	var list strings.Builder
+	for i := range count {
+		fmt.Fprintf(&list, ", v%d", i)
+	}
+	return list.String()
+}
+
+// entry is one record of the change table, with the values of all its rows.
+type entry struct {
+	seq, table, link int64
+	op               op
+	fate             fate
+	values           event.Row
+}
+
+// eachEntry reads the rows in (after, through]. An entry is valid until handle returns.
+func (c *Connector) eachEntry(ctx context.Context, conn *sqlite.Conn, after, through int64, handle func(*entry) error) error {
+	var whole, row entry
+	scanner := sqlite.NewScanner(width, &row.seq, (*int64)(&row.op), &row.table, &row.link, (*int64)(&row.fate))
+	err := dialect.EachRow(ctx, conn, func(rows *sql.Rows) (err error) {
+		if row.values, err = scanner.Append(row.values[:0], rows); err != nil {
+			return err
+		}
+		if row.op == opMore {
+			whole.values = append(whole.values, row.values...)
+			return nil
+		}
+		if whole.seq != 0 {
+			err = handle(&whole)
+		}
+		whole, row = row, whole
+		return err
+	}, "SELECT seq, op, ifnull(tbl, 0), ifnull(link, 0), ifnull(fate, 0)"+valueColumns(width)+
+		" FROM "+c.names.changes+" WHERE seq > ? AND seq <= ? ORDER BY seq", after, through)
+	if err != nil || whole.seq == 0 {
+		return err
+	}
+	return handle(&whole)
+}
+
+// note adds one of the connector's own entries, and returns its number.
+func (c *Connector) note(ctx context.Context, conn *sqlite.Conn, kind op, values ...any) (int64, error) {
+	return number(ctx, conn, fmt.Sprintf("INSERT INTO %s (op, at%s) VALUES (%d, %s%s) RETURNING seq",
+		c.names.changes, valueColumns(len(values)), kind, now, strings.Repeat(", ?", len(values))), values...)
+}
+
+func (c *Connector) head(ctx context.Context, conn *sqlite.Conn) (int64, error) {
+	return number(ctx, conn, "SELECT ifnull(max(seq), 0) FROM "+c.names.changes)
+}
+
+func (c *Connector) oldest(ctx context.Context, conn *sqlite.Conn) (int64, error) {
+	return number(ctx, conn, "SELECT ifnull(min(seq), 0) FROM "+c.names.changes)
+}
+
+// nextMarker returns the first marker after a change, or else the head.
+func (c *Connector) nextMarker(ctx context.Context, conn *sqlite.Conn, after int64) (int64, error) {
+	return number(ctx, conn, fmt.Sprintf(
+		"SELECT coalesce((SELECT seq FROM %s WHERE seq > ? AND op = %d ORDER BY seq LIMIT 1), (SELECT max(seq) FROM %[1]s), 0)",
+		c.names.changes, opMarker), after)
+}

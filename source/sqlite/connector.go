@@ -1,0 +1,161 @@
+// Package sqlite captures the changes that any process makes to a SQLite file. Triggers write them
+// to a change table, in the same transaction, and the connector polls that table.
+package sqlite
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
+	"github.com/sqlsync-io/sqlsync/source"
+)
+
+var quote sqlite.Quoter
+
+// Connector implements source.Database.
+type Connector struct {
+	config source.Config
+	path   string
+	names  names
+	log    *slog.Logger
+	warned sync.Map // names of virtual tables
+
+	// conn lasts from Init to Destroy, and is Traverse's.
+	conn *sqlite.Conn
+	wake chan struct{}
+
+	// mu is held for each write to the source, and guards the two fields below it.
+	mu       sync.Mutex
+	sink     source.Sink
+	captured []event.TableName // as the sink was last told
+
+	reached  atomic.Pointer[anchor] // the last change given to the sink
+	verified atomic.Int64           // the schema version that the triggers are known to fit
+	safe     atomic.Int64           // changes up to here may be deleted
+	retained atomic.Int64
+}
+
+var _ source.Database = (*Connector)(nil)
+
+// New returns a connector for "sqlite:PATH". It does not touch the file.
+func New(config source.Config) (*Connector, error) {
+	path, err := sqlite.Path(config.URL, config.Dir)
+	if err != nil {
+		return nil, err
+	}
+	return &Connector{
+		config: config, path: path, names: namesOf(config.Stream), wake: make(chan struct{}, 1),
+		log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
+	}, nil
+}
+
+// DefaultID implements source.Connector.
+func (c *Connector) DefaultID() string { return "sqlite:" + c.path }
+
+// Init implements source.Connector.
+func (c *Connector) Init(ctx context.Context, from source.Checkpoint, sink source.Sink) (err error) {
+	if c.conn, err = sqlite.Open(ctx, c.path); err != nil {
+		return err
+	}
+	start, err := anchorOf(from)
+	if err != nil {
+		return err
+	}
+	err = reading(ctx, c.conn, func() error {
+		_, err := c.survey(ctx, c.conn, start)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if start == nil {
+		if start, err = c.setUp(ctx, c.conn); err != nil {
+			return err
+		}
+	}
+	if err := c.useWAL(ctx, c.conn); err != nil {
+		return err
+	}
+	if from.Position == 0 {
+		if err := sink.Advance(start.checkpoint()); err != nil {
+			return err
+		}
+	}
+	c.mu.Lock()
+	c.sink, c.captured = sink, nil
+	c.reached.Store(start)
+	c.safe.Store(0)
+	c.mu.Unlock()
+	return c.reconcile(ctx, c.conn, nil)
+}
+
+// Destroy implements source.Connector.
+func (c *Connector) Destroy() error {
+	c.mu.Lock()
+	c.sink = nil
+	c.mu.Unlock()
+	conn := c.conn
+	if c.conn = nil; conn == nil {
+		return nil
+	}
+	return conn.Close()
+}
+
+// connected runs work on a connection of its own.
+func (c *Connector) connected(ctx context.Context, work func(*sqlite.Conn) error) error {
+	conn, err := sqlite.Open(ctx, c.path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(work(conn), conn.Close())
+}
+
+// Tables implements source.Database.
+func (c *Connector) Tables(ctx context.Context) (tables []event.TableName, err error) {
+	err = c.connected(ctx, func(conn *sqlite.Conn) error {
+		return reading(ctx, conn, func() error {
+			p, err := c.survey(ctx, conn, nil)
+			tables = p.selected
+			return err
+		})
+	})
+	return tables, err
+}
+
+// Barrier implements source.Database. It writes to the source only after a schema change.
+func (c *Connector) Barrier(ctx context.Context) (event.Position, error) {
+	var head int64
+	err := c.connected(ctx, func(conn *sqlite.Conn) error {
+		return c.readVerified(ctx, conn, func() (err error) {
+			head, err = c.head(ctx, conn)
+			return err
+		})
+	})
+	c.wakeUp()
+	return event.Position(head), err
+}
+
+func (c *Connector) wakeUp() {
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Identity implements source.Database.
+func (c *Connector) Identity(ctx context.Context) (identity string, err error) {
+	err = c.connected(ctx, func(conn *sqlite.Conn) error {
+		identity = conn.Identity()
+		return nil
+	})
+	return identity, err
+}
+
+// RetainedBytes implements source.Database. It is an estimate from the number of rows in the
+// change table and the size of those last read.
+func (c *Connector) RetainedBytes() int64 { return c.retained.Load() }

@@ -1,0 +1,154 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
+	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
+	"github.com/sqlsync-io/sqlsync/source"
+)
+
+type snapshot struct {
+	position int64
+	tables   []*event.Table
+	conns    []*sqlite.Conn
+	free     chan *sqlite.Conn
+}
+
+// Snapshot implements source.Database. Each table is one part, and tables are read side by side.
+func (c *Connector) Snapshot(ctx context.Context, tables []event.TableName) (source.Snapshot, error) {
+	s := &snapshot{free: make(chan *sqlite.Conn, source.Readers)}
+	if err := c.openSnapshot(ctx, s, tables); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (c *Connector) openSnapshot(ctx context.Context, s *snapshot, tables []event.TableName) (err error) {
+	readers := min(max(len(tables), 1), source.Readers)
+	if c.config.CopyOnly {
+		readers = 1 // only the write lock could give several the same view
+	}
+	for range readers {
+		conn, err := sqlite.Open(ctx, c.path)
+		if err != nil {
+			return err
+		}
+		s.conns = append(s.conns, conn)
+		s.free <- conn
+	}
+	if c.config.CopyOnly {
+		err = c.beginUnmarked(ctx, s)
+	} else {
+		err = c.beginMarked(ctx, s)
+	}
+	if err == nil {
+		s.tables, err = sqlite.Describe(ctx, s.conns[0], tables)
+	}
+	return err
+}
+
+// beginMarked starts reading while nobody can commit, at a marker where the stream will be cut.
+func (c *Connector) beginMarked(ctx context.Context, s *snapshot) error {
+	defer c.wakeUp()
+	return c.connected(ctx, func(conn *sqlite.Conn) error {
+		return c.reconcile(ctx, conn, func() (err error) {
+			if s.position, err = c.note(ctx, conn, opMarker); err != nil {
+				return err
+			}
+			return s.begin(ctx)
+		})
+	})
+}
+
+func (c *Connector) beginUnmarked(ctx context.Context, s *snapshot) error {
+	wal, err := isWAL(ctx, s.conns[0])
+	if err != nil {
+		return err
+	}
+	if !wal {
+		c.log.Warn("the source is not in WAL mode, so other processes cannot write to it while it is read; PRAGMA journal_mode = WAL avoids that")
+	}
+	return s.begin(ctx)
+}
+
+// begin starts the read transactions, which take their view at the first read.
+func (s *snapshot) begin(ctx context.Context) error {
+	for _, conn := range s.conns {
+		if _, err := conn.ExecContext(ctx, "BEGIN; SELECT 1 FROM sqlite_master LIMIT 1"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *snapshot) Position() event.Position { return event.Position(s.position) }
+
+func (s *snapshot) Tables() []*event.Table { return s.tables }
+
+func (s *snapshot) Parts(*event.Table) int { return 1 }
+
+func (s *snapshot) Read(ctx context.Context, table *event.Table, _ int, emit func([]event.Row) error) error {
+	var conn *sqlite.Conn
+	select {
+	case conn = <-s.free:
+		defer func() { s.free <- conn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	chunker, scanner := source.Chunker{Emit: emit}, sqlite.NewScanner(len(table.Columns))
+	err := dialect.EachRow(ctx, conn, func(rows *sql.Rows) (err error) {
+		if chunker.Buffer, err = scanner.Append(chunker.Buffer, rows); err != nil {
+			return err
+		}
+		return chunker.EndRow()
+	}, selectFrom(table))
+	if err != nil {
+		return err
+	}
+	return chunker.Flush()
+}
+
+func (s *snapshot) Close() (err error) {
+	for _, conn := range s.conns {
+		err = errors.Join(err, conn.Close())
+	}
+	s.conns = nil
+	return err
+}
+
+// selectFrom reads values as they are stored. The plus hides a column's declared type from the
+// driver, which would parse dates; the alias keeps a missing column from being taken as text.
+func selectFrom(table *event.Table) string {
+	columns := make([]string, len(table.Columns))
+	for i, column := range table.Columns {
+		columns[i] = "+t." + quote.Name(column.Name)
+	}
+	return "SELECT " + strings.Join(columns, ", ") + " FROM " + quote.Table(table.TableName) + " AS t"
+}
+
+// FetchRow implements source.Database.
+func (c *Connector) FetchRow(ctx context.Context, table *event.Table, row event.Row) (found event.Row, err error) {
+	if len(table.Key) == 0 {
+		return nil, fmt.Errorf("table %q has no key by which to fetch a row", table.Name)
+	}
+	conditions, key := make([]string, len(table.Key)), make([]any, len(table.Key))
+	for i, place := range table.Key {
+		conditions[i] = "t." + quote.Name(table.Columns[place].Name) + " = ?"
+		if key[i], err = sqlite.Bind(row.At(place)); err != nil {
+			return nil, err
+		}
+	}
+	err = c.connected(ctx, func(conn *sqlite.Conn) error {
+		return dialect.EachRow(ctx, conn, func(rows *sql.Rows) (err error) {
+			found, err = sqlite.NewScanner(len(table.Columns)).Append(nil, rows)
+			return err
+		}, selectFrom(table)+" WHERE "+sqlite.All(conditions), key...)
+	})
+	return found, err
+}

@@ -1,0 +1,130 @@
+package sqlite
+
+import (
+	"context"
+	"time"
+
+	"github.com/sqlsync-io/sqlsync/source"
+)
+
+const (
+	// The wait between polls is a share of the time since the last change, within these bounds.
+	shortestWait = 2 * time.Millisecond
+	longestWait  = 50 * time.Millisecond
+	waitShare    = 50
+
+	fileCheckEvery = time.Second
+	// rowOverhead is about what a row of the change table takes beside its values.
+	rowOverhead = 24
+)
+
+// poller is one run of Traverse.
+type poller struct {
+	*Connector
+	sink    source.Sink
+	decoder *decoder
+
+	oldest       int64 // the first row of the change table
+	rowBytes     int64
+	lastChange   time.Time
+	nextRelease  time.Time
+	nextFileLook time.Time
+}
+
+// Traverse implements source.Connector. It goes on from where Init has proved the history.
+func (c *Connector) Traverse(ctx context.Context, _ source.Checkpoint, sink source.Sink) error {
+	p := &poller{Connector: c, sink: sink, decoder: newDecoder(c, sink), lastChange: time.Now()}
+	versions, err := c.conn.PrepareContext(ctx, "PRAGMA data_version")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = versions.Close() }() // Destroy closes the connection in any case
+	if p.oldest, err = c.oldest(ctx, c.conn); err != nil {
+		return err
+	}
+	brief, timer := context.WithoutCancel(ctx), time.NewTimer(longestWait)
+	defer timer.Stop()
+	for seen := int64(-1); ; {
+		var version int64
+		if err := versions.QueryRowContext(brief).Scan(&version); err != nil {
+			return err
+		}
+		if version != seen {
+			if err := p.poll(ctx); err != nil {
+				return err
+			}
+			seen = version
+		}
+		if err := p.tend(ctx); err != nil {
+			return err
+		}
+		timer.Reset(min(max(time.Since(p.lastChange)/waitShare, shortestWait), longestWait))
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-c.wake:
+		case <-timer.C:
+		}
+	}
+}
+
+// poll sends all that is committed. The change table does not show where the source's
+// transactions end, but the end of what one read sees is such a place, and so is a marker.
+func (p *poller) poll(ctx context.Context) error {
+	err := p.readVerified(ctx, p.conn, func() error {
+		from := p.reached.Load()
+		if err := p.proveHistory(ctx, p.conn, from); err != nil {
+			return err
+		}
+		for {
+			end, err := p.nextMarker(ctx, p.conn, from.Seq)
+			if err != nil || end == from.Seq {
+				return err
+			}
+			if from, err = p.send(ctx, from.Seq, end); err != nil {
+				return err
+			}
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return p.sink.Flush()
+}
+
+// send makes one event transaction of the changes in (after, through].
+func (p *poller) send(ctx context.Context, after, through int64) (*anchor, error) {
+	to, err := p.anchorAt(ctx, p.conn, through)
+	if err != nil {
+		return nil, err
+	}
+	p.estimate(through)
+	p.sink.Begin(to.transaction())
+	var size int64
+	err = p.eachEntry(ctx, p.conn, after, through, func(e *entry) error {
+		size += int64(len(e.values))
+		return p.decoder.take(ctx, e)
+	})
+	if err != nil {
+		return nil, err
+	}
+	p.rowBytes, p.lastChange = size/(through-after), time.Now()
+	p.estimate(through)
+	p.reached.Store(to)
+	return to, p.sink.Commit(to.checkpoint().State)
+}
+
+func (p *poller) estimate(head int64) {
+	p.retained.Store((head - p.oldest) * (p.rowBytes + rowOverhead))
+}
+
+// tend does what is due between polls.
+func (p *poller) tend(ctx context.Context) error {
+	if time.Now().After(p.nextFileLook) {
+		p.nextFileLook = time.Now().Add(fileCheckEvery)
+		if err := p.conn.CheckFile(); err != nil {
+			return err
+		}
+	}
+	return p.releaseIfDue(ctx)
+}
