@@ -36,7 +36,7 @@ func (p *pair) injective() bool {
 		return true
 	case p.from.engine == event.SQLite:
 		// Where one column holds 1 and '1', or a timestamp in two spellings, they become one value.
-		switch affinityOf(p.from.Type.Native, p.from.strict) {
+		switch p.from.affinity() {
 		case textAffinity:
 			return p.to.engine == event.SQLite || p.keepsSpelling()
 		case noAffinity:

@@ -101,25 +101,21 @@ func (p *pair) holdsNonFinite(data []byte) bool {
 }
 
 func (p *pair) appendFloat(dst []byte, d *decimal) ([]byte, *flaw) {
-	bits, plainDigits := 64, 15
-	if p.to.Type.Size == 32 {
-		bits, plainDigits = 32, 6
-	}
+	bits := int(cmp.Or(p.to.Type.Size, 64))
 	value, f := d.float(bits)
 	if f == nil && p.digits > 0 {
 		f = d.fit(p.digits, p.decimals)
 	}
-	if f != nil {
-		return nil, f
-	}
-	// Each engine's rows spell a float in one way, which is the one that a lookup must give.
+	return p.appendShortest(dst, value, d.point, bits), f
+}
+
+// appendShortest spells a float, which has point digits before its point, as the target's rows do.
+func (p *pair) appendShortest(dst []byte, value float64, point, bits int) []byte {
 	format := byte('g')
-	if p.to.engine == event.Postgres {
-		if format = 'f'; d.point < -3 || d.point > plainDigits {
-			format = 'e'
-		}
+	if !p.to.isMySQL() && bits == 64 && point > 0 && point <= 15 {
+		format = 'f'
 	}
-	return strconv.AppendFloat(dst, value, format, -1, bits), nil
+	return strconv.AppendFloat(dst, value, format, -1, bits)
 }
 
 func (p *pair) appendBool(dst []byte, form event.Kind, data []byte) ([]byte, *flaw) {

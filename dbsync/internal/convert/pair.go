@@ -63,7 +63,7 @@ func (p *pair) plan() error {
 	p.refusesNull = p.to.Counter && p.to.engine != event.Postgres && !p.from.NotNull && !p.from.Counter && !p.key
 	p.limits = limitsOf(&p.to)
 	if p.to.engine == event.SQLite {
-		p.affinity = affinityOf(p.to.Type.Native, p.to.strict)
+		p.affinity = p.to.affinity()
 		p.untouched = p.from.engine == event.SQLite && p.keepsClasses()
 		return nil
 	}

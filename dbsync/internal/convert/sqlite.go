@@ -2,10 +2,10 @@ package convert
 
 import (
 	"bytes"
-	"strconv"
 	"strings"
 
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
 )
 
 // affinity is what a column of SQLite makes of the values that it is given.
@@ -22,26 +22,15 @@ func isStrict(t *event.Table) bool {
 	return t.Engine == event.SQLite && strings.Contains(strings.ToUpper(t.Options), "STRICT")
 }
 
-// affinityOf follows SQLite's rules, in their order.
-func affinityOf(declared string, strict bool) affinity {
-	declared = strings.ToUpper(declared)
-	has := func(part string) bool { return strings.Contains(declared, part) }
-	switch {
-	case has("INT"):
-		return numericAffinity
-	case has("CHAR") || has("CLOB") || has("TEXT"):
-		return textAffinity
-	case has("BLOB") || declared == "" || strict && declared == "ANY":
-		return noAffinity
-	case has("REAL") || has("FLOA") || has("DOUB"):
-		return realAffinity
-	}
-	return numericAffinity
+var affinities = map[string]affinity{
+	"BLOB": noAffinity, "TEXT": textAffinity, "INTEGER": numericAffinity, "NUMERIC": numericAffinity, "REAL": realAffinity,
 }
+
+func (s *side) affinity() affinity { return affinities[sqlite.Affinity(s.Type.Native, s.strict)] }
 
 // keepsClasses reports whether a column of SQLite keeps all values of another as they are.
 func (p *pair) keepsClasses() bool {
-	return p.affinity == noAffinity || p.affinity == affinityOf(p.from.Type.Native, p.from.strict)
+	return p.affinity == noAffinity || p.affinity == p.from.affinity()
 }
 
 // appendStored appends a value as a column of SQLite will store it, so that its affinity finds
@@ -97,5 +86,5 @@ func (p *pair) appendStoredNumber(dst []byte, form event.Kind, data []byte) ([]b
 	}
 	d.negative = d.belowZero() // SQLite stores -0 as 0
 	value, f := d.float(64)
-	return strconv.AppendFloat(dst, value, 'g', -1, 64), event.Real, f
+	return p.appendShortest(dst, value, d.point, 64), event.Real, f
 }

@@ -15,7 +15,7 @@ func (t *draft) addForeignKeys() {
 		switch {
 		case !t.Attached(k.Parent):
 			t.note("The foreign key %q is left out, since %q is not replicated whole.", k.Name, k.Parent.String())
-		case !t.hasColumns(k.Columns) || isMySQL(t.Engine) && !t.mysqlCanRefer(k):
+		case !t.hasColumns(k.Columns) || slices.Contains(k.ParentColumns, "") || isMySQL(t.Engine) && !t.mysqlCanRefer(k):
 			t.note("The foreign key %q is left out, since the target cannot have one on its columns.", k.Name)
 		case t.Engine == event.SQLite:
 			t.constraints = append(t.constraints, t.foreignKey(k))
@@ -28,7 +28,7 @@ func (t *draft) addForeignKeys() {
 
 func (t *draft) mysqlCanRefer(k event.ForeignKey) bool {
 	_, cut := t.mysqlKeyParts(k.Columns)
-	return len(k.ParentColumns) > 0 && (cut == nil || t.native)
+	return cut == nil || t.native
 }
 
 func (t *draft) foreignKey(k event.ForeignKey) string {
@@ -40,11 +40,8 @@ func (t *draft) foreignKey(k event.ForeignKey) string {
 		t.note("The foreign key %q is not deferrable.", k.Name)
 		k.Deferrable = false
 	}
-	definition := "FOREIGN KEY (" + dialect.NameList(t.Quoter, k.Columns) + ") REFERENCES " + t.reference(t.Place(k.Parent))
-	if len(k.ParentColumns) > 0 {
-		definition += " (" + dialect.NameList(t.Quoter, k.ParentColumns) + ")"
-	}
-	definition += t.action(k, "DELETE", k.OnDelete) + t.action(k, "UPDATE", k.OnUpdate)
+	definition := "FOREIGN KEY (" + dialect.NameList(t.Quoter, k.Columns) + ") REFERENCES " + t.Quoter.Table(t.Place(k.Parent)) +
+		" (" + dialect.NameList(t.Quoter, k.ParentColumns) + ")" + t.action(k, "DELETE", k.OnDelete) + t.action(k, "UPDATE", k.OnUpdate)
 	switch {
 	case k.Deferrable && k.Deferred:
 		definition += " DEFERRABLE INITIALLY DEFERRED"

@@ -15,7 +15,7 @@ func (t *draft) addIndexes() {
 		if x.Primary && x.Columns == nil && isMySQL(t.source.Engine) {
 			x.Columns = key // unique prefixes make the whole values unique too
 		}
-		if x.Name == "" || !t.family && (x.Primary || strings.HasPrefix(x.Name, "sqlite_")) {
+		if x.Name == "" || !t.family && x.Primary {
 			x.Name = t.describeIndex(x)
 		}
 		isKey := x.Unique && len(key) > 0 && slices.Equal(slices.Sorted(slices.Values(x.Columns)), slices.Sorted(slices.Values(key)))
@@ -143,17 +143,9 @@ func (t *draft) createIndex(name string, unique bool, definition string, essenti
 	if unique {
 		create = "CREATE UNIQUE INDEX "
 	}
-	return Part{Name: name, Build: create + t.Quoter.Name(name) + " ON " + t.reference(t.name) + " " + definition, Essential: essential}
+	return Part{Name: name, Build: create + t.Quoter.Name(name) + " ON " + t.table + " " + definition, Essential: essential}
 }
 
 func (t *draft) addConstraint(name, definition string) string {
 	return "ALTER TABLE " + t.table + " ADD CONSTRAINT " + t.Quoter.Name(name) + " " + definition
-}
-
-// reference names a table in an index or foreign key, where SQLite takes no schema.
-func (t *draft) reference(name event.TableName) string {
-	if t.Engine == event.SQLite {
-		return t.Quoter.Name(name.Name)
-	}
-	return t.Quoter.Table(name)
 }

@@ -126,7 +126,7 @@ func (t *draft) limitKey(names []string) {
 		switch c := t.column(name); {
 		case !c.isLarge():
 			room -= c.bytes()
-		case c.overridden || c.Type.Size > 0 && t.source.Engine != event.SQLite:
+		case c.overridden || c.Type.Size > 0:
 			return
 		default:
 			unlimited = append(unlimited, c)

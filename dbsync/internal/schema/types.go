@@ -15,23 +15,12 @@ const (
 	mysqlTextBytes, enumLetters = 1<<16 - 1, 63
 )
 
-// neutral returns a type with the limits that its engine enforces, and no others.
+// neutral returns a type without the limit that MySQL's large texts have only for want of a larger one.
 func neutral(engine event.Engine, t event.Type) event.Type {
 	if t.Kind == event.KindText && t.Size >= mysqlTextBytes && isMySQL(engine) {
 		t.Size = 0
 	}
-	if engine != event.SQLite {
-		return t
-	}
-	switch t.Kind {
-	case event.KindInt, event.KindFloat:
-		return event.Type{Kind: t.Kind, Size: 64}
-	case event.KindTime, event.KindTimestamp, event.KindInstant:
-		return event.Type{Kind: t.Kind, Scale: 6}
-	case event.KindDecimal:
-		return t
-	}
-	return event.Type{Kind: t.Kind}
+	return t
 }
 
 // signedBits returns the size of a signed integer that holds every value of an integer type.
@@ -54,7 +43,7 @@ func postgresType(from event.Engine, t event.Type) event.Type {
 		to.Native, to.Size = "bigint", 64
 	case t.Kind == event.KindInt:
 		to = event.Type{Kind: event.KindDecimal, Native: "numeric(20,0)", Size: 20}
-	case t.Kind == event.KindDecimal && from != event.SQLite:
+	case t.Kind == event.KindDecimal && t.Size > 0:
 		to.Native, to.Size, to.Scale = fmt.Sprintf("numeric(%d,%d)", t.Size, t.Scale), t.Size, t.Scale
 	case t.Kind == event.KindFloat && t.Size == 32:
 		to.Native, to.Size = "real", 32
