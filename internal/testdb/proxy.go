@@ -2,6 +2,7 @@ package testdb
 
 import (
 	"net"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -14,12 +15,21 @@ type Proxy struct {
 	mu    sync.Mutex
 	cut   bool
 	links map[*link]struct{}
+
+	trap atomic.Pointer[trap]
+}
+
+// trap waits for a request whose answer is to be lost.
+type trap struct {
+	request *regexp.Regexp
+	sprung  atomic.Bool
 }
 
 // link is one forwarded connection.
 type link struct {
 	client, server net.Conn
 	frozen         atomic.Bool
+	caught         atomic.Pointer[trap]
 }
 
 // NewProxy forwards to addr, such as a server's Addr, until the test ends.
@@ -74,6 +84,29 @@ func (p *Proxy) Restore() {
 	p.cut = false
 }
 
+// LoseAnswer lets the next unencrypted request that matches reach the server, and closes its
+// connection in place of the answer. The result reports whether that has happened.
+func (p *Proxy) LoseAnswer(request *regexp.Regexp) (lost func() bool) {
+	armed := &trap{request: request}
+	p.trap.Store(armed)
+	return armed.sprung.Load
+}
+
+// swallows reports whether data that has come from one end of a link is an answer to lose.
+func (p *Proxy) swallows(l *link, from net.Conn, data []byte) bool {
+	if from == l.client {
+		if armed := p.trap.Load(); armed != nil && armed.request.Match(data) && p.trap.CompareAndSwap(armed, nil) {
+			l.caught.Store(armed)
+		}
+		return false
+	}
+	caught := l.caught.Load()
+	if caught != nil {
+		caught.sprung.Store(true)
+	}
+	return caught != nil
+}
+
 func (p *Proxy) serve(client net.Conn, addr string) {
 	server, err := net.Dial("tcp", addr)
 	if err != nil {
@@ -106,6 +139,9 @@ func (p *Proxy) forward(l *link, from, to net.Conn) {
 		n, err := from.Read(buffer)
 		if l.frozen.Load() {
 			return
+		}
+		if p.swallows(l, from, buffer[:n]) {
+			break
 		}
 		if err == nil {
 			_, err = to.Write(buffer[:n])

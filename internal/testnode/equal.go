@@ -47,6 +47,8 @@ func diffTable(source, target *testdb.Database, name string) error {
 	}
 	if source.Engine.IsPostgres() && !target.Engine.IsPostgres() {
 		_, name = splitSchema(name)
+	} else if !source.Engine.IsPostgres() && target.Engine.IsPostgres() {
+		name = "public." + name // a dot is part of the name
 	}
 	to, err := describe(target, name)
 	if err != nil {
