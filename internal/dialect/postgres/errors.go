@@ -62,7 +62,7 @@ func explain(err error, address string, config *pgconn.Config) error {
 		return fmt.Errorf("cannot connect to PostgreSQL: %w; check the host and port, and that the server is running", cause)
 	}
 	user := Quoter.Name(config.User)
-	remedy := "check the server's log"
+	var remedy string
 	switch {
 	case refusal.Code == "28P01":
 		remedy = "check the user and password"
@@ -79,7 +79,7 @@ func explain(err error, address string, config *pgconn.Config) error {
 	case refusal.Code == tooManyConnections:
 		return failed(refusal.Message, "close other connections, or raise that limit")
 	default:
-		return failed(refusal.Message, remedy)
+		return fmt.Errorf("cannot connect to PostgreSQL at %s: %w", address, refusal)
 	}
 	return connection.Rejected(failed(refusal.Message, remedy))
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -14,7 +15,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
@@ -86,10 +86,33 @@ func (s *Server) ConnectRaw(ctx context.Context, label string, replication bool)
 		if replication {
 			config.RuntimeParams["replication"] = "database"
 		}
-		config.BuildFrontend = func(r io.Reader, w io.Writer) *pgproto3.Frontend {
-			return pgproto3.NewFrontend(bufio.NewReaderSize(r, readBuffer), w)
+		dial := config.DialFunc
+		config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
+			socket, err := dial(ctx, network, address)
+			if err != nil {
+				return nil, err
+			}
+			return &bufferedSocket{socket, bufio.NewReaderSize(socket, readBuffer)}, nil
 		}
 	})
+}
+
+// bufferedSocket lies beneath TLS, which would otherwise hand over one small record at a time.
+type bufferedSocket struct {
+	net.Conn
+	buffer *bufio.Reader
+}
+
+func (s *bufferedSocket) Read(p []byte) (int, error) { return s.buffer.Read(p) }
+
+// WrapReads puts a reader between the buffer and the socket of an idle connection from ConnectRaw.
+// So it is called only when all that has arrived has been consumed.
+func WrapReads(conn net.Conn, wrap func(socket io.Reader) io.Reader) {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	socket := conn.(*bufferedSocket)
+	socket.buffer.Reset(wrap(socket.Conn))
 }
 
 func (s *Server) dial(ctx context.Context, label string, adjust func(*pgconn.Config)) (*pgconn.PgConn, error) {

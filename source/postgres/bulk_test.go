@@ -1,0 +1,96 @@
+package postgres
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/sqlsync-io/sqlsync/internal/testdb"
+)
+
+const (
+	createPadded = "CREATE TABLE padded (id serial PRIMARY KEY, pad bytea);"
+	inBulk       = "reading the backlog in bulk"
+	// backlog writes about 10 MiB of log in transactions of every kind of change.
+	backlog = `DO $$ BEGIN FOR i IN 1..200 LOOP
+		INSERT INTO padded (pad) SELECT convert_to(repeat(md5(g::text), 28), 'UTF8') FROM generate_series(1, 50) g;
+		UPDATE padded SET id = -id WHERE id = currval('padded_id_seq');
+		DELETE FROM padded WHERE id = currval('padded_id_seq') - 1;
+		IF i = 100 THEN TRUNCATE padded; END IF;
+		COMMIT;
+	END LOOP; END $$`
+	backlogEvents = 200*52 + 1
+)
+
+func TestBulkAndStreamGiveTheSameEvents(t *testing.T) {
+	onEachVersion(t, func(t *testing.T, db *testdb.Database) {
+		bulk, streamed := capture(t, db, createPadded), capture(t, db, "SELECT 1")
+		db.Exec(t, "INSERT INTO padded DEFAULT VALUES")
+		for _, r := range []*rig{bulk, streamed} {
+			r.take()
+			r.kill() // unconfirmed, so the copy of the slot starts before the position
+		}
+		confirmed := db.Value(t, "SELECT "+bulk.slotHas("confirmed_flush_lsn::text"))
+		db.Exec(t, backlog)
+		must(t, streamed.init())
+		streamed.bulkRest.begin(bulkRest)
+		streamed.traverse()
+		bulk.start()
+		for _, r := range []*rig{bulk, streamed} {
+			barrier, err := r.Barrier(t.Context())
+			must(t, err)
+			r.reach(barrier)
+		}
+		same(t, []bool{bulk.logged(inBulk), bulk.logged("cannot be read in bulk"), streamed.logged(inBulk)}, []bool{true, false, false})
+		same(t, len(bulk.lines), backlogEvents)
+		same(t, bulk.positions, streamed.positions)
+		same(t, bulk.take(), streamed.take())
+		same(t, db.Value(t, "SELECT "+bulk.slotHas("confirmed_flush_lsn::text")), confirmed)
+		bulk.run("INSERT INTO padded VALUES (0, 'x')", "c padded (0,x)")
+	})
+}
+
+func TestAStreamThatFallsBehindGoesBackToBulk(t *testing.T) {
+	db := testdb.New(t, testdb.Postgres)
+	r := capture(t, db, createPadded)
+	r.expect()
+	r.gate.Lock()
+	db.Exec(t, backlog)
+	testdb.Eventually(t, "the backlog is seen", func() error {
+		if retained := r.RetainedBytes(); retained < 8<<20 {
+			return fmt.Errorf("%d bytes are retained", retained)
+		}
+		return nil
+	})
+	r.gate.Unlock()
+	same(t, len(r.take()), backlogEvents)
+	same(t, r.logged(inBulk), true)
+}
+
+func TestShortRunsLetTheSlotMoveOn(t *testing.T) {
+	db := testdb.New(t, testdb.Postgres)
+	r := capture(t, db, createPadded)
+	r.stop()
+	var marks []string
+	for range 2 {
+		db.Exec(t, backlog)
+		marks = append(marks, db.Value(t, "SELECT pg_current_wal_lsn()::text"))
+		db.Exec(t, "CHECKPOINT")
+		must(t, r.init())
+		s := r.session.Load()
+		must(t, s.readInBulk(t.Context(), newDecoder(s, r.recorder, r.written.Position)))
+		r.stop()
+		same(t, db.Value(t, "SELECT "+r.slotHas("confirmed_flush_lsn::text")), lsn(r.written.Position))
+	}
+	same(t, len(r.lines), 2*backlogEvents)
+	same(t, db.Value(t, "SELECT "+r.slotHas("restart_lsn >= '"+marks[0]+"'")), "true")
+}
+
+func TestWithoutASpareSlotTheBacklogIsStreamed(t *testing.T) {
+	db := testdb.Start(t, testdb.Postgres, testdb.Options{Settings: map[string]string{"max_replication_slots": "2"}}).NewDatabase(t)
+	r := capture(t, db, createPadded)
+	r.stop()
+	db.Exec(t, backlog)
+	r.start()
+	same(t, len(r.take()), backlogEvents)
+	same(t, r.logged("no replication slot to spare"), true)
+}

@@ -1,0 +1,110 @@
+package postgres
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	pg "github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
+)
+
+// The SQLSTATEs that are told apart.
+const (
+	undefinedTable   = "42P01"
+	lockNotAvailable = "55P03"
+	noFreeSlot       = "53400"
+	shuttingDown     = "57P03"
+)
+
+// goodbyeTimeout bounds the orderly end of a connection.
+const goodbyeTimeout = time.Second
+
+var (
+	// The application's statements queue behind a lock that is awaited, so the wait is short; but
+	// it outlasts the second after which autovacuum gives way. Commits are flushed, since only
+	// flushed log is decoded, and wait for no standby.
+	controlSettings = slices.Concat(pg.CatalogSettings, []pg.Setting{
+		{Name: "lock_timeout", Value: "2s"},
+		{Name: "synchronous_commit", Value: "local"},
+		{Name: "default_transaction_isolation", Value: "read committed"},
+		{Name: "idle_in_transaction_session_timeout", Value: "1min"},
+		{Name: "idle_session_timeout", Value: "0"},
+	})
+	// A new slot waits for older transactions as for a lock.
+	senderSettings = []pg.Setting{
+		{Name: "lock_timeout", Value: "30min"},
+		{Name: "wal_sender_timeout", Value: "1min"},
+		{Name: "idle_session_timeout", Value: "0"},
+	}
+)
+
+// connectControl opens a connection that may change the source.
+func (c *Connector) connectControl(ctx context.Context) (*pg.Conn, error) {
+	conn, err := c.server.Connect(ctx, c.name+" control")
+	if err != nil {
+		return nil, err
+	}
+	if _, err := conn.ExecContext(ctx, pg.SetSession(append(pg.Settings(conn.Version), controlSettings...)...)); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// visit runs work in one read-only transaction, on a connection of its own.
+func (c *Connector) visit(ctx context.Context, work func(*pg.Conn) error) error {
+	conn, err := c.server.Connect(ctx, c.name+" visit")
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if _, err := conn.ExecContext(ctx, beginReading+pg.SetLocal(pg.CatalogSettings...)); err != nil {
+		return err
+	}
+	return work(conn)
+}
+
+const beginReading = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
+
+// connectSender opens a connection that speaks the replication protocol.
+func (c *Connector) connectSender(ctx context.Context) (*pgconn.PgConn, error) {
+	return c.connectRaw(ctx, "sender", true, func(version int) string {
+		return pg.SetSession(append(pg.Settings(version), senderSettings...)...)
+	})
+}
+
+// connectRaw opens a connection and runs the statements that setup gives for its version.
+func (c *Connector) connectRaw(ctx context.Context, purpose string, replication bool, setup func(version int) string) (*pgconn.PgConn, error) {
+	conn, err := c.server.ConnectRaw(ctx, c.name+" "+purpose, replication)
+	if err != nil {
+		return nil, err
+	}
+	if err := conn.Exec(ctx, setup(pg.Version(conn))).Close(); err != nil {
+		hangUp(conn)
+		return nil, err
+	}
+	return conn, nil
+}
+
+// hangUp closes a connection whose fate no longer matters.
+func hangUp(conn *pgconn.PgConn) {
+	ctx, cancel := context.WithTimeout(context.Background(), goodbyeTimeout)
+	defer cancel()
+	conn.Close(ctx)
+}
+
+// warnings logs each text once.
+type warnings struct {
+	log  *slog.Logger
+	said sync.Map
+}
+
+func (w *warnings) say(text string) {
+	if _, again := w.said.LoadOrStore(text, true); !again {
+		w.log.Warn(text)
+	}
+}

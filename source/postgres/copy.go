@@ -1,0 +1,94 @@
+package postgres
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/sqlsync-io/sqlsync/event"
+	pg "github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
+	"github.com/sqlsync-io/sqlsync/source"
+)
+
+// copyRows passes the table's columns of the rows that a FROM clause gives to emit, in chunks.
+func copyRows(ctx context.Context, conn *pgconn.PgConn, table *event.Table, from string, emit func([]event.Row) error) error {
+	p := &copyParser{chunker: source.Chunker{Emit: emit}}
+	var names []string
+	for _, c := range table.Columns {
+		names, p.isBytes = append(names, pg.Quoter.Name(c.Name)), append(p.isBytes, c.Type.Kind == event.KindBytes)
+	}
+	_, err := conn.CopyTo(ctx, p, "COPY (SELECT "+strings.Join(names, ", ")+" FROM "+from+") TO STDOUT")
+	switch {
+	case p.refused != nil:
+		return p.refused
+	case err != nil:
+		return fmt.Errorf("read table %q from the source: %w", table.TableName, err)
+	}
+	return p.chunker.Flush()
+}
+
+// copyParser reads COPY's text format, of which the server sends one line in each message.
+type copyParser struct {
+	chunker   source.Chunker
+	isBytes   []bool
+	unescaped []byte
+	refused   error // by Emit
+}
+
+func (p *copyParser) Write(line []byte) (_ int, err error) {
+	if len(line) == 0 || line[len(line)-1] != '\n' {
+		return 0, errMalformed
+	}
+	rest, row := line[:len(line)-1], p.chunker.Buffer
+	escapes := bytes.IndexByte(rest, '\\') >= 0
+	for i, isBytes := range p.isBytes {
+		field := rest
+		if i < len(p.isBytes)-1 {
+			tab := bytes.IndexByte(rest, '\t')
+			if tab < 0 {
+				return 0, errMalformed
+			}
+			field, rest = rest[:tab], rest[tab+1:]
+		}
+		switch {
+		case !escapes || len(field) == 0:
+			row = append(row.AppendHeader(event.Plain, len(field)), field...)
+		case string(field) == `\N`:
+			row = row.AppendHeader(event.Null, 0)
+		case isBytes: // its backslash is doubled
+			if row, err = appendBytea(row, field[1:]); err != nil {
+				return 0, err
+			}
+		default:
+			row = row.Append(event.Value{Class: event.Plain, Data: p.unescape(field)})
+		}
+	}
+	p.chunker.Buffer = row
+	p.refused = p.chunker.EndRow()
+	return len(line), p.refused
+}
+
+// unescape undoes the escapes that the server writes, which are never octal or hex.
+func (p *copyParser) unescape(field []byte) []byte {
+	const letters, controls = "bfnrtv", "\b\f\n\r\t\v"
+	p.unescaped = p.unescaped[:0]
+	for {
+		at := bytes.IndexByte(field, '\\')
+		if at < 0 || at == len(field)-1 {
+			break
+		}
+		escaped := field[at+1]
+		if i := strings.IndexByte(letters, escaped); i >= 0 {
+			escaped = controls[i]
+		}
+		p.unescaped, field = append(append(p.unescaped, field[:at]...), escaped), field[at+2:]
+	}
+	if len(p.unescaped) == 0 {
+		return field
+	}
+	p.unescaped = append(p.unescaped, field...)
+	return p.unescaped
+}

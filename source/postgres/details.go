@@ -1,0 +1,167 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/lib/pq"
+
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
+	pg "github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
+)
+
+// The kinds of replica identity.
+const (
+	identityNothing = "n"
+	identityFull    = "f"
+)
+
+// facts is what the catalog says about a relation, beyond its fingerprint. Lists of columns are
+// sorted by name.
+type facts struct {
+	name      event.TableName
+	parent    uint32 // of a partition
+	attached  bool   // it was a table before it was a partition
+	extension string // that owns it
+	written   uint32 // the transaction that last wrote its row in the catalog
+
+	identity        string
+	identityIndex   uint32 // zero unless one is usable
+	identityColumns []string
+	primaryColumns  []string
+
+	unlogged, foreign, hasVirtual bool
+	owned, readable, rowSecurity  bool
+}
+
+// ATTACH PARTITION, unlike PARTITION OF, rewrites the rows of the columns in the very command
+// that adds the link.
+const detailsQuery = `
+SELECT relfilenode, c.xmin::text, coalesce(h.xmin::text, '0'),
+	EXISTS (SELECT FROM pg_attribute a WHERE attrelid = h.inhrelid
+		AND CASE WHEN attnum < 0 THEN NOT a.xmin = h.xmin ELSE a.xmin = h.xmin AND a.cmin = h.cmin END),
+	relreplident::text, coalesce(x.indexrelid, 0),
+	ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY (x.indkey[0:x.indnkeyatts-1]) ORDER BY 1),
+	ARRAY(SELECT attname FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey[0:indnkeyatts-1])
+		WHERE indrelid = c.oid AND indisprimary AND indisvalid AND indimmediate ORDER BY 1),
+	pg_has_role(relowner, 'USAGE'),
+	coalesce(has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE'), false), row_security_active(c.oid),
+	ARRAY(SELECT attname FROM unnest(` + pg.KeySQL + `) number JOIN pg_attribute ON attrelid = c.oid AND attnum = number ORDER BY 1),
+	CASE WHEN is_root THEN (SELECT json_agg(json_build_object(
+		'number', attnum, 'name', attname, 'type', atttypid::bigint, 'modifier', atttypmod,
+		'generated', CASE WHEN attgenerated <> '' THEN hashtext(adbin::text) END,
+		'labels', CASE WHEN atttypid >= 16384 THEN (SELECT json_object_agg(e.oid, enumlabel) FROM pg_type t
+			JOIN pg_enum e ON enumtypid = ANY (ARRAY[t.oid, typelem, typbasetype]) WHERE t.oid = atttypid) END,
+		'written', a.xmin::text::bigint, 'default', d.oid::bigint,
+		'traits', hashtext(concat_ws(' ', attnotnull, attstattarget, attacl, attidentity, attstorage, attcompression, attoptions, adbin))
+	) ORDER BY attnum)
+	FROM pg_attribute a LEFT JOIN pg_attrdef d ON adrelid = attrelid AND adnum = attnum
+	WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped) END,
+	EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v')
+FROM unnest($1::oid[], $2::bool[]) WITH ORDINALITY wanted(id, is_root, place) JOIN pg_class c ON c.oid = id
+LEFT JOIN pg_inherits h ON inhrelid = c.oid AND relispartition AND NOT is_root
+LEFT JOIN pg_index x ON indrelid = c.oid AND indisvalid AND indimmediate
+	AND CASE relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END
+ORDER BY place`
+
+// readDetails completes tables that were listed in the same snapshot.
+func readDetails(ctx context.Context, conn *pg.Conn, tables []*table) error {
+	var (
+		oids    pq.Int64Array
+		isRoot  pq.BoolArray
+		members []*member
+		owners  []*table
+	)
+	for _, t := range tables {
+		for i, m := range t.Members {
+			oids, isRoot = append(oids, int64(m.OID)), append(isRoot, i == 0)
+			members, owners = append(members, m), append(owners, t)
+		}
+	}
+	return dialect.EachRow(ctx, conn, func(rows *sql.Rows) error {
+		m, t := members[0], owners[0]
+		members, owners = members[1:], owners[1:]
+		var key []string
+		var columns []byte
+		err := rows.Scan(&m.File, &m.written, &m.Link, &m.attached, &m.identity, &m.identityIndex, pq.Array(&m.identityColumns),
+			pq.Array(&m.primaryColumns), &m.owned, &m.readable, &m.rowSecurity, pq.Array(&key), &columns, &m.hasVirtual)
+		if err != nil || columns == nil {
+			return err
+		}
+		t.Key = key
+		return json.Unmarshal(columns, &t.Columns)
+	}, detailsQuery, oids, isRoot)
+}
+
+// needsFullIdentity reports whether a member's updates and deletes would fail once it is
+// published, or would not name their row by the table's key.
+func (t *table) needsFullIdentity(m *member) bool {
+	return m.holdsRows() && m.identity != identityFull && (len(t.Key) == 0 || !slices.Equal(t.Key, m.identityColumns))
+}
+
+// listed returns the members that the publication lists. A partitioned table takes its future
+// partitions with it, which is safe only if they inherit a primary key.
+func (t *table) listed() []*member {
+	if len(t.Key) > 0 && slices.Equal(t.Key, t.Members[0].primaryColumns) {
+		return t.Members[:1]
+	}
+	return slices.DeleteFunc(slices.Clone(t.Members), func(m *member) bool { return !m.holdsRows() })
+}
+
+// unsuited says why a table is none that a star should select.
+func (c *Connector) unsuited(t *table) error {
+	if extension := t.Members[0].extension; extension != "" {
+		return fmt.Errorf("belongs to extension %q, which fills it: leave it out of the tables", extension)
+	}
+	for _, m := range t.Members {
+		switch {
+		case c.copyOnly:
+		case m.unlogged:
+			return fmt.Errorf("is unlogged, so its changes cannot be read: run ALTER TABLE %s SET LOGGED;", pg.Quoter.Table(m.name))
+		case m.foreign:
+			return fmt.Errorf("has the foreign partition %q, whose changes cannot be read: select its other partitions instead", m.name)
+		}
+	}
+	return nil
+}
+
+// obstacle says what must be mended before a table can be captured. Rights are needed only for
+// what is still to be done to one that is captured already.
+func (c *Connector) obstacle(t, captured *table, user string) error {
+	user = pg.Quoter.Name(user)
+	root := t.Members[0]
+	switch {
+	case captured != nil:
+	case !root.readable:
+		return fmt.Errorf("may not be read by this user: run GRANT USAGE ON SCHEMA %s TO %s; GRANT SELECT ON %s TO %[2]s;",
+			pg.Quoter.Name(t.Schema), user, pg.Quoter.Table(t.TableName))
+	case root.rowSecurity:
+		return fmt.Errorf("has row security, which would hide rows from the copy: run ALTER ROLE %s BYPASSRLS;", user)
+	}
+	if c.copyOnly {
+		return nil
+	}
+	for _, m := range t.Members {
+		needsFull := t.needsFullIdentity(m)
+		if m.hasVirtual && (needsFull || m.holdsRows() && m.identity == identityFull) {
+			return errors.New("has a virtual generated column, so that updates would fail if it were published with whole old rows: " +
+				"give it a primary key and REPLICA IDENTITY DEFAULT, or leave it out of the tables")
+		}
+		if needsFull && !m.owned {
+			return fmt.Errorf("has no usable replica identity, without which updates would fail once it is published: "+
+				"run ALTER TABLE %s REPLICA IDENTITY FULL; ALTER TABLE %[1]s OWNER TO %s;", pg.Quoter.Table(m.name), user)
+		}
+	}
+	for _, m := range t.listed() {
+		if !m.owned && (captured == nil || captured.member(m.OID) == nil) {
+			return fmt.Errorf("can be published only by its owner: grant the owner's role to %s, or run ALTER TABLE %s OWNER TO %[1]s;",
+				user, pg.Quoter.Table(m.name))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,168 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
+	pg "github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
+)
+
+// publication is the stream's publication as the catalog has it.
+type publication struct {
+	ledger  *ledger
+	entries map[uint32]uint32 // by the table's oid
+	// altered is set if its options are no longer those that it was made with.
+	altered bool
+}
+
+func publicationOptions(version int) string {
+	options := "publish = 'insert, update, delete, truncate', publish_via_partition_root = false"
+	if version >= 18 {
+		options += ", publish_generated_columns = stored"
+	}
+	return "(" + options + ")"
+}
+
+func (c *Connector) readPublication(ctx context.Context, conn *pg.Conn) (*publication, error) {
+	p := &publication{ledger: &ledger{}}
+	var comment []byte
+	err := conn.QueryRowContext(ctx, `
+		SELECT obj_description(oid, 'pg_publication'),
+			NOT (pubinsert AND pubupdate AND pubdelete AND pubtruncate) OR pubviaroot OR coalesce(to_jsonb(p)->>'pubgencols', 's') <> 's'
+		FROM pg_publication p WHERE pubname = $1`, c.name).Scan(&comment, &p.altered)
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if json.Unmarshal(comment, p.ledger) != nil || p.ledger.Version == 0 {
+		return p, gap("the comment on publication %s, in which sqlsync keeps what it knows of the tables, was replaced", c.name)
+	}
+	if p.ledger.Version != ledgerVersion {
+		return nil, fatalf("publication %s holds a record of format %d: run the newer sqlsync that wrote it", c.name, p.ledger.Version)
+	}
+	p.entries, err = c.readEntries(ctx, conn)
+	return p, err
+}
+
+func (c *Connector) readEntries(ctx context.Context, conn *pg.Conn) (map[uint32]uint32, error) {
+	entries := map[uint32]uint32{}
+	return entries, dialect.EachRow(ctx, conn, func(rows *sql.Rows) error {
+		var table, entry uint32
+		err := rows.Scan(&table, &entry)
+		entries[table] = entry
+		return err
+	}, "SELECT prrelid, r.oid FROM pg_publication_rel r JOIN pg_publication p ON p.oid = prpubid WHERE pubname = $1", c.name)
+}
+
+func (c *Connector) lostPublication() error {
+	return gap("publication %s is not on the source: it was dropped", c.name)
+}
+
+func (c *Connector) createPublication(ctx context.Context, conn *pg.Conn, found *survey) error {
+	empty := &ledger{Version: ledgerVersion}
+	if _, err := conn.ExecContext(ctx, "CREATE PUBLICATION "+c.name+" WITH "+publicationOptions(conn.Version)+";"+empty.saveSQL(c.name)); err != nil {
+		return fmt.Errorf("create publication %s: %w", c.name, err)
+	}
+	c.log.Info("created a publication on the source", "publication", c.name)
+	found.publication = &publication{ledger: empty}
+	return nil
+}
+
+// setFullIdentities makes tables log whole old rows where they must. Each has a transaction of its
+// own, since whoever holds one exclusive lock while waiting for another can deadlock the
+// application. A table that stays locked becomes unfit.
+func (c *Connector) setFullIdentities(ctx context.Context, conn *pg.Conn, found *survey) error {
+	for _, t := range found.tables {
+		for _, m := range t.Members {
+			if !t.needsFullIdentity(m) {
+				continue
+			}
+			next := *found.publication.ledger
+			next.Identities = slices.DeleteFunc(slices.Clone(next.Identities), func(f formerIdentity) bool { return f.OID == m.OID })
+			former := formerIdentity{OID: m.OID, Kind: m.identity}
+			if m.identity == "i" {
+				former.Index = m.identityIndex
+			}
+			next.Identities = append(next.Identities, former)
+			alter := "ALTER TABLE ONLY " + pg.Quoter.Table(m.name) + " REPLICA IDENTITY FULL;"
+			_, err := conn.ExecContext(ctx, alter+next.saveSQL(c.name))
+			if pg.Code(err) == lockNotAvailable {
+				found.unfit[t.TableName] = fmt.Errorf("has no usable replica identity, and stayed locked while sqlsync tried to set one: "+
+					"end the transactions that use it, or run %s", alter)
+				break
+			} else if err != nil {
+				return err
+			}
+			found.publication.ledger = &next
+			c.log.Info("set REPLICA IDENTITY FULL on the source", "table", m.name.String())
+		}
+	}
+	found.tables = slices.DeleteFunc(found.tables, func(t *table) bool { return found.unfit[t.TableName] != nil })
+	return nil
+}
+
+// relisting is how the publication's list must change, in quoted names.
+type relisting struct{ drop, add []string }
+
+// planListing keeps only the entries that sqlsync made: another may filter rows or columns.
+func planListing(found *survey) (plan relisting) {
+	recorded, kept := map[uint32]uint32{}, map[uint32]bool{}
+	for _, t := range found.publication.ledger.Tables {
+		for _, m := range t.Members {
+			recorded[m.OID] = m.Entry
+		}
+	}
+	for _, t := range found.tables {
+		for _, m := range t.listed() {
+			if entry := found.publication.entries[m.OID]; entry != 0 && entry == recorded[m.OID] {
+				kept[m.OID] = true
+			} else {
+				plan.add = append(plan.add, pg.Quoter.Table(m.name))
+			}
+		}
+	}
+	for oid := range found.publication.entries {
+		if !kept[oid] {
+			plan.drop = append(plan.drop, pg.Quoter.Table(found.names[oid]))
+		}
+	}
+	return plan
+}
+
+// Before these releases, a transaction that was open while its table joined a publication could
+// make the decoder drop that table's changes from then on. Waiting for such transactions avoids it.
+const losesNewTablesSQL = `SELECT current_setting('server_version_num')::int
+	<@ '{[140000,140018), [150000,150013), [160000,160009), [170000,170005)}'::int4multirange`
+
+func (c *Connector) relist(ctx context.Context, conn *pg.Conn, plan relisting, resetOptions bool) error {
+	alter := "ALTER PUBLICATION " + c.name
+	var statements []string
+	if resetOptions {
+		statements = append(statements, alter+" SET "+publicationOptions(conn.Version))
+	}
+	if len(plan.drop) > 0 {
+		statements = append(statements, alter+" DROP TABLE ONLY "+strings.Join(plan.drop, ", ONLY "))
+	}
+	if len(plan.add) > 0 {
+		var mustWait bool
+		if err := conn.QueryRowContext(ctx, losesNewTablesSQL+" AND EXISTS (SELECT FROM pg_replication_slots WHERE slot_name = $1)", c.name).Scan(&mustWait); err != nil {
+			return err
+		}
+		if mustWait {
+			statements = append(statements, "LOCK TABLE "+strings.Join(plan.add, ", ")+" IN SHARE MODE")
+		}
+		statements = append(statements, alter+" ADD TABLE ONLY "+strings.Join(plan.add, ", ONLY "))
+	}
+	if len(statements) == 0 {
+		return nil
+	}
+	_, err := conn.ExecContext(ctx, strings.Join(statements, ";"))
+	return err
+}

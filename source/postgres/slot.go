@@ -1,0 +1,108 @@
+package postgres
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pglogrepl"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/event"
+	pg "github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
+)
+
+// slotStatus is a slot, and the end of the flushed log.
+type slotStatus struct {
+	exists, lost bool
+	// Decoding reads the log from restart, and sends the transactions after confirmed.
+	restart, confirmed, head event.Position
+}
+
+func statusOf(ctx context.Context, conn *pg.Conn, name string) (*slotStatus, error) {
+	var slot slotStatus
+	return &slot, conn.QueryRowContext(ctx, `
+		SELECT slot_name IS NOT NULL,
+			coalesce(wal_status = 'lost' OR plugin <> 'pgoutput' OR to_jsonb(s)->>'invalidation_reason' IS NOT NULL, false),
+			coalesce(restart_lsn - '0/0', 0), coalesce(confirmed_flush_lsn - '0/0', 0), pg_current_wal_flush_lsn() - '0/0'
+		FROM (SELECT) one LEFT JOIN pg_replication_slots s ON slot_name = $1 AND database = current_database()`,
+		name).Scan(&slot.exists, &slot.lost, &slot.restart, &slot.confirmed, &slot.head)
+}
+
+// readSlot looks at the stream's slot, and remembers what it saw.
+func (s *session) readSlot(ctx context.Context, conn *pg.Conn) (*slotStatus, error) {
+	slot, err := statusOf(ctx, conn, s.name)
+	if err == nil && slot.restart != 0 {
+		s.slot.Store(slot)
+		s.retained.Store(max(int64(slot.head-slot.restart), 0))
+	}
+	return slot, err
+}
+
+// checkSlot proves that the slot still holds all that follows the position. The server itself
+// would skip ahead without a word.
+func (s *session) checkSlot(ctx context.Context, conn *pg.Conn, position event.Position) error {
+	slot, err := s.readSlot(ctx, conn)
+	switch {
+	case err != nil:
+		return err
+	case !slot.exists:
+		return gap("replication slot %s is not on the source: it was dropped, or lost in a failover", s.name)
+	case slot.lost:
+		return gap("the source has invalidated replication slot %s, as it does when a slot falls more than max_slot_wal_keep_size behind", s.name)
+	case slot.confirmed > position:
+		return gap("replication slot %s is at %s, past the saved position %s: it was recreated or advanced, or this data directory is an old copy",
+			s.name, lsn(slot.confirmed), lsn(position))
+	}
+	return nil
+}
+
+// evict ends this stream's earlier connections that still hold a slot, as one does whose client
+// has vanished. Those of a snapshot that is being taken are left alone.
+func (c *Connector) evict(ctx context.Context, conn *pg.Conn) error {
+	var ended int
+	err := conn.QueryRowContext(ctx, `
+		SELECT count(pg_terminate_backend(pid, 5000)) FROM pg_replication_slots JOIN pg_stat_activity ON pid = active_pid
+		WHERE (slot_name = $1 OR starts_with(slot_name, $1 || '_bulk_')) AND starts_with(application_name, $1 || ' ')
+			AND datname = current_database()`, c.name).Scan(&ended)
+	if ended > 0 {
+		c.log.Info("ended an earlier connection that still held the replication slot", "slot", c.name)
+	}
+	return err
+}
+
+// temporaryName is for a slot that ends with its connection.
+func (c *Connector) temporaryName(purpose string) string {
+	return c.name + "_" + purpose + "_" + strings.ToLower(rand.Text()[:8])
+}
+
+// createSlot returns once the transactions that were open have ended. A temporary slot exports
+// its snapshot.
+func (c *Connector) createSlot(ctx context.Context, sender *pgconn.PgConn, name string, temporary bool) (pglogrepl.CreateReplicationSlotResult, error) {
+	const openTransactions = "see SELECT * FROM pg_stat_activity WHERE backend_xid IS NOT NULL; and pg_prepared_xacts"
+	notice := time.AfterFunc(3*time.Second, func() {
+		c.log.Info("waiting for older transactions on the source to end; " + openTransactions)
+	})
+	defer notice.Stop()
+	options := pglogrepl.CreateReplicationSlotOptions{Temporary: temporary, SnapshotAction: "NOEXPORT_SNAPSHOT"}
+	if temporary {
+		options.SnapshotAction = "EXPORT_SNAPSHOT"
+	}
+	slot, err := pglogrepl.CreateReplicationSlot(ctx, sender, name, "pgoutput", options)
+	switch pg.Code(err) {
+	case lockNotAvailable:
+		err = fmt.Errorf("an older transaction on the source did not end in time: commit it or roll it back; %s", openTransactions)
+	case noFreeSlot:
+		err = connection.Rejected(fmt.Errorf("%w: drop an unused one, or raise max_replication_slots and restart the server", err))
+	}
+	return slot, err
+}
+
+func (c *Connector) dropSlot(ctx context.Context, conn *pg.Conn) error {
+	_, err := conn.ExecContext(ctx, `SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots
+		WHERE slot_name = $1 AND database = current_database()`, c.name)
+	return err
+}
