@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -100,5 +101,20 @@ func TestSnapshotsMeetTheStreamWhileAnotherProcessWrites(t *testing.T) {
 	}
 	if len(copies) > 0 {
 		t.Errorf("%d snapshots lie inside a transaction", len(copies))
+	}
+}
+
+func TestTriggersNeverScanTheTable(t *testing.T) {
+	for name, schema := range schemas {
+		if strings.Contains(schema, "TRIGGER") {
+			continue // the application's own triggers and foreign keys scan
+		}
+		s := capture(t, schema)
+		s.db.Client(t, "INSERT INTO t(id, a, b) SELECT value, 'a' || value, value FROM generate_series(1, 300)")
+		stats := s.db.Client(t, ".stats on\nREPLACE INTO t(id, a, b) VALUES (400, 'a200', 250);")
+		_, after, _ := strings.Cut(stats, "Fullscan Steps:")
+		if steps, err := strconv.Atoi(strings.Fields(after)[0]); err != nil || steps > 20 {
+			t.Errorf("%s: %d steps of full scans, %v", name, steps, err)
+		}
 	}
 }

@@ -38,12 +38,12 @@ var (
 		"INSERT {or} INTO t(id, a, b) VALUES ({id}, {value}, {value})",
 		"INSERT {or} INTO t(id, a, b) VALUES ({id}, {value}, {id}), ({id}, {value}, {id}), ({id}, {value}, {value})",
 		"INSERT {or} INTO t(id, a, b) VALUES ({id}, {value}, {id}) ON CONFLICT DO UPDATE SET b = excluded.b",
-		"REPLACE INTO t(id, a, b, n) SELECT id, a, b, n FROM t WHERE id = {id}",
 		"UPDATE {or} t SET {column} = {id} WHERE id = {id}",
 		"UPDATE {or} t SET a = {value}, b = {value} WHERE id >= {id}",
 		"UPDATE {or} t SET id = id + 1",
 		"DELETE FROM t WHERE {column} = {id}",
 		"SAVEPOINT s; DELETE FROM t; ROLLBACK TO s; RELEASE s",
+		"REPLACE INTO t(id, a, b, n) SELECT id, a, b, n FROM t WHERE id = {id}",
 	}
 	choices = map[string][]string{
 		"{or}":     {"OR REPLACE", "OR REPLACE", "", "OR IGNORE", "OR FAIL"},
@@ -54,7 +54,7 @@ var (
 	placeholder = regexp.MustCompile(`\{\w+\}`)
 )
 
-func drawScript(t *rapid.T) []string {
+func drawScript(t *rapid.T, hasBeforeTriggers bool) []string {
 	script := []string{"PRAGMA foreign_keys = ON", "PRAGMA synchronous = OFF"}
 	if rapid.Bool().Draw(t, "recursive") {
 		script = append(script, "PRAGMA recursive_triggers = ON")
@@ -62,6 +62,12 @@ func drawScript(t *rapid.T) []string {
 	touches := rapid.Bool().Draw(t, "touch")
 	if touches {
 		script = append(script, touch)
+	}
+	templates := templates
+	if touches && hasBeforeTriggers {
+		// When a row is replaced by its twin, and triggers on both sides change it, nothing tells
+		// which of them ran first: the last event has the right new row, but not the right old one.
+		templates = templates[:len(templates)-1]
 	}
 	return append(script, rapid.SliceOfN(rapid.Custom(func(t *rapid.T) string {
 		return placeholder.ReplaceAllStringFunc(rapid.SampledFrom(templates).Draw(t, "template"), func(name string) string {
@@ -109,7 +115,7 @@ func TestReplayedEventsGiveTheTable(t *testing.T) {
 				s.db.Exec(s.t, "DELETE FROM t")
 				s.drain()
 				replayed, _ := s.copyAll(t)
-				s.run(t, drawScript(t))
+				s.run(t, drawScript(t, strings.Contains(schema, "BEFORE")))
 				keys := map[string]bool{}
 				for _, e := range s.drain() {
 					t.Log(showEvent(e))

@@ -36,7 +36,10 @@ func (c *Connector) SaveCheckpoint(ctx context.Context, safe source.Checkpoint, 
 		if err := reading(ctx, conn, func() error { return c.proveHistory(ctx, conn, to) }); err != nil {
 			return err
 		}
-		return c.release(ctx, conn, to.Seq)
+		if err := c.release(ctx, conn, to.Seq); !sqlite.IsBusy(err) {
+			return err
+		}
+		return nil // the next run deletes the rest
 	})
 }
 

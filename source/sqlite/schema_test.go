@@ -75,3 +75,11 @@ func TestNamedTableMustExistOnlyAtFirst(t *testing.T) {
 	s.expect(kv)
 	s.expect("INSERT INTO kv VALUES (1,1)", "kv >1,1")
 }
+
+// SQLite refuses to drop a column that a trigger mentions.
+func TestColumnIsDroppedTogetherWithTheTriggers(t *testing.T) {
+	s := capture(t, kv)
+	drops := s.db.Client(t, "SELECT 'DROP TRIGGER ' || name || ';' FROM sqlite_master WHERE type = 'trigger'")
+	s.expect("BEGIN IMMEDIATE;"+drops+"ALTER TABLE kv DROP COLUMN v; COMMIT", "kv was made anew, or lost sqlsync's triggers")
+	s.expect("INSERT INTO kv VALUES (1)", "kv >1")
+}

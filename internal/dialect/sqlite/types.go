@@ -67,7 +67,7 @@ func Affinity(declared string, strict bool) string {
 		return "TEXT"
 	case has("BLOB"), upper == "", strict && upper == "ANY":
 		return "BLOB"
-	case has("REAL"), has("FLOA"), has("DOUB"):
+	case has("REAL"), has("FLOA"), has("DOUB"): //nolint:misspell // SQLite's own rule
 		return "REAL"
 	}
 	return "NUMERIC"
