@@ -106,7 +106,7 @@ func findColumn(t *event.Table, name string) int {
 }
 
 func columnError(t *event.Table, column, format string, args ...any) error {
-	return fmt.Errorf("table %q, column %q: %w", t.TableName.String(), column, fmt.Errorf(format, args...))
+	return fmt.Errorf("table %q, column %q: %w", t.String(), column, fmt.Errorf(format, args...))
 }
 
 var errChanged = errors.New("these rows and the source's definition do not agree on it, so the table was altered; copy the table again")

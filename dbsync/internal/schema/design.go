@@ -81,7 +81,7 @@ func (d Designer) design(source *event.Table, plain bool) (Blueprint, error) {
 	t.native = source.Engine == d.Engine
 	t.family = t.native || isMySQL(source.Engine) && isMySQL(d.Engine)
 	if err := t.checkNames(); err != nil {
-		return Blueprint{}, fmt.Errorf("table %q: %w", source.TableName.String(), err)
+		return Blueprint{}, fmt.Errorf("table %q: %w", source.String(), err)
 	}
 	t.addRequirements()
 	t.chooseTypes()
