@@ -24,8 +24,11 @@ var ErrStopped = errors.New("capture has stopped")
 
 // RunnerConfig is what a Runner is made from. Connector and Store are required.
 type RunnerConfig struct {
-	Connector      Connector
-	Store          Store
+	Connector Connector
+	Store     Store
+	// Releasable is what the source may forget: by default, all that is durable in Store. While
+	// it gives the zero checkpoint, nothing is released.
+	Releasable     Progress
 	Delay          connection.DelayStrategy // by default connection.DefaultDelay
 	OnError        ErrorHandler             // by default RetryForever
 	StateListeners []connection.StateListener
@@ -52,6 +55,9 @@ func NewRunner(config RunnerConfig) *Runner {
 	}
 	if config.OnError == nil {
 		config.OnError = RetryForever
+	}
+	if config.Releasable == nil {
+		config.Releasable = config.Store
 	}
 	id := config.Connector.DefaultID()
 	return &Runner{
@@ -192,9 +198,13 @@ func (r *Runner) failed(err error) error {
 }
 
 func (r *Runner) saveLastCheckpoint(ctx context.Context) {
+	safe := r.config.Releasable.Checkpoint()
+	if safe.equal(Checkpoint{}) {
+		return
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()
-	if err := r.config.Connector.SaveCheckpoint(ctx, r.config.Store.Checkpoint(), true); err != nil {
+	if err := r.config.Connector.SaveCheckpoint(ctx, safe, true); err != nil {
 		r.log.Warn("the source keeps some delivered log until the next start", "error", err)
 	}
 }

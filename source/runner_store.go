@@ -21,7 +21,12 @@ type Store interface {
 	// Finish follows each Start. It syncs what is committed, drops an unfinished transaction,
 	// and returns to the durable checkpoint.
 	Finish() error
-	// Checkpoint returns the durable checkpoint. Any goroutine may call it.
+	// Progress gives the durable checkpoint.
+	Progress
+}
+
+// Progress is a checkpoint that moves on. Any goroutine may use it.
+type Progress interface {
 	Checkpoint() Checkpoint
 	// Changed returns a channel that is closed when Checkpoint may have changed.
 	Changed() <-chan struct{}
@@ -31,13 +36,13 @@ func (c Checkpoint) equal(other Checkpoint) bool {
 	return c.Position == other.Position && bytes.Equal(c.State, other.State)
 }
 
-// saveCheckpoints tells the connector of durable checkpoints until ctx ends. A failure only
+// saveCheckpoints tells the connector of releasable checkpoints until ctx ends. A failure only
 // makes the source keep its log for longer, so it is retried unless it is fatal.
 func (r *Runner) saveCheckpoints(ctx context.Context, abort func(error)) {
 	var saved Checkpoint
 	for failing := false; ctx.Err() == nil; {
-		changed := r.config.Store.Changed()
-		safe := r.config.Store.Checkpoint()
+		changed := r.config.Releasable.Changed()
+		safe := r.config.Releasable.Checkpoint()
 		if safe.equal(saved) {
 			select {
 			case <-changed:
