@@ -21,6 +21,8 @@ import (
 const (
 	// lockFreeTries is how often the readers try to begin between two commits.
 	lockFreeTries = 20
+	// lockFreeRounds is how often those tries are made for a user who may not lock.
+	lockFreeRounds = 5
 	// alignPatience bounds the wait for transactions that keep a table from being locked.
 	alignPatience = 2 * time.Minute
 	// xaSettling is ample for an XA COMMIT that MariaDB has logged to become visible.
@@ -56,7 +58,9 @@ func (a *aligner) align(ctx context.Context) ([]*mysql.Conn, event.Position, err
 		if err == nil && at.Position() >= a.floor.Position() {
 			return readers, at.Position(), nil
 		}
-		if isDenied(err) {
+		if isDenied(err) && failures < lockFreeRounds {
+			err = errBusy
+		} else if isDenied(err) {
 			return nil, 0, connection.Rejected(fmt.Errorf("the copy needs a brief lock: GRANT LOCK TABLES on the database to the user (%w)", err))
 		}
 		if err != nil && !errors.Is(err, errBusy) {

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -93,17 +94,21 @@ func (s *stream) discover(ctx context.Context, name event.TableName) (descriptio
 func (s *stream) describe(ctx context.Context, name event.TableName) (description, error) {
 	return connected(ctx, s.connector, func(conn *mysql.Conn) (d description, err error) {
 		var tables []*event.Table
-		switch err = touch(ctx, conn, name); {
-		case err == nil:
-			tables, err = mysql.Describe(ctx, conn, []event.TableName{name})
-		case isDenied(err):
+		var foreign bool
+		if err = touch(ctx, conn, name); isDenied(err) {
 			return d, nil
+		} else if err == nil {
+			tables, err = mysql.Describe(ctx, conn, []event.TableName{name})
 		}
-		if number := errorNumber(err); number == errUnknownTable || number == errUnknownDatabase {
-			tables, err = []*event.Table{{TableName: name, Engine: s.engine}}, nil
+		if err == nil && len(tables) == 0 {
+			err = conn.QueryRowContext(ctx, `SELECT COUNT(*) > 0 FROM information_schema.TABLES
+				WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND TABLE_TYPE = 'SEQUENCE'`, cmp.Or(name.Schema, s.database), name.Name).Scan(&foreign)
 		}
-		if err != nil || len(tables) == 0 {
+		if number := errorNumber(err); foreign || err != nil && number != errUnknownTable && number != errUnknownDatabase {
 			return d, err
+		}
+		if len(tables) == 0 {
+			tables = []*event.Table{{TableName: name, Engine: s.engine}}
 		}
 		end, err := logEnd(ctx, conn, s.cursor.Scheme)
 		if err != nil {

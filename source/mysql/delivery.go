@@ -63,7 +63,7 @@ func (s *stream) deliver(ctx context.Context, txn *transaction) error {
 	return txn.replay(ctx, s.endpoint, func(e *binlog.Event) error {
 		switch class := e.Class(); class {
 		case binlog.Statement:
-			return s.deliverStatement(ctx, e)
+			return s.deliverStatement(ctx, e, txn)
 		case binlog.TableMap, binlog.RowChanges:
 			table, err := s.maps.of(e)
 			if err != nil || class == binlog.TableMap || !table.selected {

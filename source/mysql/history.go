@@ -1,10 +1,13 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"regexp"
 	"slices"
 	"time"
@@ -105,9 +108,12 @@ func prove(ctx context.Context, conn *mysql.Conn, server settings, at *cursor.Cu
 	if at.Scheme != cursor.Offsets && at.Scheme != server.scheme() {
 		return broken("the stream follows GTIDs, but gtid_mode is no longer ON")
 	}
-	end, err := logEnd(ctx, conn, at.Scheme)
-	if err == nil && at.Scheme == cursor.MySQLGTIDs {
+	var end *cursor.Cursor
+	var err error
+	if at.Scheme == cursor.MySQLGTIDs {
 		end, _, err = loggedGTIDs(ctx, conn)
+	} else {
+		end, err = logEnd(ctx, conn, at.Scheme)
 	}
 	switch {
 	case err != nil:
@@ -139,26 +145,36 @@ func proveFile(ctx context.Context, conn *mysql.Conn, at *cursor.Cursor) error {
 		}
 		return err
 	}
-	err = withDump(ctx, conn.Endpoint, at.File, at.LastStart, func(log *binlog.Reader) error {
+	proved := false
+	err = withDump(ctx, conn.Endpoint, at.File, cmp.Or(at.LastStart, at.Offset), func(log *binlog.Reader) error {
 		if log.Created != at.Created {
-			return reset
+			return nil
 		}
-		for at.LastStart != 0 {
+		// Reading on to the next transaction finds an incident that resuming by GTID would jump.
+		for proved = at.LastStart == 0; ; {
 			switch e, err := log.Next(); {
 			case err != nil:
 				return err
 			case e.Start == at.LastStart && e.Sum == at.LastSum:
+				proved = true
+			case !proved && e.End != 0 && e.Start != at.LastStart, proved && e.Class() == binlog.Opening:
 				return nil
-			case e.End != 0 && e.Start != at.LastStart:
-				return reset
+			case proved && e.Class() == binlog.Incident && (log.File != at.File || e.End > at.Offset):
+				return incident(log.File, e)
 			}
 		}
-		return nil
 	})
-	if errors.Is(err, io.EOF) {
+	if err != nil && !errors.Is(err, io.EOF) {
+		return explain(err, at)
+	}
+	if !proved {
 		return reset
 	}
-	return explain(err, at)
+	return nil
+}
+
+func incident(file string, e *binlog.Event) error {
+	return broken("at %s:%d the server recorded an incident: it made changes that it could not log", file, e.Start)
 }
 
 // logFiles lists the log's files, oldest first.
@@ -182,10 +198,45 @@ func logStart(ctx context.Context, conn *mysql.Conn, scheme cursor.Scheme, oldes
 	return purged, err
 }
 
+// mariadbPlace finds the GTIDs at a file's offset.
 func mariadbPlace(ctx context.Context, conn *mysql.Conn, file string, offset uint64) (*cursor.Cursor, error) {
-	var gtids string
-	if err := conn.QueryRowContext(ctx, "SELECT BINLOG_GTID_POS(?, ?)", file, offset).Scan(&gtids); err != nil {
-		return nil, fmt.Errorf("find the GTIDs at %s:%d: %w", file, offset, err)
+	var gtids sql.NullString
+	if err := conn.QueryRowContext(ctx, "SELECT @@global.gtid_binlog_pos").Scan(&gtids); err != nil {
+		return nil, err
 	}
-	return cursor.New(cursor.MariaDBGTIDs, file, offset, gtids)
+	// Unless the log still ends there, the server must read the file.
+	end, err := readLogStatus(ctx, conn)
+	if err == nil && (end.file != file || end.offset != offset) {
+		if gtids.Valid = false; offset <= math.MaxUint32 {
+			err = conn.QueryRowContext(ctx, "SELECT BINLOG_GTID_POS(?, ?)", file, offset).Scan(&gtids)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if gtids.Valid {
+		return cursor.New(cursor.MariaDBGTIDs, file, offset, gtids.String)
+	}
+	if offset == binlog.FirstOffset {
+		return nil, fmt.Errorf("the server cannot tell the GTIDs before %s", file)
+	}
+	// The server gives up at an event larger than max_allowed_packet, and past 4 GiB.
+	at, err := mariadbPlace(ctx, conn, file, binlog.FirstOffset)
+	if err != nil {
+		return nil, err
+	}
+	return at, withDump(ctx, conn.Endpoint, file, binlog.FirstOffset, func(log *binlog.Reader) error {
+		for {
+			e, err := log.Next()
+			if err == nil && e.Class() == binlog.Opening {
+				var id binlog.GTID
+				if id, err = e.GTID(); err == nil {
+					_ = at.Pass(id, e) // it counts even out of order, which only the stream must refuse
+				}
+			}
+			if err != nil || e.End >= offset {
+				return err
+			}
+		}
+	})
 }

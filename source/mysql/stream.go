@@ -3,6 +3,8 @@ package mysql
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -91,12 +93,12 @@ func (c *Connector) openStream(ctx context.Context, conn *mysql.Conn, from sourc
 // start ties the cursor to the open log, and tells the sink what is captured.
 func (s *stream) start(tables []*event.Table, resuming bool) error {
 	at, server := s.cursor, s.settings.serverName()
-	if at.Server != server || at.File != s.dump.File { // as for a new stream, which has no server yet
-		if err := at.Enter(s.dump.File, s.dump.Created, at.Offset); err != nil {
+	if resuming && at.Server != server || at.File != s.dump.File {
+		if err := at.Enter(s.dump.File, s.dump.Created, binlog.FirstOffset); err != nil {
 			return broken("%w", err)
 		}
 	}
-	at.Server, at.Selection = server, s.connector.selection.checksum()
+	at.Server, at.Created, at.Selection = server, s.dump.Created, s.connector.selection.checksum()
 	s.maps = tableMaps{database: s.database, selection: s.connector.selection}
 	s.move()
 	if !resuming {
@@ -123,6 +125,9 @@ func (s *stream) run(ctx context.Context, sink source.Sink) error {
 		if err == nil {
 			err = s.finish(ctx, txn)
 		}
+		if errors.Is(err, io.EOF) {
+			err = errors.New("the server stopped sending its log")
+		}
 		if err != nil {
 			return cmp.Or(ctx.Err(), explain(err, s.cursor))
 		}
@@ -138,6 +143,10 @@ func (s *stream) passOver(e *binlog.Event) error {
 		if err := s.cursor.Enter(s.dump.File, s.dump.Created, e.End); err != nil {
 			return broken("%w", err)
 		}
+	case e.End <= s.cursor.Offset: // a server that skips by GTID still sends what lies between them
+		return nil
+	case e.Class() == binlog.Incident:
+		return incident(s.dump.File, e)
 	case e.Type == replication.PREVIOUS_GTIDS_EVENT && s.cursor.Scheme == cursor.MySQLGTIDs:
 		previous, err := e.PreviousGTIDs()
 		if err != nil {

@@ -133,9 +133,7 @@ type assembler struct {
 	maps *tableMaps
 	// between is given the events that are part of no transaction.
 	between func(*binlog.Event) error
-	// searching is set for log from before the stream's start, where an incident is no matter.
-	searching bool
-	txn       transaction
+	txn     transaction
 }
 
 // next returns the next whole transaction, which is valid until it is called again.
@@ -148,10 +146,8 @@ func (a *assembler) next() (*transaction, error) {
 			return nil, err
 		}
 		switch class := e.Class(); {
-		case class == binlog.Incident && a.searching:
-			open = false
 		case class == binlog.Incident:
-			err = broken("at %s:%d the server recorded an incident: it made changes that it could not log", a.log.File, e.Start)
+			open, err = false, a.between(e)
 		case class == binlog.Unknown:
 			err = broken("at %s:%d the log holds an event of the unknown type %d, which may change data; a newer sqlsync may know it", a.log.File, e.Start, e.Type)
 		case class == binlog.Inert:

@@ -71,7 +71,7 @@ func (s *stream) findPrepared(ctx context.Context, commit *transaction) error {
 	for _, file := range slices.Backward(files[:slices.Index(files, commit.file)+1]) {
 		var open preparedSet
 		err := withDump(ctx, s.endpoint, file, binlog.FirstOffset, func(log *binlog.Reader) error {
-			reading := assembler{log: log, maps: &s.maps, between: func(*binlog.Event) error { return nil }, searching: true}
+			reading := assembler{log: log, maps: &s.maps, between: func(*binlog.Event) error { return nil }}
 			for {
 				txn, err := reading.next()
 				switch {

@@ -137,7 +137,7 @@ func appendJSONOpaque(out []byte, sqlType byte, b []byte) []byte {
 	const bytesPerLine = 57
 	out = fmt.Appendf(out, `"base64:type%d:`, sqlType)
 	for ; len(b) > bytesPerLine; b = b[bytesPerLine:] {
-		out = append(base64.StdEncoding.AppendEncode(out, b[:bytesPerLine]), '\n')
+		out = append(base64.StdEncoding.AppendEncode(out, b[:bytesPerLine]), `\n`...)
 	}
 	return append(base64.StdEncoding.AppendEncode(out, b), '"')
 }

@@ -79,7 +79,7 @@ func (c *Cursor) Enter(file string, created uint32, offset uint64) error {
 	return nil
 }
 
-// Pass moves over a transaction, given its last event.
+// Pass moves over a transaction, given its last event. It fails if the position did not rise.
 func (c *Cursor) Pass(id binlog.GTID, last *binlog.Event) error {
 	if c.gtids != nil {
 		if err := c.gtids.add(id); err != nil {

@@ -109,8 +109,10 @@ func (g *mariadbGTIDs) add(id binlog.GTID) error {
 	case id.Sequence > g.last[i].SequenceNumber:
 		g.last[i] = next
 	default:
+		previous := g.last[i]
+		g.last[i] = next
 		return fmt.Errorf("GTID %d-%d-%d follows %s in the log, so transactions cannot be put in order (give each server that is written to its own gtid_domain_id, and SET GLOBAL gtid_strict_mode = ON)",
-			id.Domain, id.Server, id.Sequence, &g.last[i])
+			id.Domain, id.Server, id.Sequence, &previous)
 	}
 	return nil
 }
