@@ -49,13 +49,13 @@ func New(t testing.TB, engine Engine) *Database {
 		defer cancel()
 		Eventually(t, "dropping database "+name, func() error { return instance.flavor.drop(ctx, admin, name) })
 	})
-	return server.database(t, name)
+	return server.Database(t, name)
 }
 
 // NewDatabase returns an empty database, which lasts as long as the server.
 func (s *Server) NewDatabase(t testing.TB) *Database {
 	t.Helper()
-	return s.database(t, s.createDatabase(t))
+	return s.Database(t, s.createDatabase(t))
 }
 
 func (s *Server) createDatabase(t testing.TB) string {
@@ -69,7 +69,8 @@ func (s *Server) createDatabase(t testing.TB) string {
 	return name
 }
 
-func (s *Server) database(t testing.TB, name string) *Database {
+// Database returns a database that was made in some other way, or the default one if name is "".
+func (s *Server) Database(t testing.TB, name string) *Database {
 	t.Helper()
 	d := &Database{Engine: s.Engine, Name: name, URL: s.URL(name), Server: s}
 	driver, dsn := s.flavor.source(s.Instance, name)

@@ -46,6 +46,7 @@ func (e Engine) Program(name string) (string, error) {
 		OldestPostgres: {root + "/postgresql-14/bin/", "/usr/lib/postgresql/14/bin/"},
 		MySQL:          {root + "/mysql-8.4/bin/"},
 		MariaDB:        {root + "/mariadb/bin/", "", "/usr/sbin/"},
+		pgBouncer:      {root + "/pgbouncer/bin/", "", "/usr/sbin/"},
 		SQLite:         {root + "/sqlite/bin/", ""},
 	}
 	for _, place := range places[e] {

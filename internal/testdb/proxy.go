@@ -13,6 +13,7 @@ type Proxy struct {
 	Addr string // host:port
 
 	mu    sync.Mutex
+	to    string
 	cut   bool
 	links map[*link]struct{}
 
@@ -37,7 +38,7 @@ func NewProxy(t testing.TB, addr string) *Proxy {
 	t.Helper()
 	listener, err := net.Listen("tcp", loopback+":0")
 	check(t, err)
-	p := &Proxy{Addr: listener.Addr().String(), links: map[*link]struct{}{}}
+	p := &Proxy{Addr: listener.Addr().String(), to: addr, links: map[*link]struct{}{}}
 	var running sync.WaitGroup
 	running.Go(func() {
 		for {
@@ -45,7 +46,7 @@ func NewProxy(t testing.TB, addr string) *Proxy {
 			if err != nil {
 				return
 			}
-			running.Go(func() { p.serve(client, addr) })
+			running.Go(func() { p.serve(client) })
 		}
 	})
 	t.Cleanup(func() {
@@ -107,7 +108,17 @@ func (p *Proxy) swallows(l *link, from net.Conn, data []byte) bool {
 	return caught != nil
 }
 
-func (p *Proxy) serve(client net.Conn, addr string) {
+// Redirect sends new connections to another server, as a failover does.
+func (p *Proxy) Redirect(addr string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.to = addr
+}
+
+func (p *Proxy) serve(client net.Conn) {
+	p.mu.Lock()
+	addr := p.to
+	p.mu.Unlock()
 	server, err := net.Dial("tcp", addr)
 	if err != nil {
 		_ = client.Close()

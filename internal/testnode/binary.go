@@ -45,6 +45,12 @@ func Binary(t testing.TB) string {
 	return path
 }
 
+// Race reports whether the test, and so the binary, has the race detector.
+func Race() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
 var build = sync.OnceValues(func() (string, error) {
 	if path := os.Getenv(binaryVariable); path != "" {
 		return filepath.Abs(path)
@@ -60,10 +66,8 @@ var build = sync.OnceValues(func() (string, error) {
 	if buildDir, err = os.MkdirTemp("", "sqlsync-binary-"); err != nil {
 		return "", err
 	}
-	info, _ := debug.ReadBuildInfo()
-	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	path := filepath.Join(buildDir, "sqlsync")
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-race="+strconv.FormatBool(race), "-o", path, "./cmd/sqlsync")
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", "-race="+strconv.FormatBool(Race()), "-o", path, "./cmd/sqlsync")
 	cmd.Dir = root
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build sqlsync: %w\n%s", err, output)

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 )
 
 // Status is the answer to GET /v1/status. It is spelled out here so that renaming a field breaks a test.
@@ -133,6 +134,20 @@ func (p *Process) Wait(t testing.TB) {
 	t.Helper()
 	_, err := p.request(t, http.MethodPost, "/v1/wait?timeout="+patience().String())
 	must(t, err)
+}
+
+// Settle is Wait for a test that expects no trouble, and fails as soon as any is reported.
+func (p *Process) Settle(t testing.TB) {
+	t.Helper()
+	for step, waited := time.Second, time.Duration(0); ; step, waited = 2*step, waited+step {
+		_, err := p.request(t, http.MethodPost, "/v1/wait?timeout="+step.String())
+		if err == nil {
+			return
+		}
+		if p.Status(t).Trouble() != "" || waited > patience() {
+			t.Fatal(err)
+		}
+	}
 }
 
 // WaitHolding waits until a source, queue or listener reports trouble that mentions all the

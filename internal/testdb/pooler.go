@@ -1,0 +1,63 @@
+package testdb
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"syscall"
+	"testing"
+)
+
+const pgBouncer Engine = "pgbouncer"
+
+const poolerConfig = `[databases]
+* = host=%[1]s port=%[2]d user=%[3]s password=%[4]s
+[pgbouncer]
+listen_addr = %[1]s
+listen_port = %[5]d
+unix_socket_dir =
+auth_type = any
+pool_mode = transaction
+default_pool_size = %[6]d
+server_round_robin = 1
+`
+
+// Pooled returns a PostgreSQL database as it is reached through a PgBouncer in transaction mode,
+// which shares the given number of server connections among its clients and ends with the test.
+func (d *Database) Pooled(t testing.TB, connections int) *Database {
+	t.Helper()
+	program, err := pgBouncer.Program("pgbouncer")
+	check(t, err)
+	port, reservation, err := reservePort()
+	check(t, err)
+	dir, err := os.MkdirTemp("", "sqlsync-pgbouncer-")
+	check(t, err)
+	janitor, err := startJanitor(dir, syscall.SIGKILL)
+	check(t, err)
+	t.Cleanup(func() { check(t, janitor.sweep()); check(t, reservation.Close()) })
+
+	config := filepath.Join(dir, "pgbouncer.ini")
+	check(t, os.WriteFile(config, fmt.Appendf(nil, poolerConfig, loopback, d.Server.Port, User, Password, port, connections), 0o600))
+	cmd := exec.Command(program, config)
+	if os.Geteuid() == 0 {
+		cmd.Args = append(cmd.Args, "--user=nobody")
+	}
+	check(t, cmd.Start())
+	janitor.watch(cmd.Process.Pid)
+	t.Cleanup(func() {
+		check(t, cmd.Process.Kill())
+		_ = cmd.Wait() // it was killed
+		janitor.watch(0)
+	})
+
+	address := d.Server.url(d.Name)
+	address.Host = net.JoinHostPort(loopback, strconv.Itoa(port))
+	pooled := &Database{Engine: d.Engine, Name: d.Name, URL: address.String(), Server: d.Server}
+	// With binary_parameters the driver prepares and runs a statement in one exchange.
+	pooled.open(t, "postgres", pooled.URL+"?sslmode=disable&binary_parameters=yes")
+	Eventually(t, "PgBouncer to start", pooled.unpooled.Ping)
+	return pooled
+}
