@@ -189,7 +189,7 @@ func (f *follower) start() (err error) {
 func (f *follower) stop() {
 	if f.cancel != nil {
 		f.cancel()
-		<-f.ended
+		_ = f.failure() // the end of ctx, unless it failed before
 		must(f.t, f.Destroy())
 		f.cancel = nil
 	}
@@ -230,8 +230,8 @@ func (f *follower) drain() []event.Event {
 	barrier, err := f.Barrier(f.t.Context())
 	must(f.t, err)
 	f.await("the barrier", func(at source.Checkpoint) bool { return at.Position >= barrier })
-	f.recorder.mu.Lock()
-	defer f.recorder.mu.Unlock()
+	f.mu.Lock()
+	defer f.mu.Unlock()
 	events := f.events
 	f.events = nil
 	return events

@@ -88,8 +88,8 @@ func TestNewTablesAreCaptured(t *testing.T) {
 			INSERT INTO sqlsync_own VALUES (1); DROP TABLE IF EXISTS never; SET NAMES latin1; CREATE TABLE caf`+"\xe9"+` AS SELECT 1 AS id; TRUNCATE caf`+"\xe9; DROP TABLE caf\xe9")
 		other.Exec(t, createKV+"INSERT INTO kv VALUES (1, 1); CREATE TABLE unwanted AS SELECT 1 AS id")
 		f.expect("c café 1", "t café", "s café", "c "+other.Name+".kv 1,1")
-		if want := []event.TableName{{Name: "café"}, {Name: "empty_one"}, {Schema: other.Name, Name: "kv"}}; !slices.Equal(f.recorder.captured, want) {
-			t.Errorf("captured %v, want %v", f.recorder.captured, want)
+		if want := []event.TableName{{Name: "café"}, {Name: "empty_one"}, {Schema: other.Name, Name: "kv"}}; !slices.Equal(f.captured, want) {
+			t.Errorf("captured %v, want %v", f.captured, want)
 		}
 		other.Exec(t, "DROP DATABASE "+other.Name)
 		f.expect("s " + other.Name + ".kv")
