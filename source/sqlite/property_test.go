@@ -103,7 +103,11 @@ func (s *stream) run(t *rapid.T, script []string) {
 }
 
 func TestReplayedEventsGiveTheTable(t *testing.T) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "20", "rapid.nofailfile": "true"} {
+	checks := "6"
+	if testdb.Full() {
+		checks = "200"
+	}
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": checks, "rapid.nofailfile": "true"} {
 		if option := flag.Lookup(name); option.Value.String() == option.DefValue {
 			must(t, option.Value.Set(value))
 		}
