@@ -3,6 +3,7 @@ package postgres
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -230,7 +231,11 @@ func (r *rig) traverse() {
 func (r *rig) halt() {
 	if r.cancel != nil {
 		r.cancel()
-		<-r.ended
+		for err := range r.ended {
+			if !errors.Is(err, context.Canceled) {
+				r.t.Errorf("the stream ended by itself: %v", err)
+			}
+		}
 	}
 }
 

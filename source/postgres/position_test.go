@@ -199,6 +199,7 @@ func TestABlockedSinkDoesNotKeepTheServerFromStopping(t *testing.T) {
 	r.gate.Unlock()
 	must(t, err)
 	same(t, strings.Contains(server.Log(), "replication timeout"), false)
+	same(t, <-r.ended != nil, true)
 	r.kill()
 	server.Start(t)
 	r.start()

@@ -121,7 +121,7 @@ func TestEveryConnectionWorksOverTLS(t *testing.T) {
 		"server.key": {Type: "PRIVATE KEY", Bytes: key},
 	} {
 		// The server writes the files, since it must own them.
-		db.Exec(t, fmt.Sprintf("SELECT lo_export(lo_from_bytea(0, '%s'), '%s')", pem.EncodeToMemory(block), name))
+		db.Exec(t, fmt.Sprintf("SELECT lo_from_bytea(1, '%s'); SELECT lo_export(1, '%s'); SELECT lo_unlink(1)", pem.EncodeToMemory(block), name))
 		must(t, os.Chmod(filepath.Join(server.DataDir, name), 0o600))
 	}
 	server.Options.Settings["ssl"] = "on"
