@@ -118,3 +118,9 @@ func TestTriggersNeverScanTheTable(t *testing.T) {
 		}
 	}
 }
+
+func TestInsertTakesTheRowidThatItsTriggerFreed(t *testing.T) {
+	s := capture(t, `CREATE TABLE t(id INTEGER PRIMARY KEY, v); INSERT INTO t VALUES (1, 'a');
+		CREATE TRIGGER keep_last BEFORE INSERT ON t BEGIN DELETE FROM t; END`)
+	s.expect("INSERT INTO t(v) VALUES ('b'), ('b')", "t 1,'a'>", "t >1,'b'", "t 1,'b'>", "t >1,'b'")
+}

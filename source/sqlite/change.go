@@ -79,7 +79,7 @@ func (c *change) cameBefore(s step) bool {
 	} else if c.before.isAt(s.before) {
 		earlier = &c.before
 	}
-	if c.after.isAt(s.before) && (earlier == nil || c.wrote(s, *earlier)) {
+	if c.after.isAt(s.before) && c.wrote(s, earlier) {
 		return true
 	}
 	switch {
@@ -98,16 +98,19 @@ func (c *change) cameBefore(s step) bool {
 	return c.before.isAt(s.after)
 }
 
-// wrote reports whether the step started from the change's new row, and not from the earlier row
-// in the same place. If those two are alike, what was left of the new row tells.
-func (c *change) wrote(s step, earlier image) bool {
+// wrote reports whether the step started from the change's new row, and not from an earlier row
+// in the same place. If those two are alike, what was left of the new row tells. The earlier row
+// is unknown where a BEFORE trigger deletes it and the insert is then given its rowid.
+func (c *change) wrote(s step, earlier *image) bool {
 	switch {
+	case earlier == nil && !c.layout.Preceded:
+		return true
 	case !slices.Equal(s.before.row, c.after.row):
 		return false
-	case !slices.Equal(s.before.row, earlier.row):
+	case earlier != nil && !slices.Equal(s.before.row, earlier.row):
 		return true
 	case s.op == event.OpDelete:
 		return c.fate == fateGone
 	}
-	return c.fate != fateIntact
+	return earlier == nil || c.fate != fateIntact
 }
