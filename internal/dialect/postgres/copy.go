@@ -40,8 +40,7 @@ func (c *Conn) CopyFrom(ctx context.Context, statement string, data []byte) erro
 		switch message, err := c.frontend.Receive(); m := message.(type) {
 		case nil:
 			_ = c.socket.Close() // ends the writing
-			<-sent
-			return cmp.Or(ctx.Err(), refusal, err)
+			return cmp.Or(ctx.Err(), refusal, err, <-sent)
 		case *pgproto3.ErrorResponse:
 			refusal = pgconn.ErrorResponseToPgError(m)
 		case *pgproto3.ReadyForQuery:
