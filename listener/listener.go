@@ -4,6 +4,7 @@ package listener
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
@@ -35,10 +36,23 @@ type CheckpointOwner interface {
 type Claim struct {
 	// Epoch rises with every takeover. A store that has seen a higher one must refuse the claim.
 	Epoch uint64
+	// Holder names who has the epoch. A store that has seen the same epoch with another holder must
+	// refuse the claim too. A refusal is a SupersededError, marked with connection.Fatal.
+	Holder string
 	// Home is the Checkpoint.Home that the listener last reported, if any.
 	Home string
 	// Attached is the listener's tables. Copies of other tables go stale and must be forgotten.
 	Attached event.Selection
+}
+
+// SupersededError is a store's refusal of a Claim.
+type SupersededError struct {
+	// Epoch is the store's. A claim must exceed it.
+	Epoch uint64
+}
+
+func (e SupersededError) Error() string {
+	return fmt.Sprintf("another node has claimed this listener's checkpoint, with epoch %d", e.Epoch)
 }
 
 // Checkpoint is how far a CheckpointOwner has come.

@@ -17,7 +17,9 @@ type Config struct {
 	Tables event.Selection
 	// CopyOnly means that Init is never called, and that Snapshot leaves nothing on the source.
 	CopyOnly bool
-	Log      *slog.Logger
+	// Shared means that other nodes capture this stream in turn, so positions must be the same on all.
+	Shared bool
+	Log    *slog.Logger
 }
 
 // Database is a connector to a database with a change log. Its methods work on connections of

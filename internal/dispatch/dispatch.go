@@ -24,7 +24,9 @@ type Config struct {
 	Queue    *eventqueue.Queue
 	// Snapshot opens a view of those of the tables that still exist.
 	Snapshot func(ctx context.Context, tables []event.TableName) (Snapshot, error)
-	Epoch    uint64
+	// Epoch and Holder are those of the listener.Claim.
+	Epoch  uint64
+	Holder string
 	// Delay spaces retries. Nil is connection.DefaultDelay.
 	Delay connection.DelayStrategy
 	// GiveUpAfter ends Run at so many failures with no progress between them. Zero is never.
@@ -122,7 +124,7 @@ func (d *Dispatcher) resume(ctx context.Context) (listener.Checkpoint, error) {
 	at := listener.Checkpoint{Position: cursor.Position, Copied: copied}
 	if owner, owns := d.Listener.(listener.CheckpointOwner); owns {
 		var err error
-		if at, err = owner.Resume(ctx, listener.Claim{Epoch: d.Epoch, Home: cursor.Home, Attached: d.Tables}); err != nil {
+		if at, err = owner.Resume(ctx, listener.Claim{Epoch: d.Epoch, Holder: d.Holder, Home: cursor.Home, Attached: d.Tables}); err != nil {
 			return at, err
 		}
 		cursor.Home = at.Home
