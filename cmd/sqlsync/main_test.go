@@ -2,13 +2,15 @@ package main
 
 import (
 	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
 
 func TestBadUsageExitsWith2AndRepeatsNoPassword(t *testing.T) {
-	f := newFolder(t)
-	url := f.deadTarget()
+	n := newNode(t)
+	url := brokenServer(t)
 	for line, phrase := range map[string]string{
 		"":                                "a command is missing",
 		"URL URL":                         "must be a command",
@@ -32,31 +34,27 @@ func TestBadUsageExitsWith2AndRepeatsNoPassword(t *testing.T) {
 		"teardown":                        "either",
 		"teardown URL --stream x":         "16 hexadecimal digits",
 	} {
-		f.run(strings.Fields(strings.ReplaceAll(line, "URL", url))...).exits(2, phrase)
+		n.Command(t, strings.Fields(strings.ReplaceAll(line, "URL", url))...).Expect(t, 2, phrase)
 	}
-	if f.has("sqlsync-data") {
-		t.Error("bad usage made a data directory")
-	}
+	expectNoFiles(t, n)
 }
 
 func TestVersionAndProfile(t *testing.T) {
-	f := newFolder(t)
-	version := f.command("version")
-	version.cmd.Env = append(version.cmd.Env, "SQLSYNC_CPUPROFILE=cpu.pprof")
-	version.start().exits(0).prints(`^sqlsync \S+ go1`)
-	if !f.has("cpu.pprof") {
+	n := newNode(t)
+	n.Env = []string{"SQLSYNC_CPUPROFILE=cpu.pprof"}
+	n.Command(t, "version").Expect(t, 0, "sqlsync ", " go1")
+	if profile, err := os.ReadFile(filepath.Join(n.Dir, "cpu.pprof")); err != nil || len(profile) == 0 {
 		t.Error("no profile was written")
 	}
 }
 
 func TestDemoEndsEqualAndCanBeServed(t *testing.T) {
-	f := newFolder(t)
-	plain, served := f.run("demo"), f.run("demo", "--serve", "--http", anyPort)
-	plain.exits(0, "SIGKILL", "Both sides are equal")
-	address := served.prints(`status --addr (\S+)\n`)
-	f.run("wait", "--addr", address).exits(0)
-	served.terminate().exits(0, "Both sides are equal")
-	if left, err := os.ReadDir(f.path); err != nil || len(left) > 0 {
-		t.Errorf("left behind: %v, %v", left, err)
-	}
+	n := newNode(t)
+	n.Command(t, "demo").Expect(t, 0, "SIGKILL", "Both sides are equal")
+	served := redirected(n, ">&2").Start(t, "demo", "--serve", "--http", anyPort)
+	served.WaitLog(t, "/v1/status")
+	address := regexp.MustCompile(`status --addr (\S+)`).FindStringSubmatch(served.Log())[1]
+	n.Command(t, "wait", "--addr", address).Expect(t, 0)
+	served.Stop(t)
+	expectNoFiles(t, n)
 }

@@ -1,199 +1,231 @@
 package main
 
 import (
-	"io"
-	"net"
 	"os"
-	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 
-	"github.com/sqlsync-io/sqlsync/internal/node"
+	"github.com/sqlsync-io/sqlsync/internal/testdb"
+	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
 
-// deadTarget returns the URL of a server of the test's own, which hangs up on every connection.
-func (f folder) deadTarget() string {
-	socket, err := net.Listen("tcp", anyPort)
-	f.must(err)
-	f.Cleanup(func() { _ = socket.Close() })
-	go func() {
-		for conn, err := socket.Accept(); err == nil; conn, err = socket.Accept() {
-			_ = conn.Close()
-		}
-	}()
-	return "postgres://app:" + password + "@" + socket.Addr().String() + "/shop?sslmode=disable"
-}
-
 func TestSyncFollowsUntilItIsStopped(t *testing.T) {
-	f := newFolder(t)
-	source, target := f.shop(), f.emptyDatabase()
-	sync := f.run("sync", source.URL, target.URL, "--http", anyPort, "--token", password)
-	address := sync.address()
+	n := newNode(t)
+	source, target := shop(t), empty(t)
+	must(t, os.Mkdir(n.DataDir(), 0o755))
+	sync := n.Start(t, "sync", source.URL, target.URL, "--http", anyPort, "--token", password)
+	address := sync.Addr(t)
 	for range 2 {
 		source.Exec(t, trade)
-		f.run("wait", "--addr", address, "--token", password).exits(0)
-		f.expectEqual(source, target, "orders", "visits")
+		n.Command(t, "wait", "--addr", address, "--token", password).Expect(t, 0)
+		testnode.Equal(t, source, target, "orders", "visits")
 	}
-	f.run("status", "--addr", address).exits(1, "--token")
-	f.run("status", "--addr", address, "--token", password).exits(0, "default/target  running  alive")
-	f.run("sync", source.URL, target.URL, "--once").exits(1, "is in use")
-	f.run("teardown", source.URL, "--yes").exits(1, "is in use")
-	f.run("sync", source.URL, "sqlite:other.db", "--data-dir", "other", "--http", address).exits(1, "cannot serve HTTP")
+	n.Command(t, "status", "--addr", address).Expect(t, 1, "--token")
+	n.Command(t, "status", "--addr", address, "--token", password).Expect(t, 0, "default/target  running  alive")
+	n.Command(t, "sync", source.URL, target.URL, "--once").Expect(t, 1, "is in use")
+	n.Command(t, "teardown", source.URL, "--yes").Expect(t, 1, "is in use")
+	n.Command(t, "sync", source.URL, "sqlite:other.db", "--data-dir", "other", "--http", address).Expect(t, 1, "cannot serve HTTP")
 
-	if printed := sync.terminate().exits(0).stdout.String(); printed != "" {
+	sync.Stop(t)
+	if printed := sync.Exit(t).Stdout; printed != "" {
 		t.Errorf("logs belong on standard error: %s", printed)
 	}
-	info, err := os.Stat(filepath.Join(f.path, "sqlsync-data"))
+	info, err := os.Stat(n.DataDir())
 	if err != nil || info.Mode().Perm() != 0o700 {
 		t.Errorf("the data directory is not private: %v, %v", info, err)
 	}
 }
 
 func TestOnceCanBeRunAgain(t *testing.T) {
-	f := newFolder(t)
-	source, target := f.shop(), f.emptyDatabase()
+	n := newNode(t)
+	source, target := shop(t), empty(t)
 	for _, changes := range []string{"SELECT 1", trade, "SELECT 1"} {
 		source.Exec(t, changes)
-		f.run("sync", source.URL, target.URL, "--once").exits(0)
-		f.expectEqual(source, target, "orders", "visits")
+		n.Command(t, "sync", source.URL, target.URL, "--once").Expect(t, 0)
+		testnode.Equal(t, source, target, "orders", "visits")
 	}
 }
 
 func TestCopyOnlyLeavesNothingBehind(t *testing.T) {
-	f := newFolder(t)
-	source, target := f.shop(), f.emptyDatabase()
-	f.run("sync", source.URL, target.URL, "--copy-only", "--tables", "orders").exits(0)
-	f.expectEqual(source, target, "orders")
-	f.expectTouched(source, false)
+	n := newNode(t)
+	source, target := shop(t), empty(t)
+	n.Command(t, "sync", source.URL, target.URL, "--copy-only", "--tables", "orders").Expect(t, 0)
+	testnode.Equal(t, source, target, "orders")
+	expectTouched(t, source, false)
 	if _, err := target.Query("SELECT * FROM visits"); err == nil {
 		t.Error("a table that was not selected was copied")
 	}
-	if left, err := os.ReadDir(f.path); err != nil || len(left) > 0 {
-		t.Errorf("left behind: %v, %v", left, err)
-	}
+	expectNoFiles(t, n)
 }
 
 func TestFailedFirstStartLeavesSourceAndDataDirectoryUsable(t *testing.T) {
-	f := newFolder(t)
-	source, target, occupied := f.shop(), f.emptyDatabase(), f.shop()
-	f.run("sync", f.deadTarget(), target.URL, "--once").exits(1, "source of group default")
-	f.run("sync", "sqlite:missing.db", target.URL, "--http", "off").exits(1, "missing.db")
-	f.run("sync", f.emptyDatabase().URL, target.URL, "--http", "off").exits(2, "has no table")
-	f.run("sync", source.URL, target.URL, "--http", "off", "--tables", "order").exits(2, `did you mean "orders"`)
-	f.run("sync", source.URL, target.URL, "--once", "--existing", "drop").exits(2, "replace")
-	f.run("sync", source.URL, occupied.URL, "--http", "off").exits(1, "existing")
-	f.run("sync", source.URL, f.deadTarget(), "--once").exits(1, "listener default/target")
+	n := newNode(t)
+	source, target, occupied := shop(t), empty(t), shop(t)
+	n.Command(t, "sync", brokenServer(t), target.URL, "--once").Expect(t, 1, "source of group default")
+	n.Command(t, "sync", "sqlite:missing.db", target.URL, "--http", "off").Expect(t, 1, "missing.db")
+	n.Command(t, "sync", empty(t).URL, target.URL, "--http", "off").Expect(t, 2, "has no table")
+	n.Command(t, "sync", source.URL, target.URL, "--http", "off", "--tables", "order").Expect(t, 2, `did you mean "orders"`)
+	n.Command(t, "sync", source.URL, target.URL, "--once", "--existing", "drop").Expect(t, 2, "replace")
+	n.Command(t, "sync", source.URL, occupied.URL, "--http", "off").Expect(t, 1, "existing")
+	n.Command(t, "sync", source.URL, brokenServer(t), "--once").Expect(t, 1, "listener default/target")
 
-	retrying := f.run("sync", source.URL, f.deadTarget(), "--http", anyPort)
-	f.awaitStatus(retrying.address(), "the listener to hold", func(s node.Status) bool {
+	retrying := n.Start(t, "sync", source.URL, brokenServer(t), "--http", anyPort)
+	retrying.WaitStatus(t, "the listener to hold", func(s testnode.Status) bool {
 		l := s.Groups[0].Listeners[0]
 		return l.State == "holding" && l.Connection == "polling" && l.Error != ""
 	})
-	f.run("wait", "--addr", retrying.address(), "--timeout", "200ms").exits(1, "timed out", "default/target is holding")
-	retrying.terminate().exits(0)
-	f.expectTouched(source, false)
+	n.Command(t, "wait", "--addr", retrying.Addr(t), "--timeout", "200ms").Expect(t, 1, "timed out", "default/target is holding")
+	retrying.Stop(t)
+	expectTouched(t, source, false)
 
-	f.run("sync", source.URL, target.URL, "--once").exits(0)
-	f.expectEqual(source, target, "orders", "visits")
+	n.Command(t, "sync", source.URL, target.URL, "--once").Expect(t, 0)
+	testnode.Equal(t, source, target, "orders", "visits")
 }
 
 func TestDataDirectoryRefusesAnotherSourceOrTarget(t *testing.T) {
-	f := newFolder(t)
-	source, target, other := f.shop(), f.emptyDatabase(), f.shop()
-	f.run("sync", source.URL, target.URL, "--once").exits(0)
-	f.run("sync", f.deadTarget(), target.URL, "--once").exits(1, "made for another source")
-	f.run("sync", other.URL, target.URL, "--http", "off").exits(1, "source of group default")
-	f.run("sync", source.URL, f.emptyDatabase().URL, "--http", "off").exits(1, "listener default/target")
-	f.run("teardown", other.URL, "--yes").exits(1, "made for another source")
-	f.expectTouched(other, false)
+	n := newNode(t)
+	source, target, other := shop(t), empty(t), shop(t)
+	n.Command(t, "sync", source.URL, target.URL, "--once").Expect(t, 0)
+	n.Command(t, "sync", brokenServer(t), target.URL, "--once").Expect(t, 1, "made for another source")
+	n.Command(t, "sync", other.URL, target.URL, "--http", "off").Expect(t, 1, "source of group default")
+	n.Command(t, "sync", source.URL, empty(t).URL, "--http", "off").Expect(t, 1, "listener default/target")
+	n.Command(t, "teardown", other.URL, "--yes").Expect(t, 1, "made for another source")
+	expectTouched(t, other, false)
 	source.Exec(t, trade)
-	f.run("sync", source.URL, target.URL, "--once").exits(0)
-	f.expectEqual(source, target, "orders", "visits")
+	n.Command(t, "sync", source.URL, target.URL, "--once").Expect(t, 0)
+	testnode.Equal(t, source, target, "orders", "visits")
 
 	const streamFile = "sqlsync-data/groups/default/stream.json"
-	f.write(streamFile, `{"version": 2}`)
-	f.run("sync", source.URL, target.URL, "--once").exits(1, "run a newer sqlsync")
-	f.write(streamFile, `{"vers`)
-	f.run("sync", source.URL, target.URL, "--once").exits(1, "is damaged")
+	write(t, n, streamFile, `{"version": 2}`)
+	n.Command(t, "sync", source.URL, target.URL, "--once").Expect(t, 1, "run a newer sqlsync")
+	write(t, n, streamFile, `{"vers`)
+	n.Command(t, "sync", source.URL, target.URL, "--once").Expect(t, 1, "is damaged")
 }
 
 func TestHoldEndsOnceButNotSync(t *testing.T) {
-	f := newFolder(t)
-	source, target := f.shop(), f.emptyDatabase()
-	f.run("sync", source.URL, target.URL, "--once").exits(0)
+	n := newNode(t)
+	source, target := shop(t), empty(t)
+	n.Command(t, "sync", source.URL, target.URL, "--once").Expect(t, 0)
 	target.Exec(t, "CREATE UNIQUE INDEX strict ON orders (note)")
 	source.Exec(t, "INSERT INTO orders VALUES (3, 'a')")
-	f.run("sync", source.URL, target.URL, "--once").exits(1, "listener default/target", "orders")
+	n.Command(t, "sync", source.URL, target.URL, "--once").Expect(t, 1, "listener default/target", "orders")
 
-	address := f.run("sync", source.URL, target.URL, "--http", anyPort).address()
-	wait := f.run("wait", "--addr", address)
-	f.awaitStatus(address, "the listener to hold", func(s node.Status) bool {
+	sync := n.Sync(t, source.URL, target.URL)
+	wait := n.Start(t, "wait", "--addr", sync.Addr(t))
+	sync.WaitStatus(t, "the listener to hold", func(s testnode.Status) bool {
 		l := s.Groups[0].Listeners[0]
 		return l.State == "holding" && l.QueuedEvents == 1
 	})
 	target.Exec(t, "DROP INDEX strict")
-	wait.exits(0)
-	f.expectEqual(source, target, "orders")
+	wait.Exit(t).Expect(t, 0)
+	testnode.Equal(t, source, target, "orders")
+}
+
+func TestListenerDrainsTheQueueOfADeadSource(t *testing.T) {
+	n := newNode(t)
+	source, target := shop(t), empty(t)
+	n.Once(t, source.URL, target.URL).Expect(t, 0)
+	source.Exec(t, trade)
+	queueing := n.Sync(t, source.URL, brokenServer(t))
+	queueing.WaitStatus(t, "the changes to queue", func(s testnode.Status) bool { return s.Listener().QueuedEvents == 5 })
+	queueing.Stop(t)
+
+	n.Sync(t, shop(t).URL, target.URL).Exit(t).Expect(t, 1, "made for another source")
+	testnode.Equal(t, source, target)
+}
+
+func TestSlotExistsOnlyFromAGoodStartUntilTeardown(t *testing.T) {
+	n := newNode(t)
+	source, target := testdb.New(t, testdb.Postgres), empty(t)
+	source.Exec(t, "CREATE SCHEMA billing; CREATE TABLE billing.orders (id int PRIMARY KEY); INSERT INTO billing.orders VALUES (1)")
+	expectSlots := func(want string) {
+		t.Helper()
+		if got := source.Value(t, "SELECT count(*) FROM pg_replication_slots WHERE database = current_database()"); got != want {
+			t.Fatalf("the source has %s slots, want %s", got, want)
+		}
+	}
+	n.Once(t, source.URL, shop(t).URL).Expect(t, 1, "not empty")
+	n.Once(t, source.URL, empty(t).URL, "--copy-only").Expect(t, 0)
+	expectSlots("0")
+	n.Once(t, source.URL, target.URL).Expect(t, 0)
+	expectSlots("1")
+	if rows := target.Value(t, "SELECT count(*) FROM orders"); rows != "1" {
+		t.Errorf("a table outside the public schema has %s rows on the target", rows)
+	}
+	n.Command(t, "teardown", source.URL, "--yes").Expect(t, 0)
+	expectSlots("0")
 }
 
 func TestInterruptedOnceFails(t *testing.T) {
-	f := newFolder(t)
-	f.write("node.yaml", "groups: {shop: {source: '"+f.shop().URL+"', reconnect: {delay: 1h}, listeners: {a: {type: dbsync, params: {target: '"+f.deadTarget()+"'}}}}}")
-	once := f.run("run", "-c", "node.yaml", "--once")
-	once.prints("will retry")
-	once.terminate().exits(1, "interrupted")
+	n := newNode(t)
+	write(t, n, "node.yaml", "groups: {shop: {source: '"+shop(t).URL+"', reconnect: {delay: 1h}, listeners: {a: {type: dbsync, params: {target: '"+brokenServer(t)+"'}}}}}")
+	once := n.Start(t, "run", "-c", "node.yaml", "--once")
+	once.WaitLog(t, "will retry")
+	once.Signal(t, os.Interrupt)
+	once.Exit(t).Expect(t, 1, "interrupted")
 }
 
 func TestTeardown(t *testing.T) {
-	f := newFolder(t)
-	source, target := f.shop(), f.emptyDatabase()
-	f.run("sync", source.URL, target.URL, "--once").exits(0)
-	f.run("teardown", source.URL).exits(1, "[y/N]", "--yes")
-	f.expectTouched(source, true)
-	agreed := f.command("teardown", source.URL)
-	agreed.cmd.Stdin = strings.NewReader("y\n")
-	agreed.start().exits(0)
-	f.expectTouched(source, false)
-	f.run("teardown", source.URL, "--yes").exits(0, "holds no streams")
+	n := newNode(t)
+	source, target := shop(t), empty(t)
+	n.Command(t, "sync", source.URL, target.URL, "--once").Expect(t, 0)
+	n.Command(t, "teardown", source.URL).Expect(t, 1, "[y/N]", "--yes")
+	expectTouched(t, source, true)
+	write(t, n, "answer", "y\n")
+	redirected(n, "<answer").Command(t, "teardown", source.URL).Expect(t, 0)
+	expectTouched(t, source, false)
+	n.Command(t, "teardown", source.URL, "--yes").Expect(t, 0, "holds no streams")
 
 	source.Exec(t, trade)
-	f.run("sync", source.URL, target.URL, "--once", "--existing", "replace").exits(0)
-	f.expectEqual(source, target, "orders", "visits")
+	n.Command(t, "sync", source.URL, target.URL, "--once", "--existing", "replace").Expect(t, 0)
+	testnode.Equal(t, source, target, "orders", "visits")
 
-	f.must(os.RemoveAll(filepath.Join(f.path, "sqlsync-data")))
-	stream := f.run("teardown", source.URL).exits(0).prints(`(?m)^  ([0-9a-f]{16})$`)
-	f.run("teardown", source.URL, "--yes").exits(1, "--stream")
-	f.run("teardown", source.URL, "--yes", "--stream", "0123456789abcdef").exits(1, "holds nothing")
-	f.expectTouched(source, true)
-	f.run("teardown", source.URL, "--yes", "--stream", stream).exits(0)
-	f.expectTouched(source, false)
-	if f.has("sqlsync-data") {
+	must(t, os.RemoveAll(n.DataDir()))
+	listed := strings.Fields(n.Command(t, "teardown", source.URL).Expect(t, 0).Stdout)
+	stream := listed[len(listed)-1]
+	n.Command(t, "teardown", source.URL, "--yes").Expect(t, 1, "--stream")
+	n.Command(t, "teardown", source.URL, "--yes", "--stream", "0123456789abcdef").Expect(t, 1, "holds nothing")
+	expectTouched(t, source, true)
+	n.Command(t, "teardown", source.URL, "--yes", "--stream", stream).Expect(t, 0)
+	expectTouched(t, source, false)
+	if _, err := os.Stat(n.DataDir()); err == nil {
 		t.Error("teardown made a data directory")
 	}
 }
 
 func TestCopyShowsABarOnlyOnATerminal(t *testing.T) {
-	f := newFolder(t)
-	source, target := f.shop(), f.emptyDatabase()
-	// A slow check on the target makes the copy last long enough to be seen on any machine.
-	target.Exec(t, `CREATE TABLE orders (id INTEGER PRIMARY KEY, note TEXT CHECK (length(randomblob(4000000)) > 0))`)
-	source.Exec(t, "WITH RECURSIVE n(i) AS (SELECT 3 UNION ALL SELECT i + 1 FROM n WHERE i < 60) INSERT INTO orders SELECT i, 'x' FROM n")
+	n := newNode(t)
+	source, target := shop(t), empty(t)
+	// A slow check on the target makes the copy last until it is stopped.
+	target.Exec(t, `CREATE TABLE orders (id INTEGER PRIMARY KEY, note TEXT CHECK (length(randomblob(1000000)) > 0))`)
+	source.Exec(t, "WITH RECURSIVE n(i) AS (SELECT 3 UNION ALL SELECT i + 1 FROM n WHERE i < 2000) INSERT INTO orders SELECT i, 'x' FROM n")
 	screen, terminal, err := pty.Open()
-	f.must(err)
+	must(t, err)
 	defer screen.Close()
-	sync := f.command("sync", source.URL, target.URL, "--http", "off")
-	sync.cmd.Stderr = terminal
-	sync.start()
-	f.must(terminal.Close())
-	go func() { _, _ = io.Copy(&sync.stderr, screen) }()
-	sync.prints(`copying: \d/2 tables, \d+ rows +\d+% \|`)
-	sync.prints(`\r\x1b\[K[\d :-]+ INFO copied`)
-	sync.terminate().exits(0)
+	defer terminal.Close()
+	sync := redirected(n, "2>"+terminal.Name()).Start(t, "sync", source.URL, target.URL, "--http", "off")
+	defer time.AfterFunc(time.Minute, func() { sync.Kill(); _ = terminal.Close() }).Stop()
+	printed := ""
+	expectShown := func(expression string) {
+		t.Helper()
+		for buffer := make([]byte, 4096); !regexp.MustCompile(expression).MatchString(printed); {
+			size, err := screen.Read(buffer)
+			if printed += string(buffer[:size]); err != nil {
+				t.Fatalf("%s does not match what the terminal showed: %q", expression, printed)
+			}
+		}
+	}
+	expectShown(`copying: \d/2 tables, \d+ rows`)
+	sync.Stop(t)
+	// A log line erases the bar, and draws it again below.
+	expectShown(`\r\x1b\[K[\d :-]+ INFO stopping.*\r\n.*copying: `)
 
-	plain := f.run("sync", source.URL, f.emptyDatabase().URL, "--copy-only").exits(0, "INFO copied")
-	if strings.ContainsAny(plain.stderr.String(), "\r\x1b") {
-		t.Errorf("control characters in a log: %q", &plain.stderr)
+	plain := n.Command(t, "sync", shop(t).URL, empty(t).URL, "--copy-only").Expect(t, 0, "INFO copied")
+	if strings.ContainsAny(plain.Stderr, "\r\x1b") {
+		t.Errorf("control characters in a log: %q", plain.Stderr)
 	}
 }

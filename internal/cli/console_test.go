@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"regexp"
 	"strings"
 	"testing"
 
@@ -15,5 +16,18 @@ func TestStatusEscapesWhatWouldSteerATerminal(t *testing.T) {
 	}}})
 	if strings.Count(text, `é\x1b[2J\r\t\u009b\u202e`) != 2 || !strings.Contains(text, "\n  run this") {
 		t.Errorf("%q", text)
+	}
+}
+
+func TestBarShowsAPercentageOnlyOfACredibleEstimate(t *testing.T) {
+	var bar copyBar
+	for _, c := range []struct {
+		rows, estimate int64
+		percentage     string
+	}{{500, 0, ""}, {500, 999, "50%"}, {1050, 999, "99%"}, {5000, 999, ""}, {5000, 19999, "25%"}} {
+		line := bar.render(node.CopyStatus{Tables: 2, TablesDone: 1, Rows: c.rows, EstimatedRows: c.estimate})
+		if !strings.Contains(line, "copying: 1/2 tables") || regexp.MustCompile(`\d+%`).FindString(line) != c.percentage {
+			t.Errorf("%+v: %q", c, line)
+		}
 	}
 }

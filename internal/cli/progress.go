@@ -20,7 +20,7 @@ const (
 	logInterval     = 5 * time.Second
 )
 
-// copying sums the copies that are under way.
+// copying sums the copies that are under way; expected is also set for one that has not begun.
 func copying(status node.Status) (sum node.CopyStatus, expected bool) {
 	for _, g := range status.Groups {
 		for _, l := range g.Listeners {
@@ -29,7 +29,7 @@ func copying(status node.Status) (sum node.CopyStatus, expected bool) {
 				sum.Tables += l.Copy.Tables
 				sum.TablesDone += l.Copy.TablesDone
 				sum.Rows += l.Copy.Rows
-				sum.EstimatedRows += max(l.Copy.EstimatedRows, l.Copy.Rows)
+				sum.EstimatedRows += l.Copy.EstimatedRows
 			}
 		}
 	}
@@ -51,25 +51,41 @@ func (a *app) showProgress(ctx context.Context, status func() node.Status) {
 
 func (a *app) drawProgress(ctx context.Context, status func() node.Status) {
 	defer a.console.showBar("")
-	var bar *progressbar.ProgressBar
+	var bar copyBar
 	for interval := barInterval; connection.Sleep(ctx, interval) == nil; {
 		c, expected := copying(status())
 		if interval = barIdleInterval; expected {
 			interval = barInterval
 		}
-		if c.Tables == 0 {
-			bar = nil
-			a.console.showBar("")
-			continue
-		}
-		// The bar never fills: the total is an estimate, and indexes follow the rows.
-		total := c.EstimatedRows + 1
-		if bar == nil {
-			bar = progressbar.NewOptions64(total, progressbar.OptionSetWriter(io.Discard), progressbar.OptionSetWidth(20))
-		}
-		bar.ChangeMax64(total)
-		_ = bar.Set64(c.Rows) // fails only past the total
-		bar.Describe("copying: " + copyText(c))
-		a.console.showBar(strings.TrimSpace(bar.String()))
+		a.console.showBar(bar.render(c))
 	}
+}
+
+// copyBar draws a copy's progress: a bar while the source's estimate is credible, else a spinner.
+type copyBar struct {
+	bar       *progressbar.ProgressBar
+	estimated bool
+}
+
+func (b *copyBar) render(c node.CopyStatus) string {
+	if c.Tables == 0 {
+		b.bar = nil
+		return ""
+	}
+	estimated := c.EstimatedRows > 0 && c.Rows <= c.EstimatedRows+c.EstimatedRows/10
+	// The bar never fills, because indexes follow the rows.
+	total := max(c.EstimatedRows, c.Rows) + 1
+	if !estimated {
+		total = -1
+	}
+	if b.bar == nil || estimated != b.estimated {
+		b.estimated, b.bar = estimated, progressbar.NewOptions64(total,
+			progressbar.OptionSetWriter(io.Discard), progressbar.OptionSetWidth(20), progressbar.OptionSetSpinnerChangeInterval(0))
+	}
+	if estimated {
+		b.bar.ChangeMax64(total)
+		_ = b.bar.Set64(c.Rows) // fails only past the total
+	}
+	b.bar.Describe("copying: " + copyText(c))
+	return strings.TrimSpace(b.bar.String())
 }

@@ -117,12 +117,12 @@ func (a *app) runNode(cfg *config.Config, mode node.Mode, optionalHTTP bool) (er
 
 	var progress sync.WaitGroup
 	running, finished := context.WithCancel(ctx)
-	defer progress.Wait()
-	defer finished()
 	progress.Go(func() { a.showProgress(running, n.Status) })
-	if err := n.Run(ctx, drain); err != nil || mode != node.Once {
-		return err
+	err = n.Run(ctx, drain)
+	finished()
+	progress.Wait()
+	if err == nil && mode == node.Once {
+		a.log.Info("all that was committed before the start is delivered")
 	}
-	a.log.Info("all that was committed before the start is delivered")
-	return nil
+	return err
 }

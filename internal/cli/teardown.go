@@ -130,7 +130,7 @@ func (t *teardown) list(group string, r *node.Removal) error {
 			return err
 		}
 	}
-	remedy := fmt.Sprintf("nothing was removed, because %s holds no stream of group %s: pass --data-dir, or choose a stream with --stream ID", t.dataDir, group)
+	remedy := fmt.Sprintf("nothing was removed, because the data directory %s holds no stream of group %s: pass --data-dir, or choose a stream with --stream ID", t.dataDir, group)
 	if t.yes {
 		return errors.New(remedy)
 	}

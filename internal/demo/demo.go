@@ -19,8 +19,6 @@ import (
 const (
 	shopFile    = "shop.db"
 	replicaFile = "replica.db"
-	// stage is the number of the shop's transactions in each part of the story.
-	stage = 400
 	// servedPause slows the shop while it is served, so that it can run for hours.
 	servedPause = 50 * time.Millisecond
 )
@@ -102,7 +100,7 @@ func (d *demo) survive(ctx context.Context) (err error) {
 	if err := d.child.catchUp(ctx); err != nil {
 		return err
 	}
-	if err := d.shop.await(ctx, stage); err != nil {
+	if err := d.shop.await(ctx); err != nil {
 		return err
 	}
 	if d.child.exited.Err() != nil {
@@ -111,14 +109,14 @@ func (d *demo) survive(ctx context.Context) (err error) {
 	d.child.kill()
 	killedAt := d.shop.transactions.Load()
 	d.say("3. sqlsync is killed (SIGKILL) under load. The shop goes on.")
-	if err := d.shop.await(ctx, stage); err != nil {
+	if err := d.shop.await(ctx); err != nil {
 		return err
 	}
 	d.say("4. sqlsync starts again, %d transactions later, and catches up.", d.shop.transactions.Load()-killedAt)
 	if d.child, err = d.startChild(ctx); err != nil {
 		return err
 	}
-	return d.shop.await(ctx, stage)
+	return d.shop.await(ctx)
 }
 
 func (d *demo) serve(ctx context.Context) error {

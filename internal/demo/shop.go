@@ -27,8 +27,8 @@ CREATE TABLE order_items (order_id INTEGER NOT NULL REFERENCES orders, product_i
 	quantity INTEGER NOT NULL, PRIMARY KEY (order_id, product_id));
 CREATE TABLE ledger (order_id INTEGER NOT NULL, entry TEXT NOT NULL, cents INTEGER NOT NULL);
 
-CREATE TEMP VIEW n AS WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < 5000) SELECT i FROM c;
-INSERT INTO customers (id, email, name) SELECT i, 'customer' || i || '@example.com', 'Customer № ' || i FROM n WHERE i <= 1000;
+CREATE TEMP VIEW n AS WITH RECURSIVE c(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM c WHERE i < 1000) SELECT i FROM c;
+INSERT INTO customers (id, email, name) SELECT i, 'customer' || i || '@example.com', 'Customer № ' || i FROM n;
 INSERT INTO products SELECT i, 'Product ' || i, 99 + i * 25, 100000, i / 7.0, randomblob(32) FROM n WHERE i <= 200;
 INSERT INTO orders SELECT i, 1 + i % 1000, 'shipped', NULL FROM n;
 INSERT INTO order_items SELECT i, 1 + i % 200, 1 + i % 3 FROM n;`
@@ -55,8 +55,11 @@ DELETE FROM orders WHERE id = ` + newest
 // routine is the transactions that the shop repeats.
 var routine = []string{placeOrder, payOrder, placeOrder, payOrder, placeOrder, cancelOrder}
 
-// tradePause lets other processes take SQLite's one write lock.
-const tradePause = time.Millisecond
+const (
+	// tradePause, or as long as the last transaction took, lets other processes take SQLite's one write lock.
+	tradePause = time.Millisecond
+	stageTime  = 700 * time.Millisecond
+)
 
 // shop is the application: it knows nothing of sqlsync.
 type shop struct {
@@ -105,22 +108,24 @@ func (s *shop) tradeDuring(ctx context.Context, story func(context.Context) erro
 		return story(ctx)
 	})
 	both.Go(func() error {
-		for connection.Sleep(open, tradePause) == nil {
+		for pause := tradePause; connection.Sleep(open, pause) == nil; {
+			began := time.Now()
 			if err := s.trade(ctx); err != nil {
 				return fmt.Errorf("the demo's shop failed: %w", err)
 			}
+			pause = max(tradePause, time.Since(began))
 		}
 		return nil
 	})
 	return both.Wait()
 }
 
-// await returns once the shop has committed so many more transactions.
-func (s *shop) await(ctx context.Context, more int64) error {
-	for goal := s.transactions.Load() + more; s.transactions.Load() < goal; {
-		if err := connection.Sleep(ctx, 5*tradePause); err != nil {
-			return err
-		}
+// await lets one part of the story pass: it lasts stageTime, and a whole routine on a slow machine.
+func (s *shop) await(ctx context.Context) error {
+	goal := s.transactions.Load() + int64(len(routine))
+	err := connection.Sleep(ctx, stageTime)
+	for err == nil && s.transactions.Load() < goal {
+		err = connection.Sleep(ctx, tradePause)
 	}
-	return nil
+	return err
 }

@@ -35,7 +35,10 @@ type dataDir struct {
 func lockDataDir(path string) (*dataDir, error) {
 	d := &dataDir{path: path, lock: flock.New(filepath.Join(path, lockFile), flock.SetPermissions(0o600))}
 	groups := filepath.Join(path, groupsFolder)
-	// Rows lie only below groups, so they are private even in a folder that the user made.
+	if entries, err := os.ReadDir(path); err == nil && len(entries) == 0 {
+		_ = os.Chmod(path, 0o700) // a mounted volume may have another owner
+	}
+	// Rows lie only below groups, so they are private even in a folder that has other uses.
 	err := os.MkdirAll(groups, 0o700)
 	if err == nil {
 		err = os.Chmod(groups, 0o700)

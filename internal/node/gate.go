@@ -127,11 +127,10 @@ func (p *pipeline) retry(ctx context.Context, c *connection.Connection, log *slo
 		if failures == p.giveUpAfter {
 			err = connection.Fatal(err)
 		}
-		previous := c.Err()
 		if err = c.Failed(err); connection.IsFatal(err) {
 			return err
 		}
-		if previous == nil || previous.Error() != err.Error() {
+		if failures == 1 {
 			log.Warn(warning, "error", err)
 		}
 		if err := connection.Sleep(ctx, p.Delay.Delay(failures)); err != nil {
