@@ -66,6 +66,9 @@ func (b Block) Check() error {
 	return nil
 }
 
+// Checksum stands for the block's bytes.
+func (b Block) Checksum() uint32 { return le.Uint32(b[atChecksum:]) }
+
 // After is the position before the block.
 func (b Block) After() Position { return Position(le.Uint64(b[atAfter:])) }
 

@@ -10,15 +10,21 @@ import (
 
 const pausePoll = 25 * time.Millisecond
 
-// Append adds blocks that follow the queue's last one, and returns once they are synced. State
-// is the connector's at the last commit, whether that is among the blocks or before them; it
-// is saved atomically with them. The queue keeps both, and neither may change afterwards.
+// Write is a block, or nil where only the state changes, and the connector's state at the last
+// commit, whether that is in the block or before it.
+type Write struct {
+	Block event.Block
+	State []byte
+}
+
+// Append adds blocks that follow the queue's last one, and returns once they are synced, each
+// atomically with its state. The queue keeps both, and neither may change afterwards.
 //
 // While there is no room, Append waits; only then does ctx matter. A transaction that can never
 // fit is a *TooLargeError, once all before it has been delivered.
-func (q *Queue) Append(ctx context.Context, blocks []event.Block, state []byte) error {
+func (q *Queue) Append(ctx context.Context, writes []Write) error {
 	for {
-		shortage, err := q.tryAppend(blocks, state)
+		shortage, err := q.tryAppend(writes)
 		if shortage == "" {
 			q.setPaused("", err == nil)
 			return err
@@ -57,6 +63,7 @@ func (q *Queue) setPaused(reason string, resumed bool) {
 
 // extension is what the end of the queue becomes with some more blocks.
 type extension struct {
+	blocks    []placedBlock
 	head      commit
 	tail      mark
 	tailBytes int64
@@ -64,12 +71,17 @@ type extension struct {
 	largest   int64 // the most bytes in blocks that only become readable together
 }
 
-func (q *Queue) extend(blocks []event.Block, state []byte) (extension, error) {
-	x := extension{head: commit{q.head.Mark, state}, tail: q.tail, tailBytes: q.tailBytes}
-	for _, b := range blocks {
+func (q *Queue) extend(writes []Write) (extension, error) {
+	x := extension{head: q.head, tail: q.tail, tailBytes: q.tailBytes}
+	for _, w := range writes {
+		b, before := w.Block, x.head.State
+		if x.head.State = w.State; b == nil {
+			continue
+		}
 		if b.After() != x.head.Mark.Reach || b.Reach() < x.tail.Reach {
 			return x, fmt.Errorf("a block from position %d to %d does not follow the queue's end at %d", b.After(), b.Reach(), x.tail.Reach)
 		}
+		x.blocks = append(x.blocks, placedBlock{x.tail, before, b})
 		x.tail = x.tail.past(b)
 		x.bytes += int64(b.Size())
 		x.tailBytes += int64(b.Size())
@@ -82,13 +94,13 @@ func (q *Queue) extend(blocks []event.Block, state []byte) (extension, error) {
 }
 
 // tryAppend appends, or says why there is no room.
-func (q *Queue) tryAppend(blocks []event.Block, state []byte) (shortage string, err error) {
+func (q *Queue) tryAppend(writes []Write) (shortage string, err error) {
 	q.writeMu.Lock()
 	defer q.writeMu.Unlock()
 	if q.closed {
 		return "", ErrClosed
 	}
-	x, err := q.extend(blocks, state)
+	x, err := q.extend(writes)
 	if err != nil {
 		return "", err
 	}
@@ -100,14 +112,14 @@ func (q *Queue) tryAppend(blocks []event.Block, state []byte) (shortage string, 
 			return "", err
 		}
 	}
-	if err := q.active.write(q.tail, blocks, x.head); err != nil {
+	if err := q.active.write(x.blocks, x.head); err != nil {
 		return "", err
 	}
 
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.recent.add(q.tail, blocks, q.options.MaxMemory)
-	if x.head.Mark != q.head.Mark || len(blocks) == 0 {
+	q.recent.add(x.blocks, q.options.MaxMemory)
+	if x.head.Mark != q.head.Mark || len(x.blocks) == 0 {
 		q.announce()
 	}
 	q.head, q.tail, q.tailBytes = x.head, x.tail, x.tailBytes

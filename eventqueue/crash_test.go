@@ -44,7 +44,7 @@ func appendForever(dir string) error {
 	q.segmentSize = 400_000
 	for position := q.Head().Position + 1; ; position++ {
 		for _, b := range childTransaction(position) {
-			if err := q.Append(context.Background(), []event.Block{b}, stateAt(b.Through())); err != nil {
+			if err := appendBlocks(context.Background(), q, []event.Block{b}, stateAt(b.Through())); err != nil {
 				return err
 			}
 		}
@@ -169,7 +169,7 @@ func TestErrorThatBadgerOnlyLogsEndsTheSegment(t *testing.T) {
 	q := mustOpen(t, t.TempDir(), Options{MaxMemory: 1})
 	fill(t, q, 1, 10)
 	q.active.fault.Errorf("sync failed")
-	if err := q.active.write(q.tail, transaction(2, 1, 10), q.head); err == nil {
+	if err := q.active.write([]placedBlock{{before: q.tail, block: transaction(2, 1, 10)[0]}}, q.head); err == nil {
 		t.Error("the write was acknowledged")
 	}
 	fill(t, q, 1, 10)

@@ -17,6 +17,14 @@ type Cursor struct {
 	Home string
 	// Copied holds the position at which each table was copied.
 	Copied map[event.TableName]event.Position
+	// Stopped is set while an operator keeps the listener from running. Only SetStopped and Adopt
+	// change it.
+	Stopped bool
+}
+
+// sameButPosition reports whether the cursors differ in nothing but their positions.
+func (c Cursor) sameButPosition(other Cursor) bool {
+	return c.Home == other.Home && c.Stopped == other.Stopped && maps.Equal(c.Copied, other.Copied)
 }
 
 // Captured says which tables are captured. It never changes: a change makes a new one.
@@ -25,15 +33,20 @@ type Captured struct {
 	Since map[event.TableName]event.Position
 }
 
+func (c *Captured) equal(other *Captured) bool {
+	return c == other || c != nil && other != nil && maps.Equal(c.Since, other.Since)
+}
+
 type savedCursors struct {
 	Cursors  map[string]Cursor
 	Captured *Captured
 	Blocks   uint64 // at the head when this was saved
+	Epoch    uint64
 }
 
 func (q *Queue) loadCursors() (blocks uint64, err error) {
 	saved, err := loadFile[savedCursors](q.disk, cursorsFile)
-	q.cursors, q.captured = map[string]Cursor{}, saved.Captured
+	q.cursors, q.captured, q.epoch = map[string]Cursor{}, saved.Captured, saved.Epoch
 	maps.Copy(q.cursors, saved.Cursors)
 	return saved.Blocks, err
 }
@@ -42,7 +55,7 @@ func (q *Queue) loadCursors() (blocks uint64, err error) {
 // caller holds saveMu, and adopts the edit once it is durable.
 func (q *Queue) save(edit func(*savedCursors)) (savedCursors, error) {
 	q.mu.Lock()
-	saved, closed := savedCursors{maps.Clone(q.cursors), q.captured, q.head.Mark.Blocks}, q.closed
+	saved, closed := savedCursors{maps.Clone(q.cursors), q.captured, q.head.Mark.Blocks, q.epoch}, q.closed
 	q.mu.Unlock()
 	if closed {
 		return saved, ErrClosed
@@ -74,7 +87,24 @@ func (q *Queue) SetCursor(name string, cursor Cursor) error {
 		return nil
 	}
 	cursor.Copied = maps.Clone(cursor.Copied)
-	return q.editCursors(func(cursors map[string]Cursor) { cursors[name] = cursor })
+	return q.editCursors(func(cursors map[string]Cursor) {
+		cursor.Stopped = cursors[name].Stopped
+		cursors[name] = cursor
+	})
+}
+
+// SetStopped durably marks a cursor's listener as stopped or started. Where there is no cursor,
+// it makes one at the head.
+func (q *Queue) SetStopped(name string, stopped bool) error {
+	head := q.Head().Position
+	return q.editCursors(func(cursors map[string]Cursor) {
+		cursor, known := cursors[name]
+		if !known {
+			cursor.Position = head
+		}
+		cursor.Stopped = stopped
+		cursors[name] = cursor
+	})
 }
 
 // moveCursor sets the cursor in memory if it differs in nothing but its position.
@@ -82,7 +112,7 @@ func (q *Queue) moveCursor(name string, to Cursor) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	cursor, ok := q.cursors[name]
-	if !ok || q.closed || cursor.Home != to.Home || !maps.Equal(cursor.Copied, to.Copied) {
+	if to.Stopped = cursor.Stopped; !ok || q.closed || !cursor.sameButPosition(to) {
 		return false
 	}
 	if cursor.Position != to.Position {
@@ -106,6 +136,7 @@ func (q *Queue) editCursors(edit func(map[string]Cursor)) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	edit(q.cursors)
+	q.revision++
 	return nil
 }
 
@@ -156,7 +187,7 @@ func (q *Queue) SetCaptured(tables []event.TableName, since event.Position) erro
 			}
 		}
 	}
-	if old != nil && maps.Equal(old.Since, captured.Since) {
+	if captured.equal(old) {
 		return nil
 	}
 	if _, err := q.save(func(saved *savedCursors) { saved.Captured = captured }); err != nil {
@@ -165,6 +196,7 @@ func (q *Queue) SetCaptured(tables []event.TableName, since event.Position) erro
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.captured = captured
+	q.revision++
 	q.announce()
 	return nil
 }

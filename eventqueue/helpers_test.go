@@ -55,9 +55,18 @@ func transaction(position event.Position, pieces, size int) []event.Block {
 
 func stateAt(position event.Position) []byte { return fmt.Append(nil, position) }
 
+// appendBlocks gives each block the state of its position, and ends with the given one.
+func appendBlocks(ctx context.Context, q *Queue, blocks []event.Block, state []byte) error {
+	var writes []Write
+	for _, b := range blocks {
+		writes = append(writes, Write{b, stateAt(b.Through())})
+	}
+	return q.Append(ctx, append(writes, Write{State: state}))
+}
+
 func appendNext(ctx context.Context, q *Queue, size int) error {
 	position := q.Head().Position + 1
-	return q.Append(ctx, transaction(position, 1, size), stateAt(position))
+	return appendBlocks(ctx, q, transaction(position, 1, size), stateAt(position))
 }
 
 func fill(t *testing.T, q *Queue, transactions, size int) {

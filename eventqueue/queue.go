@@ -2,7 +2,7 @@
 //
 // A queue is a directory. Its blocks are numbered, and lie in a row of segments, each one Badger
 // database that is written once, sealed, and removed whole when all cursors have passed it. The
-// file "segments" lists them; the file "cursors" holds the cursors and the captured tables.
+// file "segments" lists them; the file "cursors" holds the cursors, the captured tables and the epoch.
 package eventqueue
 
 import (
@@ -58,10 +58,14 @@ type mark struct {
 	Blocks uint64         // the number of the next block
 	Events uint64         // in all earlier blocks
 	Reach  event.Position // of the previous block
+	Chain  uint64         // a hash of all earlier blocks
 }
 
+// chainFactor is odd, so that chains that differ never meet again over equal blocks.
+const chainFactor = 0x9e3779b97f4a7c15
+
 func (m mark) past(b event.Block) mark {
-	return mark{m.Blocks + 1, m.Events + uint64(b.Events()), b.Reach()}
+	return mark{m.Blocks + 1, m.Events + uint64(b.Events()), b.Reach(), (m.Chain + uint64(b.Checksum())) * chainFactor}
 }
 
 // commit is a mark at the end of a transaction.
@@ -103,6 +107,9 @@ type Queue struct {
 	cursors       map[string]Cursor
 	cursorsMoved  bool // since they were saved
 	captured      *Captured
+	revision      uint64
+	epoch         uint64
+	found         foundPlace
 	changed       chan struct{}
 	paused        string
 	pauseLogged   bool // and its end is not

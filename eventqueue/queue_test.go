@@ -51,7 +51,7 @@ func TestQueueBehavesLikeAList(t *testing.T) {
 					head++
 					committed, open, state = append(committed, open...), nil, stateAt(head)
 				}
-				check(t, q.Append(context.Background(), blocks, state))
+				check(t, appendBlocks(context.Background(), q, blocks, state))
 			case "drop":
 				check(t, q.DropTail())
 				open, rest = nil, nil
@@ -93,11 +93,11 @@ func TestReaderWaitsForTheCommitAndMayStartBeyondTheHead(t *testing.T) {
 	defer r.Close()
 	fill(t, q, 1, 10)
 	changed, blocks := q.Changed(), transaction(2, 2, 10)
-	check(t, q.Append(t.Context(), blocks[:1], nil))
+	check(t, appendBlocks(t.Context(), q, blocks[:1], nil))
 	if _, ok, err := r.Next(); ok || err != nil || r.EventsRead() != 1 {
 		t.Fatalf("read %v, %v, past %d events", ok, err, r.EventsRead())
 	}
-	check(t, q.Append(t.Context(), blocks[1:], nil))
+	check(t, appendBlocks(t.Context(), q, blocks[1:], nil))
 	select {
 	case <-changed:
 	default:
@@ -106,7 +106,7 @@ func TestReaderWaitsForTheCommitAndMayStartBeyondTheHead(t *testing.T) {
 	if b, _, err := r.Next(); !bytes.Equal(b, blocks[0]) {
 		t.Errorf("got another block, %v", err)
 	}
-	if err := q.Append(t.Context(), transaction(4, 1, 10), nil); err == nil {
+	if err := appendBlocks(t.Context(), q, transaction(4, 1, 10), nil); err == nil {
 		t.Error("a gap was accepted")
 	}
 }
@@ -115,7 +115,7 @@ func TestHugeAndManyBlocksFitOneAppend(t *testing.T) {
 	dir := t.TempDir()
 	q := mustOpen(t, dir, Options{})
 	blocks := append(transaction(1, 1, maxSegmentSize+3*maxWriteSize), transaction(2, 3000, 1000)...)
-	check(t, q.Append(t.Context(), blocks, nil), q.Close())
+	check(t, appendBlocks(t.Context(), q, blocks, nil), q.Close())
 	if got, err := drain(mustOpen(t, dir, Options{}), 0); err != nil || !sameBlocks(got, blocks) {
 		t.Errorf("%d blocks, %v", len(got), err)
 	}

@@ -71,27 +71,29 @@ func (r *Reader) entry(number uint64) (entry, error) {
 	case s != nil:
 		return s.entry(number)
 	}
-	return entryOf(recent.before, recent.block), nil
+	return recent.entry(), nil
 }
 
 var errAtHead = errors.New("no block follows the head")
 
 // locate returns a block from memory, or else the segment that holds it.
-func (r *Reader) locate(number uint64) (recent recentBlock, s *segment, err error) {
+func (r *Reader) locate(number uint64) (recent placedBlock, s *segment, err error) {
 	q := r.queue
 	q.mu.Lock()
+	held := false
+	if number < q.head.Mark.Blocks {
+		recent, held = q.recent.get(number)
+	}
 	switch {
 	case q.closed || r.closed:
 		err = ErrClosed
 	case number >= q.head.Mark.Blocks:
 		err = errAtHead
+	case held: // even if it is trimmed, which spares a reader that is just behind the cursors
 	case number < q.start().Blocks:
 		err = ErrTrimmed
 	default:
-		var held bool
-		if recent, held = q.recent.get(number); !held {
-			s = q.segments[sort.Search(len(q.segments), func(i int) bool { return q.segments[i].start.Blocks > number })-1]
-		}
+		s = q.segments[sort.Search(len(q.segments), func(i int) bool { return q.segments[i].start.Blocks > number })-1]
 	}
 	q.mu.Unlock()
 	r.moveTo(s)
@@ -99,7 +101,13 @@ func (r *Reader) locate(number uint64) (recent recentBlock, s *segment, err erro
 }
 
 func (r *Reader) moveTo(s *segment) {
-	if r.segment != nil && r.segment != s {
+	if r.segment == s {
+		return
+	}
+	if s != nil {
+		s.readers.Add(1)
+	}
+	if r.segment != nil && r.segment.readers.Add(-1) == 0 {
 		if err := r.segment.release(); err != nil {
 			r.queue.options.Log.Warn("a segment of the queue did not close", "error", err)
 		}
@@ -133,6 +141,20 @@ func (r *Reader) Next() (block event.Block, ok bool, err error) {
 			return block, true, nil
 		}
 	}
+}
+
+// State returns the connector's state at the last commit before the reader's next block. It
+// must not be changed.
+func (r *Reader) State() ([]byte, error) {
+	q := r.queue
+	q.mu.Lock()
+	head := q.head
+	q.mu.Unlock()
+	if r.next.Blocks >= head.Mark.Blocks {
+		return head.State, nil
+	}
+	e, err := r.entry(r.next.Blocks)
+	return e.from.State, err
 }
 
 // EventsRead counts all events before the reader's next block, as Head.Events does.

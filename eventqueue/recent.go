@@ -4,21 +4,22 @@ import "github.com/sqlsync-io/sqlsync/event"
 
 // recentBlocks holds the newest blocks, without gaps, for readers at the head.
 type recentBlocks struct {
-	blocks []recentBlock
+	blocks []placedBlock
 	bytes  int64
 }
 
-type recentBlock struct {
+// placedBlock is a block, with the mark and the connector's state before it.
+type placedBlock struct {
 	before mark
+	state  []byte
 	block  event.Block
 }
 
-func (b recentBlock) memory() int64 { return int64(cap(b.block)) + 48 }
+func (b placedBlock) memory() int64 { return int64(cap(b.block)+len(b.state)) + 80 }
 
-func (r *recentBlocks) add(at mark, blocks []event.Block, limit int64) {
+func (r *recentBlocks) add(blocks []placedBlock, limit int64) {
 	for _, b := range blocks {
-		added := recentBlock{at, b}
-		r.blocks, r.bytes, at = append(r.blocks, added), r.bytes+added.memory(), at.past(b)
+		r.blocks, r.bytes = append(r.blocks, b), r.bytes+b.memory()
 	}
 	for len(r.blocks) > 0 && r.bytes > limit {
 		r.forget(0)
@@ -35,13 +36,13 @@ func (r *recentBlocks) dropFrom(number uint64) {
 
 func (r *recentBlocks) forget(i int) {
 	r.bytes -= r.blocks[i].memory()
-	r.blocks[i] = recentBlock{}
+	r.blocks[i] = placedBlock{}
 }
 
 // get returns the block with the given number, if it is held.
-func (r *recentBlocks) get(number uint64) (recentBlock, bool) {
+func (r *recentBlocks) get(number uint64) (placedBlock, bool) {
 	if len(r.blocks) == 0 || number < r.blocks[0].before.Blocks {
-		return recentBlock{}, false
+		return placedBlock{}, false
 	}
 	return r.blocks[number-r.blocks[0].before.Blocks], true
 }

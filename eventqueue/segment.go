@@ -26,6 +26,8 @@ type segment struct {
 	start mark
 	bytes atomic.Int64
 	fault faultLog
+	// readers counts those that are in the segment; the last to leave releases it.
+	readers atomic.Int32
 
 	// Under the queue's writeMu.
 	files    []string // those whose names are known to be durable

@@ -35,32 +35,45 @@ type entry struct {
 	before mark
 	reach  event.Position
 	size   int
+	// from is the last commit before the block.
+	from Checkpoint
 }
 
-func entryOf(before mark, b event.Block) entry { return entry{before, b.Reach(), b.Size()} }
+func (b placedBlock) entry() entry {
+	return entry{b.before, b.block.Reach(), b.block.Size(), Checkpoint{b.block.After(), b.state}}
+}
 
-const markSize = 24
+const (
+	markSize = 32
+	// entrySize leaves out the state, which comes last.
+	entrySize = markSize + 20
+)
+
+func (e entry) encode() []byte {
+	data := order.AppendUint32(order.AppendUint64(e.before.encode(), uint64(e.reach)), uint32(e.size))
+	return append(order.AppendUint64(data, uint64(e.from.Position)), e.from.State...)
+}
 
 func (m mark) encode() []byte {
-	return order.AppendUint64(order.AppendUint64(order.AppendUint64(nil, m.Blocks), m.Events), uint64(m.Reach))
+	data := order.AppendUint64(order.AppendUint64(make([]byte, 0, entrySize), m.Blocks), m.Events)
+	return order.AppendUint64(order.AppendUint64(data, uint64(m.Reach)), m.Chain)
 }
 
 func decodeMark(data []byte) mark {
-	return mark{order.Uint64(data), order.Uint64(data[8:]), event.Position(order.Uint64(data[16:]))}
+	return mark{order.Uint64(data), order.Uint64(data[8:]), event.Position(order.Uint64(data[16:])), order.Uint64(data[24:])}
 }
 
-// write stores blocks that start at the mark, and then the head, and syncs them. After a
+// write stores blocks, and then the head, and syncs them. After a
 // failure the segment takes no more.
-func (s *segment) write(at mark, blocks []event.Block, head commit) error {
+func (s *segment) write(blocks []placedBlock, head commit) error {
 	w := segmentWriter{segment: s, txn: s.db.NewTransaction(true)}
 	for _, b := range blocks {
-		w.set(partKey(at.Blocks, 0), order.AppendUint32(order.AppendUint64(at.encode(), uint64(b.Reach())), uint32(b.Size())))
+		w.set(partKey(b.before.Blocks, 0), b.entry().encode())
 		part := 0
-		for data := range slices.Chunk(b, partSize) {
+		for data := range slices.Chunk(b.block, partSize) {
 			part++
-			w.set(partKey(at.Blocks, part), data)
+			w.set(partKey(b.before.Blocks, part), data)
 		}
-		at = at.past(b)
 	}
 	w.set(headKey, append(head.Mark.encode(), head.State...))
 	w.commit()
@@ -137,10 +150,11 @@ func readEntry(txn *badger.Txn, number uint64) (entry, error) {
 	if err != nil {
 		return entry{}, fmt.Errorf("block %d: %w", number, err)
 	}
-	if len(data) != markSize+12 {
+	if len(data) < entrySize {
 		return entry{}, fmt.Errorf("block %d: its entry is malformed", number)
 	}
-	return entry{decodeMark(data), event.Position(order.Uint64(data[markSize:])), int(order.Uint32(data[markSize+8:]))}, nil
+	from := Checkpoint{event.Position(order.Uint64(data[markSize+12:])), append([]byte(nil), data[entrySize:]...)}
+	return entry{decodeMark(data), event.Position(order.Uint64(data[markSize:])), int(order.Uint32(data[markSize+8:])), from}, nil
 }
 
 func (s *segment) entry(number uint64) (e entry, err error) {
@@ -167,7 +181,7 @@ func (s *segment) block(at mark) (b event.Block, err error) {
 		if err == nil {
 			err = b.Check()
 		}
-		if err == nil && e != entryOf(at, b) {
+		if err == nil && (e.before != at || e.reach != b.Reach() || e.size != b.Size()) {
 			err = errors.New("it does not follow the block before it")
 		}
 		if err != nil {

@@ -39,7 +39,7 @@ func TestDeliveredBlocksGiveTheirSpaceBack(t *testing.T) {
 
 func pausedAppend(ctx context.Context, t *testing.T, q *Queue, blocks []event.Block, reason string) <-chan error {
 	done := make(chan error, 1)
-	go func() { done <- q.Append(ctx, blocks, nil) }()
+	go func() { done <- appendBlocks(ctx, q, blocks, nil) }()
 	eventually(t, "the queue pauses", func() bool { return strings.Contains(q.Stats().Paused, reason) })
 	return done
 }

@@ -53,6 +53,16 @@ func (q *Queue) unlistDelivered() ([]*segment, error) {
 	passed, paused := min(lowest(saved), lowest(q.cursors)), q.paused != ""
 	q.mu.Unlock()
 
+	if len(q.segments) == 0 || q.end(0).Reach > passed {
+		return nil, nil
+	}
+	// The queue must stay readable from Delivered, so a transaction's pieces go with its last block.
+	place, err := q.PlaceAt(passed)
+	if err != nil {
+		return nil, err
+	}
+	passed = min(passed, place.Position)
+
 	all, n := q.segments, 0
 	for n < len(all) && q.end(n).Reach <= passed && q.end(n).Blocks <= q.head.Mark.Blocks {
 		n++

@@ -32,7 +32,7 @@ type Capture struct {
 	state    []byte // at the builder's position
 	cutState []byte // at the last cut
 
-	waiting      []write
+	waiting      []eventqueue.Write
 	waitingBytes int
 	flushWanted  bool
 	writing      bool

@@ -9,12 +9,6 @@ import (
 	"github.com/sqlsync-io/sqlsync/eventqueue"
 )
 
-// write is a finished block, or nil where only the state has changed, and the state after it.
-type write struct {
-	block event.Block
-	state []byte
-}
-
 // flush sends what is committed now if the disk is idle. Otherwise the writer cuts the block
 // when it is ready for it, so that the block holds all that has arrived by then.
 func (c *Capture) flush() {
@@ -35,7 +29,7 @@ func (c *Capture) cut() {
 }
 
 func (c *Capture) enqueue(block event.Block) {
-	c.waiting = append(c.waiting, write{block, c.cutState})
+	c.waiting = append(c.waiting, eventqueue.Write{Block: block, State: c.cutState})
 	c.waitingBytes += block.Size()
 }
 
@@ -57,11 +51,11 @@ func (c *Capture) writeAll() {
 		if len(c.waiting) == 0 {
 			break
 		}
-		blocks, state := c.take()
+		writes := c.take()
 		ctx := c.ctx
 		c.progress.Broadcast()
 		c.mu.Unlock()
-		err := c.queue.Append(ctx, blocks, state)
+		err := c.queue.Append(ctx, writes)
 		c.mu.Lock()
 		if errors.As(err, new(*eventqueue.TooLargeError)) {
 			err = connection.Fatal(err)
@@ -76,19 +70,19 @@ func (c *Capture) writeAll() {
 
 // take removes the writes for one Append. It stops before a large transaction, so that those
 // before it are delivered even if it never fits.
-func (c *Capture) take() (blocks []event.Block, state []byte) {
+func (c *Capture) take() (writes []eventqueue.Write) {
 	afterCommit := false
 	for len(c.waiting) > 0 {
 		w := c.waiting[0]
-		if w.block != nil {
-			if afterCommit && (w.block.Continues() || w.block.Size() > event.OrdinaryBlockSize) {
+		if w.Block != nil {
+			if afterCommit && (w.Block.Continues() || w.Block.Size() > event.OrdinaryBlockSize) {
 				break
 			}
-			blocks, afterCommit = append(blocks, w.block), !w.block.Continues()
+			afterCommit = !w.Block.Continues()
 		}
-		c.waiting[0], c.waiting = write{}, c.waiting[1:]
-		c.waitingBytes -= w.block.Size()
-		state = w.state
+		c.waiting[0], c.waiting = eventqueue.Write{}, c.waiting[1:]
+		c.waitingBytes -= w.Block.Size()
+		writes = append(writes, w)
 	}
-	return blocks, state
+	return writes
 }
