@@ -179,10 +179,10 @@ func (f *follower) start() (err error) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	f.cancel, f.ended = cancel, make(chan error, 1)
-	go func(from source.Checkpoint) {
-		f.ended <- f.Traverse(ctx, from, f.recorder)
-		close(f.ended)
-	}(f.written)
+	go func(from source.Checkpoint, ended chan<- error) {
+		ended <- f.Traverse(ctx, from, f.recorder)
+		close(ended)
+	}(f.written, f.ended)
 	return nil
 }
 
