@@ -18,7 +18,11 @@ const (
 
 func (s *session) UpdateExact(ctx context.Context, of *target.Table, old, row event.Row) (bool, error) {
 	t := quoted(of)
-	b, pair := s.start(t), t.decode([]event.Row{old, row})
+	pair := t.decode([]event.Row{old, row})
+	if err := s.wrapRespelledExact(ctx, t, s.respellable(t, t.all, []event.Row{row}), pair[0], pair[1]); err != nil {
+		return false, err
+	}
+	b := s.start(t)
 	b.update(nil, t.all, pair[:1], pair[1:])
 	b.same(s.Engine, pair[0])
 	b.add(" LIMIT 1")

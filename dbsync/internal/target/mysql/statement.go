@@ -161,9 +161,7 @@ func (b *statement) same(engine event.Engine, row []event.Value) {
 		// A comparison with a binary string heeds case and trailing spaces.
 		switch {
 		case t.Kind == event.KindJSON && engine == event.MySQL:
-			b.add("CAST(", name, " AS BINARY)=CAST(CAST(")
-			b.literal(place, v)
-			b.add(" AS JSON) AS BINARY)")
+			b.sameDocument(place, v)
 		case t.Kind == event.KindBytes:
 			b.add("CAST(", name, " AS BINARY)=")
 			b.literal(place, v)

@@ -18,7 +18,11 @@ func (s *session) Update(ctx context.Context, of *target.Table, by, set []int, o
 	lenient := t.invalidEnums(set, news)
 	update := func(olds, news []event.Row) (int, error) {
 		return s.inBatches(t, lenient.limit(branchRows), func(from, to int) (int, error) {
-			return s.updateByCase(ctx, t, by, set, t.decode(olds[from:to]), t.decode(news[from:to]), lenient)
+			was, is := t.decode(olds[from:to]), t.decode(news[from:to])
+			if err := s.wrapRespelled(ctx, t, by, s.respellable(t, set, news[from:to]), was, is); err != nil {
+				return 0, err
+			}
+			return s.updateByCase(ctx, t, by, set, was, is, lenient)
 		}, olds, news)
 	}
 	if len(olds) < fewestUpserts || lenient != nil || !t.canUpsert(by, set) {
@@ -128,7 +132,8 @@ func (s *session) upsert(ctx context.Context, t *table, by, set []int, olds, new
 		return false, nil
 	}
 	o, err := s.run(ctx, b, nil, nil)
-	if err == nil && o.counter == uint64(len(olds)) {
+	// A row that changed counts as two, and one that did not may have a document to respell.
+	if err == nil && o.counter == uint64(len(olds)) && (o.rows == 2*len(olds) || s.respellable(t, set, news) == nil) {
 		return true, nil
 	}
 	if class := classify(err); err != nil && class != target.BadData && class != target.Duplicate {
