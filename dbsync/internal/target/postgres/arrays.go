@@ -22,8 +22,6 @@ type arrays struct {
 	typed []string
 }
 
-func (s *session) arrays(t *target.Table) *arrays { return &arrays{table: t, buffer: s.buffer[:0]} }
-
 // add makes parameters of some columns, and returns their names in the relation of from.
 func (a *arrays) add(columns []int, rows []event.Row) []string {
 	names := make([]string, len(columns))

@@ -14,23 +14,33 @@ import (
 const copyHeader = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
 
 func (s *session) Insert(ctx context.Context, t *target.Table, rows []event.Row) error {
-	format, data := "binary", binaryCopy(s.buffer[:0], t, rows)
-	if data == nil {
-		format, data = "text", textCopy(s.buffer[:0], t, rows)
-	}
-	s.keep(data)
 	columns := ""
 	if len(t.Columns) > 0 {
-		columns = "(" + list(all(t), func(_, column int) string { return quote.Name(t.Columns[column].Name) }) + ")"
+		columns = "(" + columnList(t) + ")"
 	}
-	return s.CopyFrom(ctx, fmt.Sprintf("COPY %s %s FROM STDIN (FORMAT %s)", quote.Table(t.Name), columns, format), data)
+	type piece struct {
+		format string
+		data   []byte
+	}
+	encode := func(buffer []byte, from, to int) ([]byte, piece) {
+		if data := binaryCopy(buffer, t, rows[from:to]); data != nil {
+			return data, piece{"binary", data}
+		}
+		data := textCopy(buffer, t, rows[from:to])
+		return data, piece{"text", data}
+	}
+	send := func(p piece) error {
+		return s.CopyFrom(ctx, fmt.Sprintf("COPY %s %s FROM STDIN (FORMAT %s)", quote.Table(t.Name), columns, p.format), p.data)
+	}
+	if t.Description.Reacts { // rows that refer to each other pass only in one statement
+		_, whole := encode(nil, 0, len(rows))
+		return send(whole)
+	}
+	return overlapped(s, len(rows), encode, send)
 }
 
-// keep reuses a buffer for the next statement, unless a rare huge row has blown it up.
-func (s *session) keep(buffer []byte) {
-	if cap(buffer) <= 32<<20 {
-		s.buffer = buffer
-	}
+func columnList(t *target.Table) string {
+	return list(all(t), func(_, column int) string { return quote.Name(t.Columns[column].Name) })
 }
 
 // binaryCopy returns nil unless every value has a binary form.

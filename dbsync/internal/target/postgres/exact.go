@@ -44,7 +44,7 @@ func narrowingColumn(t *target.Table, typed []string, rows []event.Row) int {
 }
 
 func (s *session) DeleteExact(ctx context.Context, t *target.Table, rows []event.Row) (int, error) {
-	a := s.arrays(t)
+	a := &arrays{table: t}
 	return s.run(ctx, fmt.Sprintf("DELETE FROM %s WHERE (tableoid, ctid) IN (%s)", relation(t), exactRows(a, rows)), a)
 }
 
@@ -54,7 +54,7 @@ func (s *session) UpdateExact(ctx context.Context, t *target.Table, old, row eve
 		identities = slices.DeleteFunc(identities, func(column int) bool { return slices.Equal(old.At(column).Data, row.At(column).Data) })
 	}
 	found, err := s.overridingIdentities(ctx, t, identities, func() (int, error) {
-		a := s.arrays(t)
+		a := &arrays{table: t}
 		assignments := a.assign(append(set, identities...), []event.Row{row})
 		from := a.from()
 		return s.run(ctx, fmt.Sprintf("UPDATE %s t SET %s FROM %s WHERE (t.tableoid, t.ctid) IN (%s)",

@@ -18,8 +18,8 @@ type session struct {
 	label  string
 	server target.Server
 	begin  string
-	// buffer holds the data of the statement that is being sent.
-	buffer []byte
+	// buffers hold the data of the statement that is being encoded, and of the one before it.
+	buffers [2][]byte
 }
 
 var asReplica = postgres.SetLocal(postgres.Setting{Name: "session_replication_role", Value: "replica"})
@@ -57,8 +57,10 @@ func (s *session) Ping(ctx context.Context) error {
 	return s.exec(ctx, "SELECT")
 }
 
+// EndRivals spares idle sessions, which hold no lock, and which a pooler may lend to anyone.
 func (s *session) EndRivals(ctx context.Context) error {
-	return s.exec(ctx, `SELECT pg_catalog.pg_terminate_backend(pid) FROM pg_catalog.pg_stat_activity
+	return s.exec(ctx, `SELECT pg_catalog.pg_stat_clear_snapshot();
+		SELECT pg_catalog.pg_terminate_backend(pid) FROM pg_catalog.pg_stat_activity
 		WHERE pid <> pg_catalog.pg_backend_pid() AND usename = session_user AND datname = pg_catalog.current_database()
 			AND state <> 'idle' AND pg_catalog.starts_with(application_name, `+quote.Literal(s.label)+`)`)
 }

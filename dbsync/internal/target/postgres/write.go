@@ -22,7 +22,6 @@ func relation(t *target.Table) string {
 }
 
 func (s *session) run(ctx context.Context, statement string, a *arrays) (int, error) {
-	s.keep(a.buffer)
 	result, err := s.ExecContext(ctx, statement, a.parameters...)
 	if err != nil {
 		return 0, err
@@ -34,25 +33,44 @@ func (s *session) run(ctx context.Context, statement string, a *arrays) (int, er
 // manyRows is where the planner begins to prefer reading a whole table to probing its index.
 const manyRows = 50
 
-// lookUp runs a statement that finds rows by some columns. Probing an index in key order beats a
-// hash join at any size of batch, but the planner takes the probes for random reads.
-func (s *session) lookUp(ctx context.Context, statement string, a *arrays, by []int, rows int) (int, error) {
+// planOnlyProbes rules out the plans that read a whole table. Probing an index in key order beats
+// them at any size of batch, but the planner takes the probes for random reads.
+const planOnlyProbes = "SET LOCAL enable_hashjoin TO %s; SET LOCAL enable_mergejoin TO %[1]s; SET LOCAL enable_material TO %[1]s; SET LOCAL enable_seqscan TO %[1]s"
+
+// lookUp runs statements that find rows by some columns, and returns how many they wrote. write
+// makes the statement for one piece of the rows.
+func (s *session) lookUp(ctx context.Context, t *target.Table, by []int, rows int, write func(a *arrays, from, to int) string) (found int, err error) {
+	type piece struct {
+		statement string
+		*arrays
+	}
+	encode := func(buffer []byte, from, to int) ([]byte, piece) {
+		a := &arrays{table: t, buffer: buffer}
+		statement := write(a, from, to)
+		return a.buffer, piece{statement, a}
+	}
+	send := func(p piece) error {
+		n, err := s.run(ctx, p.statement, p.arrays)
+		found += n
+		return err
+	}
 	serves := func(index event.Index) bool {
 		return index.Unique && index.Columns != nil && !slices.ContainsFunc(index.Columns, func(name string) bool {
-			return !slices.ContainsFunc(by, func(column int) bool { return a.table.Columns[column].Name == name })
+			return !slices.ContainsFunc(by, func(column int) bool { return t.Columns[column].Name == name })
 		})
 	}
-	if d := a.table.Description; rows < manyRows || d.Reacts || !slices.ContainsFunc(d.Indexes, serves) {
-		return s.run(ctx, statement, a)
+	if d := t.Description; rows < manyRows || d.Reacts || !slices.ContainsFunc(d.Indexes, serves) {
+		_, whole := encode(nil, 0, rows) // each piece might read the whole table
+		err = send(whole)
+		return found, err
 	}
-	if err := s.exec(ctx, "SET LOCAL enable_hashjoin = off; SET LOCAL enable_mergejoin = off; SET LOCAL enable_material = off; SET LOCAL enable_seqscan = off"); err != nil {
+	if err := s.exec(ctx, fmt.Sprintf(planOnlyProbes, "off")); err != nil {
 		return 0, err
 	}
-	found, err := s.run(ctx, statement, a)
-	if err != nil {
+	if err := overlapped(s, rows, encode, send); err != nil {
 		return 0, err // the rollback that follows undoes the settings
 	}
-	return found, s.exec(ctx, "SET LOCAL enable_hashjoin TO DEFAULT; SET LOCAL enable_mergejoin TO DEFAULT; SET LOCAL enable_material TO DEFAULT; SET LOCAL enable_seqscan TO DEFAULT")
+	return found, s.exec(ctx, fmt.Sprintf(planOnlyProbes, "DEFAULT"))
 }
 
 // Truncate never cascades. While checks are off, a table that others refer to is emptied by DELETE,
@@ -74,23 +92,23 @@ func (s *session) Truncate(ctx context.Context, tables []*target.Table) error {
 }
 
 func (s *session) InsertMissing(ctx context.Context, t *target.Table, rows []event.Row) error {
-	a := s.arrays(t)
-	values, match := a.add(all(t), rows), a.match(t.Key, rows)
-	statement := fmt.Sprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM %s WHERE NOT EXISTS (SELECT FROM %s t WHERE %s)",
-		quote.Table(t.Name), list(all(t), func(_, column int) string { return quote.Name(t.Columns[column].Name) }),
-		strings.Join(values, ", "), a.from(), relation(t), match)
-	_, err := s.lookUp(ctx, statement, a, t.Key, len(rows))
+	_, err := s.lookUp(ctx, t, t.Key, len(rows), func(a *arrays, from, to int) string {
+		values, match := a.add(all(t), rows[from:to]), a.match(t.Key, rows[from:to])
+		return fmt.Sprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM %s WHERE NOT EXISTS (SELECT FROM %s t WHERE %s)",
+			quote.Table(t.Name), columnList(t), strings.Join(values, ", "), a.from(), relation(t), match)
+	})
 	return err
 }
 
 func (s *session) Update(ctx context.Context, t *target.Table, by, set []int, olds, news []event.Row) (int, error) {
 	update := func(set, unchanged []int) (int, error) {
-		a := s.arrays(t)
-		assignments, match := a.assign(set, news), a.match(by, olds)
-		if unchanged != nil {
-			match += " AND " + a.match(unchanged, news)
-		}
-		return s.lookUp(ctx, fmt.Sprintf("UPDATE %s t SET %s FROM %s WHERE %s", relation(t), assignments, a.from(), match), a, by, len(olds))
+		return s.lookUp(ctx, t, by, len(olds), func(a *arrays, from, to int) string {
+			match, assignments := a.match(by, olds[from:to]), a.assign(set, news[from:to])
+			if unchanged != nil {
+				match += " AND " + a.match(unchanged, news[from:to])
+			}
+			return fmt.Sprintf("UPDATE %s t SET %s FROM %s WHERE %s", relation(t), assignments, a.from(), match)
+		})
 	}
 	// A column that is always an identity refuses even its own value. It seldom changes.
 	ordinary, identities := splitIdentities(t, set)
@@ -134,13 +152,14 @@ func (s *session) overridingIdentities(ctx context.Context, t *target.Table, ide
 }
 
 func (s *session) Delete(ctx context.Context, t *target.Table, by []int, rows []event.Row) (int, error) {
-	a := s.arrays(t)
-	match := a.match(by, rows)
-	return s.lookUp(ctx, fmt.Sprintf("DELETE FROM %s t USING %s WHERE %s", relation(t), a.from(), match), a, by, len(rows))
+	return s.lookUp(ctx, t, by, len(rows), func(a *arrays, from, to int) string {
+		match := a.match(by, rows[from:to])
+		return fmt.Sprintf("DELETE FROM %s t USING %s WHERE %s", relation(t), a.from(), match)
+	})
 }
 
 func (s *session) Select(ctx context.Context, t *target.Table, by, wanted []int, rows []event.Row) (found []event.Row, err error) {
-	a := s.arrays(t)
+	a := &arrays{table: t}
 	match := a.match(by, rows)
 	texts, destinations := make([]sql.NullString, len(wanted)), make([]any, len(wanted))
 	columns := list(wanted, func(i, column int) string {
