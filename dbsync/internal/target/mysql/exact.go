@@ -24,7 +24,7 @@ func (s *session) UpdateExact(ctx context.Context, of *target.Table, old, row ev
 	}
 	b := s.start(t)
 	b.update(nil, t.all, pair[:1], pair[1:])
-	b.same(s.Engine, pair[0])
+	b.same(pair[0])
 	b.add(" LIMIT 1")
 	n, err := s.store(ctx, b, t.invalidEnums(t.all, []event.Row{row}))
 	return n > 0, err
@@ -56,7 +56,7 @@ func (s *session) deleteCopies(ctx context.Context, t *table, rows []event.Row, 
 		return s.deleteSome(ctx, t, values[0], wanted[0])
 	}
 	counts, err := s.count(ctx, t, values,
-		func(b *statement, row []event.Value) { b.same(s.Engine, row) },
+		func(b *statement, row []event.Value) { b.same(row) },
 		func(b *statement) { b.resemble(values) })
 	if err != nil {
 		return 0, err
@@ -100,7 +100,7 @@ func (s *session) deleteAll(ctx context.Context, t *table, rows [][]event.Value)
 	b.add(" AND CASE")
 	for _, row := range rows {
 		b.add(" WHEN ")
-		b.same(s.Engine, row)
+		b.same(row)
 		b.add(" THEN TRUE")
 	}
 	b.add(" END")
@@ -109,7 +109,7 @@ func (s *session) deleteAll(ctx context.Context, t *table, rows [][]event.Value)
 
 func (s *session) deleteSome(ctx context.Context, t *table, row []event.Value, copies int) (int, error) {
 	b := s.start(t, "DELETE FROM ", t.name, " WHERE ")
-	b.same(s.Engine, row)
+	b.same(row)
 	b.add(" LIMIT ")
 	b.number(copies)
 	return s.change(ctx, b, nil)

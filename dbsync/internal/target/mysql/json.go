@@ -50,7 +50,7 @@ func (s *session) wrapRespelledExact(ctx context.Context, t *table, places []int
 			continue
 		}
 		b := s.startWrapping(t, place)
-		b.same(s.Engine, old)
+		b.same(old)
 		b.add(") AND ")
 		b.respelled(place, row[place])
 		b.add(" LIMIT 1")
@@ -75,15 +75,15 @@ func (s *session) startWrapping(t *table, place int) *statement {
 
 // respelled adds the condition that a column equals a document, but is spelled otherwise.
 func (b *statement) respelled(place int, v event.Value) {
-	b.add(b.names[place], "=CAST(")
+	b.add(b.names[place], "=")
 	b.literal(place, v)
-	b.add(" AS JSON) AND NOT ")
+	b.add(" AND NOT ")
 	b.sameDocument(place, v)
 }
 
 // sameDocument adds the condition that a column of MySQL's JSON type is spelled as a document is.
 func (b *statement) sameDocument(place int, v event.Value) {
-	b.add("CAST(", b.names[place], " AS BINARY)=CAST(CAST(")
+	b.add("CAST(", b.names[place], " AS BINARY)=CAST(")
 	b.literal(place, v)
-	b.add(" AS JSON) AS BINARY)")
+	b.add(" AS BINARY)")
 }

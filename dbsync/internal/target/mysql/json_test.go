@@ -21,3 +21,24 @@ func TestAnUpdateBetweenEqualDocumentsIsWritten(t *testing.T) {
 		f.expect("SELECT group_concat(CAST(j AS CHAR) ORDER BY length(j)) FROM t", "1,1.0")
 	})
 }
+
+func TestDecimalsInDocumentsKeepTheirDigits(t *testing.T) {
+	documents := []string{`2.50`, `[1.0, 0.1, 1e300, -0.000000000000000001, 1000000000000000.0, "1.50\" \\", 18446744073709551616]`,
+		`{"a": [null, true, {"it's \"é\"": -1234567890.123456789012345}], "bb": 3.0}`, `[0.30000000000000004]`}
+	onBoth(t, func(f fixture) {
+		table := f.create("(id int PRIMARY KEY, j json)")
+		for _, document := range documents {
+			f.ok(f.Insert(f.Context(), table, numbered(0, 30, "#", document)))
+			f.expect("SELECT group_concat(DISTINCT CAST(j AS CHAR)) FROM t", document)
+			for _, rows := range []int{2, 30} {
+				for _, next := range []string{"7", document} {
+					news := append(numbered(0, 1, "#", next), numbered(1, rows, "#", "[]")...)
+					f.counts(rows)(f.Update(f.Context(), table, []int{0}, []int{1}, news, news))
+					f.expect("SELECT j FROM t WHERE id = 0", next)
+				}
+			}
+			f.counts(1)(f.DeleteExact(f.Context(), table, numbered(0, 1, "#", document)))
+			f.counts(29)(f.Delete(f.Context(), table, []int{0}, numbered(0, 30, "#", null)))
+		}
+	})
+}

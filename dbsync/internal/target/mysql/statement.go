@@ -38,6 +38,7 @@ func (t *table) decode(rows []event.Row) [][]event.Value {
 // statement builds SQL about one table, in room that the session reuses.
 type statement struct {
 	*table
+	engine event.Engine
 	sql    []byte
 	values []event.Value
 }
@@ -46,7 +47,7 @@ func (s *session) start(t *table, parts ...string) *statement {
 	if cap(s.statement.sql) > 4*statementSize {
 		s.statement.sql = nil // one huge row does not keep its memory
 	}
-	s.statement.table, s.statement.sql = t, s.statement.sql[:0]
+	s.statement.table, s.statement.engine, s.statement.sql = t, s.Engine, s.statement.sql[:0]
 	s.statement.add(parts...)
 	return &s.statement
 }
@@ -67,6 +68,10 @@ func (b *statement) separate(item int, separator string) {
 func (b *statement) number(n int) { b.sql = strconv.AppendInt(b.sql, int64(n), 10) }
 
 func (b *statement) literal(place int, v event.Value) {
+	if b.engine == event.MySQL && b.Columns[place].Type.Kind == event.KindJSON && v.HasData() {
+		b.document(v.Data)
+		return
+	}
 	b.sql = mysql.AppendLiteral(b.sql, b.Columns[place].Type, v)
 }
 
@@ -139,7 +144,7 @@ func (b *statement) in(place int, rows [][]event.Value) {
 }
 
 // same adds the condition that every column is the same as a row's.
-func (b *statement) same(engine event.Engine, row []event.Value) {
+func (b *statement) same(row []event.Value) {
 	for place, v := range row {
 		b.separate(place, " AND ")
 		name, t := b.names[place], b.Columns[place].Type
@@ -160,7 +165,7 @@ func (b *statement) same(engine event.Engine, row []event.Value) {
 		}
 		// A comparison with a binary string heeds case and trailing spaces.
 		switch {
-		case t.Kind == event.KindJSON && engine == event.MySQL:
+		case t.Kind == event.KindJSON && b.engine == event.MySQL:
 			b.sameDocument(place, v)
 		case t.Kind == event.KindBytes:
 			b.add("CAST(", name, " AS BINARY)=")
