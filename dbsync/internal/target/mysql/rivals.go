@@ -67,9 +67,12 @@ func (s *session) EndRivals(ctx context.Context) error {
 
 func (s *session) otherHolders(ctx context.Context, condition string) (ids []string, err error) {
 	err = dialect.EachRow(ctx, s, func(rows *sql.Rows) error {
-		var id string
+		// MySQL asks about a lock once for the condition and once for the result, by when it may be free.
+		var id sql.NullString
 		err := rows.Scan(&id)
-		ids = append(ids, id)
+		if id.Valid {
+			ids = append(ids, id.String)
+		}
 		return err
 	}, "SELECT id FROM (SELECT IS_USED_LOCK("+strings.Join(s.slots, ") AS id UNION SELECT IS_USED_LOCK(")+
 		")) AS holders WHERE id <> CONNECTION_ID() AND "+condition)
