@@ -12,9 +12,7 @@ import (
 // two states of one table. It takes a name as [Diff] does.
 func Dump(t testing.TB, db *testdb.Database, name string) (lines []string) {
 	t.Helper()
-	table, err := describe(db, name)
-	must(t, err)
-	must(t, table.read(func(row []cell) {
+	add := func(row []cell) {
 		words := make([]string, len(row))
 		for i, c := range row {
 			if c.text.Valid {
@@ -22,6 +20,13 @@ func Dump(t testing.TB, db *testdb.Database, name string) (lines []string) {
 			}
 		}
 		lines = append(lines, fmt.Sprint(words))
+	}
+	must(t, withSession(db, func(s session) error {
+		table, err := describe(s, name)
+		if err != nil {
+			return err
+		}
+		return table.read(add)
 	}))
 	slices.Sort(lines)
 	return lines

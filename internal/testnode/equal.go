@@ -32,15 +32,19 @@ func Diff(source, target *testdb.Database, tables ...string) (err error) {
 			return errors.New("the source has no tables to compare")
 		}
 	}
-	for _, name := range tables {
-		if difference := diffTable(source, target, name); difference != nil {
-			err = errors.Join(err, fmt.Errorf("table %s, %s to %s: %w", name, source.Engine, target.Engine, difference))
-		}
-	}
-	return err
+	return withSession(source, func(from session) error {
+		return withSession(target, func(to session) (err error) {
+			for _, name := range tables {
+				if difference := diffTable(from, to, name); difference != nil {
+					err = errors.Join(err, fmt.Errorf("table %s, %s to %s: %w", name, source.Engine, target.Engine, difference))
+				}
+			}
+			return err
+		})
+	})
 }
 
-func diffTable(source, target *testdb.Database, name string) error {
+func diffTable(source, target session, name string) error {
 	from, err := describe(source, name)
 	if err != nil {
 		return fmt.Errorf("source: %w", err)
@@ -62,7 +66,7 @@ func diffTable(source, target *testdb.Database, name string) error {
 			return fmt.Errorf("the target has no column %q", c.name)
 		}
 		paired[i], spellings[i] = to.columns[place], verbatim
-		if !sameEngine || c.declared != paired[i].declared {
+		if !sameEngine || c.declared != paired[i].declared || c.limits != paired[i].limits {
 			spellings[i] = commonSpelling(c.kind, paired[i].kind)
 		}
 	}

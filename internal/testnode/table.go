@@ -43,8 +43,10 @@ func splitSchema(name string) (schema, table string) {
 }
 
 type column struct {
-	name, declared string
-	kind           kind
+	name string
+	// declared is the type's name, and limits whatever else the declaration says.
+	declared, limits string
+	kind             kind
 }
 
 // cell is a value as its server spells it. Only SQLite's have a storage class.
@@ -54,66 +56,68 @@ type cell struct {
 }
 
 type table struct {
-	db      *testdb.Database
+	db      session
 	from    string // as SQL
 	columns []column
 }
 
-func describe(db *testdb.Database, name string) (*table, error) {
-	t := &table{db: db, from: Quote(db, name)}
-	query, args := "SELECT name, type FROM pragma_table_xinfo(?)", []any{name}
+func describe(db session, name string) (*table, error) {
+	t := &table{db: db, from: Quote(db.Database, name)}
+	query, args := "SELECT name, type, '' FROM pragma_table_xinfo(?)", []any{name}
 	if db.Engine.IsMySQL() {
-		query = `SELECT column_name, data_type FROM information_schema.columns
+		query = `SELECT column_name, data_type, column_type FROM information_schema.columns
 			WHERE table_schema = database() AND BINARY table_name = ? ORDER BY ordinal_position`
 	} else if db.Engine.IsPostgres() {
 		schema, bare := splitSchema(name)
-		t.from = Quote(db, schema) + "." + Quote(db, bare)
+		t.from = Quote(db.Database, schema) + "." + Quote(db.Database, bare)
 		query, args = `WITH RECURSIVE c AS (
-				SELECT attnum, attname, atttypid FROM pg_attribute WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped
-				UNION ALL SELECT attnum, attname, typbasetype FROM c JOIN pg_type ON oid = atttypid WHERE typtype = 'd')
-			SELECT attname, typname FROM c JOIN pg_type ON oid = atttypid WHERE typtype <> 'd' ORDER BY attnum`, []any{t.from}
+				SELECT attnum, attname, atttypmod, atttypid FROM pg_attribute WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped
+				UNION ALL SELECT attnum, attname, typtypmod, typbasetype FROM c JOIN pg_type ON oid = atttypid WHERE typtype = 'd')
+			SELECT attname, typname, atttypmod FROM c JOIN pg_type ON oid = atttypid WHERE typtype <> 'd' ORDER BY attnum`, []any{t.from}
 	}
-	err := t.session(func(conn *sql.Conn) error {
-		err := scan(conn, query, args, func(row []sql.NullString) {
-			c := column{name: row[0].String, declared: row[1].String, kind: dynamic}
-			if db.Engine != testdb.SQLite {
-				c.kind = kinds[c.declared]
-			}
-			t.columns = append(t.columns, c)
-		})
-		if err != nil || !db.Engine.IsPostgres() {
-			return err
+	err := scan(db.conn, query, args, func(row []sql.NullString) {
+		c := column{name: row[0].String, declared: row[1].String, limits: row[2].String, kind: dynamic}
+		if db.Engine != testdb.SQLite {
+			c.kind = kinds[c.declared]
 		}
-		// The rows of an inheriting table are its own, whereas a partition's are its parent's.
-		return scan(conn, "SELECT 1 FROM pg_class WHERE oid = $1::regclass AND relkind = 'r'", args,
-			func([]sql.NullString) { t.from = "ONLY " + t.from })
+		t.columns = append(t.columns, c)
 	})
+	if err == nil && db.Engine.IsPostgres() {
+		// The rows of an inheriting table are its own, whereas a partition's are its parent's.
+		err = scan(db.conn, "SELECT 1 FROM pg_class WHERE oid = $1::regclass AND relkind = 'r'", args,
+			func([]sql.NullString) { t.from = "ONLY " + t.from })
+	}
 	if err == nil && len(t.columns) == 0 {
 		err = fmt.Errorf("there is no table %s", t.from)
 	}
 	return t, err
 }
 
-// session lends a connection whose spellings do not depend on the server's settings.
-func (t *table) session(use func(*sql.Conn) error) error {
-	return t.db.Session(func(conn *sql.Conn) error {
-		settings := "SELECT 1"
-		if t.db.Engine.IsPostgres() {
-			settings = `SET timezone = 'UTC'; SET datestyle = 'ISO, MDY'; SET intervalstyle = 'postgres';
-				SET extra_float_digits = 3; SET bytea_output = 'hex'; SET lc_monetary = 'C'`
-		} else if t.db.Engine.IsMySQL() {
-			settings = "SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '', sql_select_limit = 18446744073709551615"
-		}
+// session is a connection whose spellings do not depend on the server's settings.
+type session struct {
+	*testdb.Database
+	conn *sql.Conn
+}
+
+func withSession(db *testdb.Database, use func(session) error) error {
+	settings := "SELECT 1"
+	if db.Engine.IsPostgres() {
+		settings = `SET timezone = 'UTC'; SET datestyle = 'ISO, MDY'; SET intervalstyle = 'postgres';
+			SET extra_float_digits = 3; SET bytea_output = 'hex'; SET lc_monetary = 'C'`
+	} else if db.Engine.IsMySQL() {
+		settings = "SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '', sql_select_limit = 18446744073709551615"
+	}
+	return db.Session(func(conn *sql.Conn) error {
 		if _, err := conn.ExecContext(context.Background(), settings); err != nil {
 			return err
 		}
-		return use(conn)
+		return use(session{db, conn})
 	})
 }
 
 // expression selects a column so that neither server nor driver changes its value.
 func (t *table) expression(c column) string {
-	name := Quote(t.db, c.name)
+	name := Quote(t.db.Database, c.name)
 	switch engine := t.db.Engine; {
 	case engine == testdb.SQLite:
 		// The first letter is the storage class. The driver would parse what looks like a time.
@@ -137,13 +141,11 @@ func (t *table) read(visit func([]cell)) error {
 	for i, c := range t.columns {
 		expressions[i] = t.expression(c)
 	}
-	return t.session(func(conn *sql.Conn) error {
-		return scan(conn, "SELECT "+strings.Join(expressions, ", ")+" FROM "+t.from, nil, func(values []sql.NullString) {
-			for i, value := range values {
-				row[i] = t.columns[i].cell(value)
-			}
-			visit(row)
-		})
+	return scan(t.db.conn, "SELECT "+strings.Join(expressions, ", ")+" FROM "+t.from, nil, func(values []sql.NullString) {
+		for i, value := range values {
+			row[i] = t.columns[i].cell(value)
+		}
+		visit(row)
 	})
 }
 
