@@ -40,7 +40,7 @@ type Member struct {
 type announcement struct {
 	Revision uint64 `json:"revision"`
 	Profile
-	Groups map[string]GroupState `json:"groups,omitempty"`
+	Groups map[string]GroupState `json:"groups"`
 }
 
 func (a announcement) clone() announcement {

@@ -30,6 +30,9 @@ type twin struct {
 func (d delegate) NotifyMerge(nodes []*memberlist.Node) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if d.self.address == "" {
+		return errors.New("this node is still starting")
+	}
 	live := slices.DeleteFunc(slices.Clone(nodes), func(n *memberlist.Node) bool {
 		return n.State == memberlist.StateDead || n.State == memberlist.StateLeft
 	})
