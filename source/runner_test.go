@@ -182,3 +182,29 @@ func TestFailedWriteInterruptsAnIdleConnector(t *testing.T) {
 		t.Errorf("got %v, and %d releases", err, len(s.saved))
 	}
 }
+
+// allowance is a releasable checkpoint that stays where it is.
+type allowance event.Position
+
+func (a allowance) Checkpoint() source.Checkpoint {
+	return source.Checkpoint{Position: event.Position(a)}
+}
+func (allowance) Changed() <-chan struct{} { return nil }
+
+func TestRunnerReleasesOnlyWhatItIsAllowedTo(t *testing.T) {
+	for allowed, want := range map[allowance]string{0: "init0 traverse9 destroy", 4: "init0 traverse9 save4 destroy"} {
+		ctx, stop := deadline(t)
+		s, _, queue := setUp(t, nil, func(_ context.Context, sink source.Sink) error { return commit(sink, 9) })
+		s.steps = append(s.steps, func(context.Context, source.Sink) error {
+			defer stop()
+			if allowed > 0 && <-s.saved != event.Position(allowed) {
+				t.Error("another position was released")
+			}
+			return nil
+		})
+		err := source.NewRunner(source.RunnerConfig{Connector: s, Store: capture.New(queue), Releasable: allowed}).Run(ctx)
+		if got := strings.Join(s.calls, " "); err != nil || got != want || len(s.saved) > 0 {
+			t.Errorf("got %s, %v, and %d more releases", got, err, len(s.saved))
+		}
+	}
+}
