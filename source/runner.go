@@ -199,8 +199,8 @@ func (r *Runner) failed(err error) error {
 
 func (r *Runner) saveLastCheckpoint(ctx context.Context) {
 	safe := r.config.Releasable.Checkpoint()
-	if safe.equal(Checkpoint{}) {
-		return
+	if safe.equal(Checkpoint{}) && !safe.equal(r.config.Store.Checkpoint()) {
+		return // nothing is allowed yet
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()

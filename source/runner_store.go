@@ -43,7 +43,7 @@ func (r *Runner) saveCheckpoints(ctx context.Context, abort func(error)) {
 	for failing := false; ctx.Err() == nil; {
 		changed := r.config.Releasable.Changed()
 		safe := r.config.Releasable.Checkpoint()
-		if safe.equal(saved) {
+		if safe.equal(saved) || safe.equal(Checkpoint{}) {
 			select {
 			case <-changed:
 			case <-ctx.Done():
