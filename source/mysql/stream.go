@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"hash/crc32"
 	"io"
 	"slices"
 	"sync"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/replication"
 
+	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect/mysql"
 	"github.com/sqlsync-io/sqlsync/source"
@@ -59,6 +62,10 @@ func (c *Connector) openStream(ctx context.Context, conn *mysql.Conn, from sourc
 		if s.cursor, err = cursor.Parse(from.State); err != nil {
 			return nil, broken("%w", err)
 		}
+		if s.cursor.Database != s.databaseSum() {
+			return nil, connection.Fatal(fmt.Errorf(
+				"this data directory was made for another source than the database %q: correct the URL, or use another data directory", s.database))
+		}
 	}
 	found, err := c.survey(ctx, conn, resuming && s.cursor.Selection == c.selection.checksum())
 	if err != nil {
@@ -90,6 +97,8 @@ func (c *Connector) openStream(ctx context.Context, conn *mysql.Conn, from sourc
 	return s, nil
 }
 
+func (s *stream) databaseSum() uint32 { return crc32.ChecksumIEEE([]byte(s.database)) }
+
 // start ties the cursor to the open log, and tells the sink what is captured.
 func (s *stream) start(tables []*event.Table, resuming bool) error {
 	at, server := s.cursor, s.settings.serverName()
@@ -99,6 +108,7 @@ func (s *stream) start(tables []*event.Table, resuming bool) error {
 		}
 	}
 	at.Server, at.Created, at.Selection = server, s.dump.Created, s.connector.selection.checksum()
+	at.Database = s.databaseSum()
 	s.maps = tableMaps{database: s.database, selection: s.connector.selection}
 	s.move()
 	if !resuming {

@@ -34,6 +34,8 @@ type Cursor struct {
 	Scheme Scheme
 	// Server is the server_uuid or server_id of the server that File is on.
 	Server string
+	// Database is a checksum of the name of the URL's database, whose tables have bare names.
+	Database uint32
 	// Selection is a checksum of the table patterns, whose named tables have all been seen.
 	Selection uint32
 	// File and Offset are where the reading stands. Created, and the start and checksum of the
@@ -125,7 +127,7 @@ func (c *Cursor) String() string {
 // AppendState adds the form in which the cursor is saved.
 func (c *Cursor) AppendState(state []byte) []byte {
 	state = append(append(state, stateVersion...), ' ', byte(c.Scheme), ' ')
-	for _, n := range [...]uint64{uint64(c.Selection), c.Offset, uint64(c.Created), c.LastStart, uint64(c.LastSum)} {
+	for _, n := range [...]uint64{uint64(c.Selection), c.Offset, uint64(c.Created), c.LastStart, uint64(c.LastSum), uint64(c.Database)} {
 		state = append(strconv.AppendUint(state, n, 10), ' ')
 	}
 	if state = append(append(state, c.Server...), ' '); c.gtids != nil {
@@ -137,14 +139,14 @@ func (c *Cursor) AppendState(state []byte) []byte {
 // Parse reads a saved state.
 func Parse(state []byte) (*Cursor, error) {
 	unreadable := fmt.Errorf("the saved position %.80q was not written by this version of sqlsync for a MySQL or MariaDB source", state)
-	fields := strings.SplitN(string(state), " ", 10)
-	if len(fields) != 10 || fields[0] != stateVersion || len(fields[1]) != 1 {
+	fields := strings.SplitN(string(state), " ", 11)
+	if len(fields) != 11 || fields[0] != stateVersion || len(fields[1]) != 1 {
 		return nil, unreadable
 	}
-	c, err := New(Scheme(fields[1][0]), fields[9], 0, fields[8])
+	c, err := New(Scheme(fields[1][0]), fields[10], 0, fields[9])
 	if err == nil {
-		c.Server = fields[7]
-		_, err = fmt.Sscan(strings.Join(fields[2:7], " "), &c.Selection, &c.Offset, &c.Created, &c.LastStart, &c.LastSum)
+		c.Server = fields[8]
+		_, err = fmt.Sscan(strings.Join(fields[2:8], " "), &c.Selection, &c.Offset, &c.Created, &c.LastStart, &c.LastSum, &c.Database)
 	}
 	if err != nil {
 		return nil, unreadable

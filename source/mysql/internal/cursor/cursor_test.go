@@ -38,7 +38,7 @@ func TestPositionRisesAndSurvivesSaving(t *testing.T) {
 }
 
 func TestForeignStatesAreRefused(t *testing.T) {
-	for _, state := range []string{"", "2 f 0 4 0 0 0 1  b.1", "1 x 0 4 0 0 0 1  b.1", "1 y 0 4 0 0 0 1 nonsense b.1", "1 f 0 4 0 0 0 1  b.99999999"} {
+	for _, state := range []string{"", "2 f 0 4 0 0 0 0 1  b.1", "1 x 0 4 0 0 0 0 1  b.1", "1 y 0 4 0 0 0 0 1 nonsense b.1", "1 f 0 4 0 0 0 0 1  b.99999999"} {
 		if _, err := Parse([]byte(state)); err == nil {
 			t.Errorf("%q was accepted", state)
 		}
