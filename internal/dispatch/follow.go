@@ -124,7 +124,9 @@ func (f *follower) review(ctx context.Context) (covered bool, err error) {
 		}
 		f.settled = true
 	}
-	f.progress.update(func(s *standing) { s.acknowledged, s.consistent, s.covers = f.reached, f.settled, f.captured })
+	// Until capture has named its tables, the first copy is still to come.
+	consistent := f.settled && f.captured != nil
+	f.progress.update(func(s *standing) { s.acknowledged, s.consistent, s.covers = f.reached, consistent, f.captured })
 	return true, nil
 }
 
