@@ -72,8 +72,8 @@ func (t *table) places(names []string) []int {
 }
 
 // cascade carries out the actions for parents that were deleted, or for one that became updated.
-func (a *applier) cascade(ctx context.Context, parent *plan.Table, olds []event.Row, updated event.Row, at event.Position) error {
-	for _, link := range parent.Links {
+func (a *applier) cascade(ctx context.Context, parent *plan.Table, links []plan.Link, olds []event.Row, updated event.Row, at event.Position) error {
+	for _, link := range links {
 		action := link.OnDelete
 		if updated != nil {
 			action = link.OnUpdate
@@ -120,7 +120,7 @@ func (a *applier) changeChildren(ctx context.Context, link plan.Link, references
 		if _, err := a.session.Delete(ctx, child.Table, by, references); err != nil || len(children) == 0 {
 			return classify(a.db, err)
 		}
-		return a.cascade(ctx, child, children, nil, at)
+		return a.cascade(ctx, child, child.Links, children, nil, at)
 	}
 	for _, reference := range references {
 		if _, err := a.session.Update(ctx, child.Table, by, by, []event.Row{reference}, []event.Row{change}); err != nil {
@@ -128,7 +128,7 @@ func (a *applier) changeChildren(ctx context.Context, link plan.Link, references
 		}
 	}
 	for i := range children {
-		if err := a.cascade(ctx, child, children[i:i+1], change, at); err != nil {
+		if err := a.cascade(ctx, child, child.Links, children[i:i+1], change, at); err != nil {
 			return err
 		}
 	}

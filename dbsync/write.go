@@ -19,7 +19,7 @@ func (a *applier) write(ctx context.Context, step *plan.Step) error {
 		if step.News != nil {
 			updated = step.News[0]
 		}
-		return a.cascade(ctx, step.Table, step.Olds, updated, step.Position)
+		return a.cascade(ctx, step.Table, step.Links, step.Olds, updated, step.Position)
 	}
 	var conflicts int
 	var err error

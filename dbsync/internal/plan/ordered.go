@@ -38,6 +38,9 @@ func Ordered(changes []Change) []Step {
 			step := plan.extend(Insert, c.Table)
 			step.News = append(step.News, c.New)
 		}
+		if c.Op == event.OpUpdate && c.cascades() {
+			plan.carryOut(c, true)
+		}
 	}
 	return plan
 }

@@ -75,6 +75,8 @@ type Step struct {
 	Transient int
 	// Position is that of the first change behind a Cascade.
 	Position event.Position
+	// Links are those that a Cascade carries out.
+	Links []Link
 }
 
 // Foldable reports whether the changes may be applied out of their order.
@@ -172,11 +174,29 @@ func (s *steps) cascade(c *Change) {
 			return
 		}
 	}
-	step := Step{Kind: Cascade, Table: c.Table, Olds: []event.Row{c.Old}, Position: position}
+	s.carryOut(c, false)
+}
+
+// carryOut adds a Cascade of the links that come before the parent's own change, or after it.
+func (s *steps) carryOut(c *Change, after bool) {
+	step := Step{Kind: Cascade, Table: c.Table, Olds: []event.Row{c.Old}, Position: c.Event.Transaction.Position}
+	step.Links = slices.DeleteFunc(slices.Clone(c.Table.Links), func(l Link) bool { return c.precedes(l) != after })
 	if c.Op == event.OpUpdate {
 		step.News = []event.Row{c.New}
 	}
-	*s = append(*s, step)
+	if len(step.Links) > 0 {
+		*s = append(*s, step)
+	}
+}
+
+// precedes reports whether the parent must change before the link's children, because the target
+// may refuse a child that refers to a key which is not there yet. The target's own action may then
+// move the children first, so this is not done where their own children would be missed.
+func (c *Change) precedes(l Link) bool {
+	passedOn := func(onward Link) bool {
+		return slices.ContainsFunc(onward.ParentColumns, func(column int) bool { return slices.Contains(l.ChildColumns, column) })
+	}
+	return c.Op == event.OpUpdate && l.OnUpdate == event.Cascade && c.Table.Description.Reacts && !slices.ContainsFunc(l.Child.Links, passedOn)
 }
 
 // anyLink visits the links from a table and from its descendants, until one passes the test.
