@@ -19,7 +19,26 @@ func (s *Synchronizer) Check(ctx context.Context, tables []event.TableName) erro
 	}
 	defer s.sessions.close()
 	_, _, err := s.survey(ctx, tables, tables)
+	if err == nil {
+		err = s.tryLedger(ctx)
+	}
 	return s.sessions.explain(ctx, err)
+}
+
+// tryLedger refuses a user who cannot make sqlsync's own tables, which only trying tells for sure.
+// MySQL and MariaDB cannot roll the attempt back, and keep the empty tables.
+func (s *Synchronizer) tryLedger(ctx context.Context) error {
+	session := s.sessions.main
+	if exists, err := s.ledger.exists(ctx, session); err != nil || exists {
+		return err
+	}
+	if err := session.Begin(ctx); err != nil {
+		return classify(s.db, err)
+	}
+	if err := s.ledger.create(ctx, session); err != nil {
+		return s.abandon(ctx, session, err)
+	}
+	return classify(s.db, session.Rollback(ctx))
 }
 
 // survey refuses a target that a copy of the tables would harm. It returns those that are there
