@@ -1,0 +1,75 @@
+package e2e
+
+import (
+	"bytes"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sqlsync-io/sqlsync/internal/testdb"
+	"github.com/sqlsync-io/sqlsync/internal/testnode"
+)
+
+func TestDamagedBlockIsReportedAndNeverApplied(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, pg, pg)
+	proxy := testdb.NewProxy(t, p.target.Server.Addr)
+	p.to = p.target.URLVia(proxy)
+	p.source.Exec(t, paddedTable)
+	process := p.follow()
+	proxy.Cut()
+	const marker = "this text is about to be damaged"
+	p.source.Exec(t, "INSERT INTO kv VALUES (1, 0, '"+marker+strings.Repeat(".", 1500)+"')")
+	p.source.Exec(t, "INSERT INTO kv VALUES (2, 0, '')")
+	process.WaitStatus(t, "the rows to be queued", func(s testnode.Status) bool { return s.Listener().QueuedEvents == 2 })
+	process.Stop(t)
+
+	damaged := false
+	p.must(filepath.WalkDir(p.node.DataDir(), func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		data, err := os.ReadFile(path)
+		if at := bytes.Index(data, []byte(marker)); at >= 0 {
+			data[at], damaged = 'T', true
+			return os.WriteFile(path, data, 0o600)
+		}
+		return err
+	}))
+	if !damaged {
+		t.Fatal("no file of the data directory holds the row")
+	}
+	proxy.Restore()
+	p.once().Expect(t, 1, "damaged", "sqlsync teardown", "--existing replace")
+	p.expect("SELECT id FROM kv", "")
+	p.startOver()
+}
+
+func TestFullDiskPausesCaptureAndLosesNothing(t *testing.T) {
+	inDirections(t, []direction{{pg, pg}, {ma, pg}, {li, pg}}, func(p *pair) {
+		p.must(os.Mkdir(p.node.DataDir(), 0o700))
+		if output, err := exec.Command("mount", "-t", "tmpfs", "-o", "size=100m,mode=700", "tmpfs", p.node.DataDir()).CombinedOutput(); err != nil {
+			p.Skipf("cannot mount a small file system: %v: %s", err, output)
+		}
+		p.Cleanup(func() { p.must(exec.Command("umount", p.node.DataDir()).Run()) })
+		p.source.Exec(p, kvRows)
+		process := p.follow()
+
+		filler := filepath.Join(p.node.DataDir(), "filler")
+		if os.WriteFile(filler, make([]byte, 100<<20), 0o600) == nil {
+			p.Fatal("the disk did not fill")
+		}
+		p.source.Exec(p, "INSERT INTO kv VALUES (3, 30)")
+		process.WaitHolding(p, "disk", "free")
+		// The source must not have been told that it may forget the row.
+		process.Kill()
+		process = p.sync()
+		process.WaitHolding(p, "disk", "free")
+		p.must(os.Remove(filler))
+		process.Wait(p)
+		p.equal()
+	})
+}

@@ -1,0 +1,196 @@
+package e2e
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sqlsync-io/sqlsync/internal/testdb"
+	"github.com/sqlsync-io/sqlsync/internal/testnode"
+)
+
+// schemaChange alters a table, written @, that begins as kv with two rows.
+type schemaChange struct {
+	table string
+	from  engines
+	sql   string
+}
+
+var schemaChanges = []schemaChange{
+	{"added_default", nil, "ALTER TABLE @ ADD w int DEFAULT 7; INSERT INTO @ VALUES (3, 30, 5)"},
+	{"added_quietly", nil, "/* job */ ALTER TABLE @ ADD w int DEFAULT 7"},
+	{"changed_default", postgres, `ALTER TABLE @ ADD w int DEFAULT 7; ALTER TABLE @ ALTER w SET DEFAULT 8;
+		ALTER TABLE @ ADD r float8 DEFAULT random(); INSERT INTO @ (id) VALUES (3)`},
+	{"retyped", postgres, "ALTER TABLE @ ALTER v TYPE bigint USING v * 100; INSERT INTO @ (id) VALUES (3)"},
+	{"rewritten", postgres, "ALTER TABLE @ ALTER v TYPE int USING v * 100; INSERT INTO @ (id) VALUES (3)"},
+	{"reordered", mysqls, `INSERT INTO @ VALUES (3, 10); ALTER TABLE @ ADD w int AFTER id; INSERT INTO @ VALUES (4, 5, 20);
+		ALTER TABLE @ MODIFY v int AFTER id; INSERT INTO @ VALUES (5, 30, 6)`},
+	{"name_reused", nil, "ALTER TABLE @ RENAME COLUMN v TO old_v; ALTER TABLE @ ADD v int; INSERT INTO @ VALUES (3, 20, 21)"},
+	{"column_remade", servers, "ALTER TABLE @ DROP COLUMN v; ALTER TABLE @ ADD v int; INSERT INTO @ VALUES (3, 30)"},
+	{"swapped", mysqls, `CREATE TABLE @_n LIKE @; ALTER TABLE @_n ADD w int DEFAULT 4; INSERT INTO @_n (id, v) SELECT id, v FROM @;
+		RENAME TABLE @ TO @_o, @_n TO @`},
+	{"recreated", nil, "DROP TABLE @; CREATE TABLE @ (id int PRIMARY KEY, v int); INSERT INTO @ VALUES (9, 9)"},
+	{"rebuilt", nil, `BEGIN; CREATE TABLE @_n (id int PRIMARY KEY, v int); INSERT INTO @_n SELECT id, v + 1 FROM @; DROP TABLE @;
+		ALTER TABLE @_n RENAME TO @; COMMIT; INSERT INTO @ VALUES (3, 6)`},
+}
+
+func (p *pair) dropRemedy(table string) string {
+	if p.target.Engine.IsPostgres() {
+		table = "public." + table
+	}
+	return "drop " + table + " on the target"
+}
+
+// mendOrConverge waits until each table is equal, and drops on the target those whose listener
+// holds, names them and asks for that.
+func (p *pair) mendOrConverge(process *testnode.Process, tables []string) {
+	p.Helper()
+	pending, dropped := slices.Clone(tables), map[string]bool{}
+	testdb.Eventually(p, "the tables to be equal, or their listeners to hold", func() (err error) {
+		status := process.Status(p)
+		pending = slices.DeleteFunc(pending, func(table string) bool {
+			if l := listenerOf(status, table); l.State == "holding" && !dropped[table] && strings.Contains(l.Error, p.dropRemedy(table)) {
+				p.target.Exec(p, "DROP TABLE "+table)
+				dropped[table] = true
+			}
+			if listenerOf(status, table).State != "running" {
+				return false
+			}
+			difference := testnode.Diff(p.source, p.target, table)
+			err = errors.Join(err, difference)
+			return difference == nil
+		})
+		if len(pending) > 0 {
+			return errors.Join(errors.New(strings.Join(pending, " ")+": "+status.Trouble()), err)
+		}
+		return nil
+	})
+}
+
+func TestSchemaChangeIsFollowedOrHoldsUntilTheTableIsCopiedAgain(t *testing.T) {
+	inDirections(t, everySource, func(p *pair) {
+		const live, away = "live_", "away_"
+		changes := slices.DeleteFunc(slices.Clone(schemaChanges), func(c schemaChange) bool { return !c.from.has(p.source.Engine) })
+		var tables []string
+		var listeners []listener
+		for _, c := range changes {
+			for _, table := range []string{live + c.table, away + c.table} {
+				p.source.Exec(p, strings.ReplaceAll(kvRows, "kv", table))
+				tables, listeners = append(tables, table), append(listeners, listener{table: table})
+			}
+		}
+		alter := func(when string) {
+			for _, c := range changes {
+				p.source.Exec(p, prefixed(c.sql, when+c.table))
+			}
+		}
+		process := p.run(listeners...)
+		process.Wait(p)
+		alter(live)
+		p.mendOrConverge(process, tables)
+		process.Stop(p)
+		alter(away)
+		process = p.run(listeners...)
+		p.mendOrConverge(process, tables)
+
+		for _, table := range tables {
+			p.source.Exec(p, "INSERT INTO "+table+" (id, v) VALUES (100, 1); UPDATE "+table+" SET v = v + 1")
+		}
+		process.Wait(p)
+		p.equal(tables...)
+	})
+}
+
+func TestOnceDoesNotSucceedAcrossAnUnfollowedSchemaChange(t *testing.T) {
+	inDirections(t, everySource, func(p *pair) {
+		p.source.Exec(p, kvRows)
+		p.catchUp()
+		p.source.Exec(p, "ALTER TABLE kv ADD w int DEFAULT 7")
+		if result := p.once(); result.Code != 0 {
+			result.Expect(p, 1, p.dropRemedy("kv"))
+			p.target.Exec(p, "DROP TABLE kv")
+			p.once().Expect(p, 0)
+		}
+		p.equal()
+	})
+}
+
+func TestNewTableIsPickedUp(t *testing.T) {
+	inDirections(t, everySource, func(p *pair) {
+		p.source.Exec(p, kvRows)
+		process := p.follow("--tables", "kv,new_*")
+		p.source.Exec(p, `CREATE TABLE other (id int); CREATE TABLE new_keyless (v int); INSERT INTO new_keyless VALUES (1), (1);
+			CREATE TABLE new_copy AS SELECT * FROM kv`)
+		process.Wait(p)
+		p.equal("new_keyless", "new_copy")
+		p.source.Exec(p, "UPDATE new_keyless SET v = 2; DELETE FROM new_copy WHERE id = 1")
+		process.Settle(p)
+		p.equal("new_keyless", "new_copy")
+		if _, err := p.target.Query("SELECT * FROM other"); err == nil {
+			p.Error("a table that matches no pattern was copied")
+		}
+	})
+}
+
+func TestTypesAndLabelsMadeWhileStreaming(t *testing.T) {
+	inDirections(t, []direction{{pg, pg}, {pg14, ma}}, func(p *pair) {
+		p.source.Exec(p, kv)
+		process := p.follow()
+		p.source.Exec(p, `CREATE TYPE hue AS ENUM ('red'); CREATE DOMAIN raw AS bytea;
+			CREATE TABLE ut (id int PRIMARY KEY, h hue, hs hue[], r raw); INSERT INTO ut VALUES (1, 'red', '{red}', '\x00ff')`)
+		process.Wait(p)
+		p.equal()
+		p.source.Exec(p, "ALTER TYPE hue ADD VALUE 'teal'")
+		p.source.Exec(p, `INSERT INTO ut VALUES (2, 'teal', '{red,teal}', '\x00ff')`)
+		if p.convergesOrHolds(process, "ut", "teal") {
+			return
+		}
+		if p.target.Engine.IsPostgres() {
+			p.target.Exec(p, "ALTER TYPE hue ADD VALUE 'teal'")
+		} else {
+			p.target.Exec(p, "ALTER TABLE ut MODIFY h text")
+		}
+		process.Wait(p)
+		p.equal()
+	})
+}
+
+// convergesOrHolds waits until all tables are equal, and reports that, or until the process holds
+// with all the phrases.
+func (p *pair) convergesOrHolds(process *testnode.Process, phrases ...string) (converged bool) {
+	p.Helper()
+	var trouble string
+	testdb.Eventually(p, "equal tables or a hold", func() error {
+		trouble = process.Status(p).Trouble()
+		difference := testnode.Diff(p.source, p.target)
+		if converged = difference == nil; trouble != "" {
+			return nil
+		}
+		return difference
+	})
+	if !converged {
+		testnode.Mentions(p, trouble, phrases...)
+	}
+	return converged
+}
+
+func TestStatementsOnOtherTablesArePassedOver(t *testing.T) {
+	inDirections(t, []direction{{my, li}, {ma, li}}, func(p *pair) {
+		p.source.Exec(p, kvRows)
+		process := p.follow("--tables", "kv")
+		p.source.Exec(p, `CREATE TABLE side AS SELECT * FROM kv;
+			CREATE TRIGGER side_t BEFORE INSERT ON side FOR EACH ROW SET NEW.v = 1;
+			/* kv */ ALTER TABLE side ADD kv int; CREATE INDEX by_v ON side (v); TRUNCATE side;
+			INSERT INTO kv VALUES (3, 30)`)
+		process.Settle(p)
+		p.equal("kv")
+		truncate := "/* job */ TRUNCATE TABLE `kv`"
+		if p.source.Engine == ma {
+			truncate = "SET STATEMENT lock_wait_timeout = 50 FOR TRUNCATE kv"
+		}
+		p.source.Exec(p, truncate+"; INSERT INTO kv VALUES (4, 40)")
+		process.Settle(p)
+		p.expect("SELECT * FROM kv", "4,40")
+	})
+}
