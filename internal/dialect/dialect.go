@@ -11,6 +11,9 @@ import (
 	"github.com/sqlsync-io/sqlsync/event"
 )
 
+// ErrNotPrimary is why one of a URL's several hosts is passed over, or left.
+var ErrNotPrimary = errors.New("the server is read-only, and of several hosts only the primary is used: promote one, or add the primary to the URL")
+
 // EngineOf tells by its scheme which engine a URL is for. Only a server can tell MariaDB from
 // MySQL, so both are event.MySQL. The error does not repeat the URL, which may hold a password.
 func EngineOf(url string) (event.Engine, error) {

@@ -47,6 +47,10 @@ type Instance struct {
 
 // Launch makes and starts a server, which the caller must close. It dies with this process.
 func Launch(engine Engine, options Options) (*Instance, error) {
+	return launch(engine, options, (*Instance).fillDataDir)
+}
+
+func launch(engine Engine, options Options, fill func(s *Instance, daemon string) error) (*Instance, error) {
 	s := &Instance{Engine: engine, Options: options, flavor: engine.flavor()}
 	if s.flavor == nil {
 		return nil, fmt.Errorf("%s has no server", engine)
@@ -67,7 +71,7 @@ func Launch(engine Engine, options Options) (*Instance, error) {
 		return nil, errors.Join(err, s.janitor.sweep())
 	}
 	s.Addr = net.JoinHostPort(loopback, strconv.Itoa(s.Port))
-	if err = s.fillDataDir(daemon); err == nil {
+	if err = fill(s, daemon); err == nil {
 		err = s.Start()
 	}
 	if err != nil {

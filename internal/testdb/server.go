@@ -14,7 +14,12 @@ type Server struct{ *Instance }
 // Start gives the test a server of its own, and removes it when the test ends.
 func Start(t testing.TB, engine Engine, options Options) *Server {
 	t.Helper()
-	instance, err := Launch(engine, options)
+	return start(t, engine, options, (*Instance).fillDataDir)
+}
+
+func start(t testing.TB, engine Engine, options Options, fill func(s *Instance, daemon string) error) *Server {
+	t.Helper()
+	instance, err := launch(engine, options, fill)
 	check(t, err)
 	t.Cleanup(func() { check(t, instance.Close()) })
 	return &Server{instance}

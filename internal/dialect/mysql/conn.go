@@ -75,11 +75,12 @@ type Conn struct {
 	MaxPacket int
 	Endpoint  Endpoint
 
-	pool       *sql.DB
-	foldsNames bool // table names are compared without case
+	pool           *sql.DB
+	foldsNames     bool // table names are compared without case
+	followsPrimary bool
 }
 
-// Connect opens a session on the first address that answers. Its socket cannot hang.
+// Connect opens a session on the first address that answers and passes CheckPrimary. Its socket cannot hang.
 func (s *Server) Connect(ctx context.Context) (*Conn, error) {
 	return connection.Dial(ctx, s.Chooser, s.Authenticator, func(address string, credentials connection.Credentials) (*Conn, error) {
 		conn, err := s.open(ctx, address, credentials)
@@ -88,6 +89,20 @@ func (s *Server) Connect(ctx context.Context) (*Conn, error) {
 		}
 		return conn, nil
 	})
+}
+
+// CheckPrimary fails with dialect.ErrNotPrimary if the URL has several hosts, and this one has
+// read_only on. With one host it does nothing.
+func (c *Conn) CheckPrimary(ctx context.Context) error {
+	if !c.followsPrimary {
+		return nil
+	}
+	var readOnly string
+	err := c.QueryRowContext(ctx, "SELECT @@global.read_only").Scan(&readOnly)
+	if err == nil && readOnly != "0" && readOnly != "OFF" {
+		return dialect.ErrNotPrimary
+	}
+	return err
 }
 
 // Close ends the session.
@@ -133,7 +148,7 @@ func (s *Server) open(ctx context.Context, address string, credentials connectio
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{pool: sql.OpenDB(guarded), Endpoint: Endpoint{host, port, credentials, config.TLS}}
+	c := &Conn{pool: sql.OpenDB(guarded), Endpoint: Endpoint{host, port, credentials, config.TLS}, followsPrimary: s.FollowsPrimary}
 	if c.Conn, err = c.pool.Conn(ctx); err != nil {
 		return nil, errors.Join(err, c.pool.Close())
 	}
@@ -169,6 +184,9 @@ func (c *Conn) prepare(ctx context.Context) error {
 		return connection.Rejected(fmt.Errorf("the server's version is %q; upgrade to %s %d.%d or later", c.Version, f.product, f.major, f.minor))
 	}
 	if _, err := c.ExecContext(ctx, commonSettings+f.settings); err != nil {
+		return err
+	}
+	if err := c.CheckPrimary(ctx); err != nil {
 		return err
 	}
 	var name, cipher string

@@ -20,6 +20,8 @@ type Server struct {
 	// Chooser and Authenticator start as the URL's hosts and credentials.
 	Chooser       connection.ServerChooser
 	Authenticator connection.Authenticator
+	// FollowsPrimary is set for several hosts, of which only one with read_only off is used.
+	FollowsPrimary bool
 
 	address    string
 	encryption encryption
@@ -62,11 +64,12 @@ func Parse(rawURL, passwordOverride string) (*Server, error) {
 		return nil, err
 	}
 	return &Server{
-		Database:      database,
-		Chooser:       connection.NewRotation(addresses...),
-		Authenticator: credentials,
-		address:       scheme + "://" + url.User(credentials.User).String() + "@" + strings.Join(addresses, ",") + "/" + url.PathEscape(database),
-		encryption:    encryption,
+		Database:       database,
+		Chooser:        connection.NewRotation(addresses...),
+		Authenticator:  credentials,
+		FollowsPrimary: len(addresses) > 1,
+		address:        scheme + "://" + url.User(credentials.User).String() + "@" + strings.Join(addresses, ",") + "/" + url.PathEscape(database),
+		encryption:     encryption,
 	}, nil
 }
 

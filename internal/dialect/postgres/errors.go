@@ -10,6 +10,7 @@ import (
 	"github.com/lib/pq"
 
 	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
 )
 
 const tooManyConnections = "53300"
@@ -44,6 +45,9 @@ func parseFailure(err error) string {
 func explain(err error, address string, config *pgconn.Config) error {
 	failed := func(cause any, remedy string) error {
 		return fmt.Errorf("cannot connect to PostgreSQL at %s: %v; %s", address, cause, remedy)
+	}
+	if errors.Is(err, dialect.ErrNotPrimary) {
+		return fmt.Errorf("passed over PostgreSQL at %s: %w", address, dialect.ErrNotPrimary)
 	}
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return connection.Rejected(failed(untrusted, "check the host's name and sslrootcert in the URL"))

@@ -28,6 +28,9 @@ const (
 
 // Server is a database at one or more addresses. It is safe for concurrent use.
 type Server struct {
+	// FollowsPrimary is set for several hosts, of which only one that accepts writes is used.
+	FollowsPrimary bool
+
 	config *pgconn.Config
 	// attempts holds, for each address, the ways to reach it: with TLS, without, or both.
 	attempts map[string][]*pgconn.FallbackConfig
@@ -67,13 +70,22 @@ func Parse(url, passwordOverride string) (*Server, error) {
 		}
 		s.attempts[address] = append(s.attempts[address], attempt)
 	}
-	if len(addresses) > 1 && config.ValidateConnect == nil {
-		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	s.FollowsPrimary = len(addresses) > 1 && (config.ValidateConnect == nil || strings.Contains(rest, "target_session_attrs=read-write"))
+	if s.FollowsPrimary {
+		config.ValidateConnect = acceptsWrites
 	}
 	s.chooser = connection.NewRotation(addresses...)
 	s.auth = connection.Credentials{User: config.User, Password: config.Password}
 	s.address = fmt.Sprintf("postgres://%s@%s/%s", config.User, strings.Join(addresses, ","), config.Database)
 	return s, nil
+}
+
+func acceptsWrites(ctx context.Context, conn *pgconn.PgConn) error {
+	results, err := conn.Exec(ctx, "SHOW transaction_read_only").ReadAll()
+	if err == nil && string(results[0].Rows[0][0]) == "on" {
+		return dialect.ErrNotPrimary
+	}
+	return err
 }
 
 // Address names the database, with no secret in it.
@@ -125,6 +137,7 @@ func (s *Server) dial(ctx context.Context, label string, adjust func(*pgconn.Con
 		plain.User, plain.Password = as.User, as.Password
 
 		config := plain.Copy()
+		plain.ValidateConnect = nil // a probe asks this server, whatever it has become
 		config.RuntimeParams["application_name"] = name
 		config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 			socket, err := plain.DialFunc(ctx, network, address)
