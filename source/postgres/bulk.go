@@ -47,12 +47,12 @@ func span(from, to event.Position) event.Position { return to - min(from, to) }
 // address of a slot that nobody is reading can first be brought forward.
 func (s *session) farBehind(position event.Position) bool {
 	slot := s.slot.Load()
-	backlog := span(position, slot.head)
+	backlog := span(position, slot.bulkEnd())
 	return backlog > bulkThreshold && (s.stream == nil || rereadPays(slot, position)) && s.bulkRest.over()
 }
 
 func rereadPays(slot *slotStatus, position event.Position) bool {
-	return span(slot.restart, position) < min(2*span(position, slot.head), longestReread)
+	return span(slot.restart, position) < min(2*span(position, slot.bulkEnd()), longestReread)
 }
 
 // readInBulk reads up to the present head of the log through a temporary copy of the slot, which
@@ -60,7 +60,7 @@ func rereadPays(slot *slotStatus, position event.Position) bool {
 func (s *session) readInBulk(ctx context.Context, d *decoder) error {
 	b := &bulkRead{session: s, decoder: d, slot: s.temporaryName("bulk")}
 	err := b.run(ctx)
-	if err == nil || b.delivery != nil || ctx.Err() != nil || connection.IsFatal(err) {
+	if err == nil || b.delivery != nil || ctx.Err() != nil || connection.IsFatal(err) || errors.Is(err, errMoved) {
 		return err
 	}
 	s.bulkRest.begin(bulkRest)
@@ -115,7 +115,7 @@ func (b *bulkRead) run(ctx context.Context) (err error) {
 	defer beside.Wait()
 	defer cancel()
 
-	head := slot.head
+	head := slot.bulkEnd()
 	s.log.Debug("reading the backlog in bulk", "bytes", uint64(span(d.position, head)))
 	for size := max(span(d.position, head)/firstShare, smallestChunk); d.position < head; size *= chunkGrowth {
 		reread := span(slot.restart, d.position)

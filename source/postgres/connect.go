@@ -2,9 +2,13 @@ package postgres
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -42,13 +46,44 @@ var (
 	}
 )
 
+var errMoved = errors.New("the source has restarted or failed over")
+
+// startQuery tells one running server from another.
+const startQuery = "SELECT extract(epoch FROM pg_catalog.pg_postmaster_start_time())::text"
+
+// dialer opens connections whose names start with its label, which no other dialer has.
+type dialer struct {
+	server *pg.Server
+	label  string
+	// pinned, unless it is nil, keeps all connections on the running server that the first reached.
+	pinned *atomic.Value
+}
+
+func newDialer(server *pg.Server, name string, pinned *atomic.Value) dialer {
+	return dialer{server, name + " " + strings.ToLower(rand.Text()[:4]) + " ", pinned}
+}
+
+func (d dialer) checkPin(started string) error {
+	if d.pinned == nil || d.pinned.CompareAndSwap(nil, started) || d.pinned.Load() == started {
+		return nil
+	}
+	return errMoved
+}
+
 // connectControl opens a connection that may change the source.
-func (c *Connector) connectControl(ctx context.Context) (*pg.Conn, error) {
-	conn, err := c.server.Connect(ctx, c.name+" control")
+func (d dialer) connectControl(ctx context.Context) (*pg.Conn, error) {
+	conn, err := d.server.Connect(ctx, d.label+"control")
 	if err != nil {
 		return nil, err
 	}
-	if _, err := conn.ExecContext(ctx, pg.SetSession(append(pg.Settings(conn.Version), controlSettings...)...)); err != nil {
+	var started string
+	if _, err = conn.ExecContext(ctx, pg.SetSession(append(pg.Settings(conn.Version), controlSettings...)...)); err == nil {
+		err = conn.QueryRowContext(ctx, startQuery).Scan(&started)
+	}
+	if err == nil {
+		err = d.checkPin(started)
+	}
+	if err != nil {
 		conn.Close()
 		return nil, err
 	}
@@ -56,8 +91,8 @@ func (c *Connector) connectControl(ctx context.Context) (*pg.Conn, error) {
 }
 
 // visit runs work in one read-only transaction, on a connection of its own.
-func (c *Connector) visit(ctx context.Context, work func(*pg.Conn) error) error {
-	conn, err := c.server.Connect(ctx, c.name+" visit")
+func (d dialer) visit(ctx context.Context, work func(*pg.Conn) error) error {
+	conn, err := d.server.Connect(ctx, d.label+"visit")
 	if err != nil {
 		return err
 	}
@@ -71,19 +106,23 @@ func (c *Connector) visit(ctx context.Context, work func(*pg.Conn) error) error 
 const beginReading = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
 
 // connectSender opens a connection that speaks the replication protocol.
-func (c *Connector) connectSender(ctx context.Context) (*pgconn.PgConn, error) {
-	return c.connectRaw(ctx, "sender", true, func(version int) string {
+func (d dialer) connectSender(ctx context.Context) (*pgconn.PgConn, error) {
+	return d.connectRaw(ctx, "sender", true, func(version int) string {
 		return pg.SetSession(append(pg.Settings(version), senderSettings...)...)
 	})
 }
 
 // connectRaw opens a connection and runs the statements that setup gives for its version.
-func (c *Connector) connectRaw(ctx context.Context, purpose string, replication bool, setup func(version int) string) (*pgconn.PgConn, error) {
-	conn, err := c.server.ConnectRaw(ctx, c.name+" "+purpose, replication)
+func (d dialer) connectRaw(ctx context.Context, purpose string, replication bool, setup func(version int) string) (*pgconn.PgConn, error) {
+	conn, err := d.server.ConnectRaw(ctx, d.label+purpose, replication)
 	if err != nil {
 		return nil, err
 	}
-	if err := conn.Exec(ctx, setup(pg.Version(conn))).Close(); err != nil {
+	results, err := conn.Exec(ctx, setup(pg.Version(conn))+";"+startQuery).ReadAll()
+	if err == nil {
+		err = d.checkPin(string(results[len(results)-1].Rows[0][0]))
+	}
+	if err != nil {
 		hangUp(conn)
 		return nil, err
 	}

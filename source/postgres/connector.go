@@ -35,7 +35,7 @@ var (
 
 // Connector is a source.Database.
 type Connector struct {
-	server   *pg.Server
+	dialer          // of the connections that may outlast a session
 	name     string // of the slot and the publication, and the start of each connection's
 	tables   event.Selection
 	copyOnly bool
@@ -61,9 +61,10 @@ func New(config source.Config) (*Connector, error) {
 		return nil, fmt.Errorf("%q is not a stream id: give at most 32 lower-case hex digits", config.Stream)
 	}
 	log := cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	name := event.OwnPrefix + config.Stream
 	return &Connector{
-		server:   server,
-		name:     event.OwnPrefix + config.Stream,
+		dialer:   newDialer(server, name, nil),
+		name:     name,
 		tables:   config.Tables,
 		copyOnly: config.CopyOnly,
 		log:      log,
@@ -149,7 +150,10 @@ func (c *Connector) Barrier(ctx context.Context) (position event.Position, err e
 		position, err = s.emit(ctx, conn, nil)
 		return err
 	})
-	return position, err
+	if err != nil {
+		return 0, err
+	}
+	return position, s.awaitStandbys(ctx, position)
 }
 
 // Tables implements source.Database.

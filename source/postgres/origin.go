@@ -56,10 +56,15 @@ func proveHistory(ctx context.Context, sender *pgconn.PgConn, from source.Checkp
 	if err != nil {
 		return 0, err
 	}
+	if saved.Timeline > system.Timeline {
+		return 0, fatalf("the saved position %s on timeline %d is not in the history of this server, which is still on timeline %d. "+
+			"If it is a former primary, stop it or make it a standby, and start sqlsync again. If it was restored from a backup, "+
+			"run sqlsync teardown, then start with a new data directory to copy again", lsn(from.Position), saved.Timeline, system.Timeline)
+	}
 	var end pglogrepl.LSN
 	if saved.Timeline == system.Timeline {
 		end = system.XLogPos
-	} else if saved.Timeline < system.Timeline {
+	} else {
 		history, err := pglogrepl.TimelineHistory(ctx, sender, system.Timeline)
 		if err != nil {
 			return 0, err
@@ -68,7 +73,7 @@ func proveHistory(ctx context.Context, sender *pgconn.PgConn, from source.Checkp
 	}
 	if from.Position > event.Position(end) {
 		return 0, gap("the saved position %s on timeline %d is not in the history of this server, now at %s on timeline %d: "+
-			"it was restored from a backup, or promoted while it lagged", lsn(from.Position), saved.Timeline, system.XLogPos, system.Timeline)
+			"it was restored from a backup, or promoted while it lagged (from PostgreSQL 17 on, synchronized_standby_slots prevents that)", lsn(from.Position), saved.Timeline, system.XLogPos, system.Timeline)
 	}
 	return system.Timeline, nil
 }

@@ -16,6 +16,8 @@ import (
 // session is a connector's life from Init to Destroy.
 type session struct {
 	*Connector
+	// dialer hides the connector's. It stays with the server whose history Init has proved.
+	dialer
 	sink   source.Sink
 	state  []byte // of every checkpoint
 	ledger atomic.Pointer[ledger]
@@ -34,7 +36,7 @@ type session struct {
 }
 
 func newSession(c *Connector, sink source.Sink) *session {
-	return &session{Connector: c, sink: sink, turn: make(chan struct{}, 1)}
+	return &session{Connector: c, dialer: newDialer(c.server, c.name, new(atomic.Value)), sink: sink, turn: make(chan struct{}, 1)}
 }
 
 // use lends the control connection to work. After a failure it is closed, which ends any
@@ -94,10 +96,6 @@ func (s *session) start(ctx context.Context, from source.Checkpoint) error {
 		if err != nil {
 			return err
 		}
-		found, err := s.surveyAlone(ctx, conn)
-		if err != nil {
-			return err
-		}
 		if err := connecting.Wait(); err != nil {
 			return err
 		}
@@ -108,15 +106,19 @@ func (s *session) start(ctx context.Context, from source.Checkpoint) error {
 			return err
 		}
 		if from.Position == 0 {
-			return s.begin(ctx, conn, found)
+			return s.begin(ctx, conn)
 		}
-		return s.resume(ctx, conn, found, from.Position)
+		return s.resume(ctx, conn, from.Position)
 	})
 }
 
 // begin makes the publication, and then the slot, which cannot decode log from before the
 // publication. Either may be left from an attempt that crashed before its first checkpoint.
-func (s *session) begin(ctx context.Context, conn *pg.Conn, found *survey) error {
+func (s *session) begin(ctx context.Context, conn *pg.Conn) error {
+	found, err := s.takeOver(ctx, conn)
+	if err != nil {
+		return err
+	}
 	if err := found.refusal(); err != nil {
 		return err
 	}
@@ -126,9 +128,6 @@ func (s *session) begin(ctx context.Context, conn *pg.Conn, found *survey) error
 		}
 	}
 	if err := s.reconcileAll(ctx, conn, found); err != nil {
-		return err
-	}
-	if err := s.evict(ctx, conn); err != nil {
 		return err
 	}
 	slot, err := s.readSlot(ctx, conn)
@@ -155,8 +154,12 @@ func (s *session) begin(ctx context.Context, conn *pg.Conn, found *survey) error
 	return s.sink.Capturing(namesOf(s.ledger.Load().Tables), since)
 }
 
-func (s *session) resume(ctx context.Context, conn *pg.Conn, found *survey, position event.Position) error {
+func (s *session) resume(ctx context.Context, conn *pg.Conn, position event.Position) error {
 	if err := s.checkSlot(ctx, conn, position); err != nil {
+		return err
+	}
+	found, err := s.takeOver(ctx, conn)
+	if err != nil {
 		return err
 	}
 	if found.publication == nil {
@@ -165,10 +168,15 @@ func (s *session) resume(ctx context.Context, conn *pg.Conn, found *survey, posi
 	if err := found.refusal(); err != nil {
 		return err
 	}
-	if err := s.evict(ctx, conn); err != nil {
-		return err
-	}
 	return s.reconcileAll(ctx, conn, found)
+}
+
+// takeOver ends earlier connections, and surveys the catalog once they can no longer change it.
+func (s *session) takeOver(ctx context.Context, conn *pg.Conn) (*survey, error) {
+	if err := s.evict(ctx, conn, s.label); err != nil {
+		return nil, err
+	}
+	return s.surveyAlone(ctx, conn)
 }
 
 // reconcileAll is reconcile that fails unless every selected table ends up captured.

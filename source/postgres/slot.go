@@ -20,6 +20,11 @@ type slotStatus struct {
 	exists, lost bool
 	// Decoding reads the log from restart, and sends the transactions after confirmed.
 	restart, confirmed, head event.Position
+	// replicated is how far the standbys in synchronized_standby_slots have the log, or else head.
+	replicated event.Position
+	// guarded is set if there are such standbys.
+	guarded  bool
+	readOnly bool // of the server
 }
 
 func statusOf(ctx context.Context, conn *pg.Conn, name string) (*slotStatus, error) {
@@ -27,9 +32,11 @@ func statusOf(ctx context.Context, conn *pg.Conn, name string) (*slotStatus, err
 	return &slot, conn.QueryRowContext(ctx, `
 		SELECT slot_name IS NOT NULL,
 			coalesce(wal_status = 'lost' OR plugin <> 'pgoutput' OR to_jsonb(s)->>'invalidation_reason' IS NOT NULL, false),
-			coalesce(restart_lsn - '0/0', 0), coalesce(confirmed_flush_lsn - '0/0', 0), pg_current_wal_flush_lsn() - '0/0'
-		FROM (SELECT) one LEFT JOIN pg_replication_slots s ON slot_name = $1 AND database = current_database()`,
-		name).Scan(&slot.exists, &slot.lost, &slot.restart, &slot.confirmed, &slot.head)
+			coalesce(restart_lsn - '0/0', 0), coalesce(confirmed_flush_lsn - '0/0', 0), head,
+			least(replicated, head), replicated IS NOT NULL, current_setting('transaction_read_only')::bool
+		FROM (SELECT pg_current_wal_flush_lsn() - '0/0', (`+standbysQuery+`)) log(head, replicated)
+		LEFT JOIN pg_replication_slots s ON slot_name = $1 AND database = current_database()`,
+		name).Scan(&slot.exists, &slot.lost, &slot.restart, &slot.confirmed, &slot.head, &slot.replicated, &slot.guarded, &slot.readOnly)
 }
 
 // readSlot looks at the stream's slot, and remembers what it saw.
@@ -50,7 +57,8 @@ func (s *session) checkSlot(ctx context.Context, conn *pg.Conn, position event.P
 	case err != nil:
 		return err
 	case !slot.exists:
-		return gap("replication slot %s is not on the source: it was dropped, or lost in a failover", s.name)
+		return gap("replication slot %s is not on the source: it was dropped, or lost in a failover "+
+			"(it survives one from PostgreSQL 17 on, if the standby has sync_replication_slots = on)", s.name)
 	case slot.lost:
 		return gap("the source has invalidated replication slot %s, as it does when a slot falls more than max_slot_wal_keep_size behind", s.name)
 	case slot.confirmed > position:
@@ -60,38 +68,26 @@ func (s *session) checkSlot(ctx context.Context, conn *pg.Conn, position event.P
 	return nil
 }
 
-// evict ends this stream's earlier connections that still hold a slot, as one does whose client
-// has vanished. Those of a snapshot that is being taken are left alone.
-func (c *Connector) evict(ctx context.Context, conn *pg.Conn) error {
-	var ended int
-	err := conn.QueryRowContext(ctx, `
-		SELECT count(pg_terminate_backend(pid, 5000)) FROM pg_replication_slots JOIN pg_stat_activity ON pid = active_pid
-		WHERE (slot_name = $1 OR starts_with(slot_name, $1 || '_bulk_')) AND starts_with(application_name, $1 || ' ')
-			AND datname = current_database()`, c.name).Scan(&ended)
-	if ended > 0 {
-		c.log.Info("ended an earlier connection that still held the replication slot", "slot", c.name)
-	}
-	return err
-}
-
 // temporaryName is for a slot that ends with its connection.
 func (c *Connector) temporaryName(purpose string) string {
 	return c.name + "_" + purpose + "_" + strings.ToLower(rand.Text()[:8])
 }
 
 // createSlot returns once the transactions that were open have ended. A temporary slot exports
-// its snapshot.
+// its snapshot; any other is one that standbys may keep a copy of.
 func (c *Connector) createSlot(ctx context.Context, sender *pgconn.PgConn, name string, temporary bool) (pglogrepl.CreateReplicationSlotResult, error) {
 	const openTransactions = "see SELECT * FROM pg_stat_activity WHERE backend_xid IS NOT NULL; and pg_prepared_xacts"
 	notice := time.AfterFunc(3*time.Second, func() {
 		c.log.Info("waiting for older transactions on the source to end; " + openTransactions)
 	})
 	defer notice.Stop()
-	options := pglogrepl.CreateReplicationSlotOptions{Temporary: temporary, SnapshotAction: "NOEXPORT_SNAPSHOT"}
+	options := "LOGICAL pgoutput NOEXPORT_SNAPSHOT"
 	if temporary {
-		options.SnapshotAction = "EXPORT_SNAPSHOT"
+		options = "TEMPORARY LOGICAL pgoutput EXPORT_SNAPSHOT"
+	} else if pg.Version(sender) >= 17 {
+		options = "LOGICAL pgoutput (SNAPSHOT 'nothing', FAILOVER)"
 	}
-	slot, err := pglogrepl.CreateReplicationSlot(ctx, sender, name, "pgoutput", options)
+	slot, err := pglogrepl.ParseCreateReplicationSlot(sender.Exec(ctx, "CREATE_REPLICATION_SLOT "+name+" "+options))
 	switch pg.Code(err) {
 	case lockNotAvailable:
 		err = fmt.Errorf("an older transaction on the source did not end in time: commit it or roll it back; %s", openTransactions)

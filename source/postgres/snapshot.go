@@ -51,7 +51,7 @@ type snapshot struct {
 // Snapshot implements source.Database.
 func (c *Connector) Snapshot(ctx context.Context, tables []event.TableName) (source.Snapshot, error) {
 	for tries := 1; ; tries++ {
-		anchor, err := c.server.Connect(ctx, c.name+" snapshot")
+		anchor, err := c.server.Connect(ctx, c.label+"snapshot")
 		if err != nil {
 			return nil, err
 		}
@@ -141,6 +141,9 @@ func (v *snapshot) beginInStream(ctx context.Context, names []event.TableName) (
 		return nil, err
 	}
 	if err := inspect(&after); err != nil {
+		return nil, err
+	}
+	if err := s.awaitStandbys(ctx, v.position); err != nil {
 		return nil, err
 	}
 	for _, name := range names {

@@ -43,7 +43,7 @@ func (c *Connector) Teardown(ctx context.Context) (done []string, err error) {
 		return nil, err
 	}
 	if slot.exists {
-		if err := errors.Join(c.evict(ctx, conn), c.dropSlot(ctx, conn)); err != nil {
+		if err := errors.Join(c.evict(ctx, conn, c.label), c.dropSlot(ctx, conn)); err != nil {
 			return nil, fmt.Errorf("drop replication slot %s: %w", c.name, err)
 		}
 		done = append(done, "dropped replication slot "+c.name)

@@ -3,12 +3,14 @@ package postgres
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
 	pg "github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
 )
 
@@ -34,26 +36,36 @@ SELECT count(*) || ' ' || coalesce(sum(hashtext(xmin::text)), 0) FROM (
 ) written`
 
 // watch looks at the slot and the catalog every few seconds. It ends only with ctx, on a gap, or
-// when the server shuts down.
+// when the server shuts down or is no longer the primary.
 func (s *session) watch(ctx context.Context) error {
 	var took, tookBefore time.Duration // one slow turn means little
+	stalled := false
 	for failing := false; ; {
 		if err := connection.Sleep(ctx, min(max(min(took, tookBefore)*restFactor, shortestRest), longestRest)); err != nil {
 			return err
 		}
 		err := s.use(ctx, func(conn *pg.Conn) error {
-			if _, err := s.readSlot(ctx, conn); err != nil {
+			earlier := s.slot.Load()
+			slot, err := s.readSlot(ctx, conn)
+			if err != nil {
 				return err
 			}
+			if slot.readOnly && s.server.FollowsPrimary {
+				return fmt.Errorf("%w: %w", errMoved, dialect.ErrNotPrimary)
+			}
+			wasStalled := stalled
+			if stalled = slot.stalledSince(earlier); stalled && !wasStalled {
+				s.log.Warn(standbysStalled)
+			}
 			began := time.Now()
-			err := s.inspect(ctx, conn)
+			err = s.inspect(ctx, conn)
 			took, tookBefore = time.Since(began), took
 			for name, cause := range s.unfit {
 				s.warnings.say(fmt.Sprintf("table %q is not being captured: it %v", name, cause))
 			}
 			return err
 		})
-		if connection.IsFatal(err) || pg.Code(err) == shuttingDown {
+		if connection.IsFatal(err) || errors.Is(err, errMoved) || pg.Code(err) == shuttingDown {
 			return err
 		}
 		if err != nil && !failing && ctx.Err() == nil {
