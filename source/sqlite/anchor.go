@@ -90,6 +90,14 @@ func (c *Connector) proveFile(ctx context.Context, conn *sqlite.Conn, from *anch
 
 func (c *Connector) proveHistory(ctx context.Context, conn *sqlite.Conn, from *anchor) error {
 	found, err := c.anchorAt(ctx, conn, from.Seq)
+	if errors.Is(err, sql.ErrNoRows) && c.config.Shared {
+		if oldest, err := c.oldest(ctx, conn); err != nil {
+			return err
+		} else if oldest > from.Seq {
+			return connection.Fatal(fmt.Errorf("another node has released the changes of %q before %d, and this one has read only up to %d: "+
+				"let a node that has them be the active one", c.path, oldest, from.Seq))
+		}
+	}
 	if errors.Is(err, sql.ErrNoRows) || err == nil && found.At != from.At {
 		return c.gap(fmt.Sprintf("no longer holds change %d, where capture left off: the file or the data directory was restored from a backup, or the change table was edited", from.Seq))
 	}

@@ -120,8 +120,8 @@ func (c *Connector) oldest(ctx context.Context, conn *sqlite.Conn) (int64, error
 }
 
 // nextMarker returns the first marker after a change, or else the head.
-func (c *Connector) nextMarker(ctx context.Context, conn *sqlite.Conn, after int64) (int64, error) {
-	return number(ctx, conn, fmt.Sprintf(
-		"SELECT coalesce((SELECT seq FROM %s WHERE seq > ? AND op = %d ORDER BY seq LIMIT 1), (SELECT max(seq) FROM %[1]s), 0)",
-		c.names.changes, opMarker), after)
+func (c *Connector) nextMarker(ctx context.Context, conn *sqlite.Conn, after int64) (seq int64, marked bool, err error) {
+	err = conn.QueryRowContext(ctx, fmt.Sprintf(`SELECT coalesce(min(seq), (SELECT max(seq) FROM %s), 0), count(*) > 0
+		FROM (SELECT seq FROM %[1]s WHERE seq > ? AND op = %d ORDER BY seq LIMIT 1)`, c.names.changes, opMarker), after).Scan(&seq, &marked)
+	return seq, marked, err
 }

@@ -67,7 +67,7 @@ func (c *Connector) setUp(ctx context.Context, conn *sqlite.Conn) (start *anchor
 		if err != nil {
 			return err
 		}
-		first, err := c.nextMarker(ctx, conn, 0)
+		first, _, err := c.nextMarker(ctx, conn, 0)
 		if err == nil {
 			start, err = c.anchorAt(ctx, conn, first)
 		}

@@ -2,8 +2,10 @@ package sqlite
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
 	"github.com/sqlsync-io/sqlsync/source"
 )
 
@@ -13,6 +15,8 @@ const (
 	longestWait  = 50 * time.Millisecond
 	waitShare    = 50
 
+	// markEvery spaces the markers of a shared stream, each of which takes the write lock.
+	markEvery      = 100 * time.Millisecond
 	fileCheckEvery = time.Second
 	// rowOverhead is about what a row of the change table takes beside its values.
 	rowOverhead = 24
@@ -29,6 +33,9 @@ type poller struct {
 	lastChange   time.Time
 	nextRelease  time.Time
 	nextFileLook time.Time
+	// unmarked is set while changes of a shared stream wait for a marker.
+	unmarked bool
+	nextMark time.Time
 }
 
 // Traverse implements source.Connector. It goes on from where Init has proved the history.
@@ -49,7 +56,7 @@ func (c *Connector) Traverse(ctx context.Context, _ source.Checkpoint, sink sour
 		if err := versions.QueryRowContext(brief).Scan(&version); err != nil {
 			return err
 		}
-		if version != seen {
+		if version != seen || p.markIsDue() {
 			if err := p.poll(ctx); err != nil {
 				return err
 			}
@@ -68,17 +75,33 @@ func (c *Connector) Traverse(ctx context.Context, _ source.Checkpoint, sink sour
 	}
 }
 
-// poll sends all that is committed. The change table does not show where the source's
-// transactions end, but the end of what one read sees is such a place, and so is a marker.
+// poll sends all that is committed, or in a shared stream all that it can mark.
 func (p *poller) poll(ctx context.Context) error {
-	err := p.readVerified(ctx, p.conn, func() error {
+	err := p.sendEnded(ctx)
+	if err == nil && p.markIsDue() {
+		if err = p.mark(ctx); err == nil {
+			err = p.sendEnded(ctx)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return p.sink.Flush()
+}
+
+// sendEnded sends event transactions. The change table does not show where the source's
+// transactions end, but a marker is such a place. So is the end of what one read sees, which
+// another node would not find again.
+func (p *poller) sendEnded(ctx context.Context) error {
+	return p.readVerified(ctx, p.conn, func() error {
 		from := p.reached.Load()
 		if err := p.proveHistory(ctx, p.conn, from); err != nil {
 			return err
 		}
 		for {
-			end, err := p.nextMarker(ctx, p.conn, from.Seq)
-			if err != nil || end == from.Seq {
+			end, marked, err := p.nextMarker(ctx, p.conn, from.Seq)
+			p.unmarked = p.config.Shared && !marked && end != from.Seq
+			if err != nil || end == from.Seq || p.unmarked {
 				return err
 			}
 			if from, err = p.send(ctx, from.Seq, end); err != nil {
@@ -86,10 +109,27 @@ func (p *poller) poll(ctx context.Context) error {
 			}
 		}
 	})
-	if err != nil {
+}
+
+func (p *poller) markIsDue() bool { return p.unmarked && !time.Now().Before(p.nextMark) }
+
+// mark adds a marker, unless the application keeps the lock, or has changed the schema: the report
+// of that must come before the marker.
+func (p *poller) mark(ctx context.Context) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	err := writing(ctx, p.conn, markEvery, func() error {
+		if err := expectSchema(ctx, p.conn, p.verified.Load()); err != nil {
+			return err
+		}
+		_, err := p.note(ctx, p.conn, opMarker)
 		return err
+	})
+	if sqlite.IsBusy(err) || errors.Is(err, errSchemaMoved) {
+		return nil
 	}
-	return p.sink.Flush()
+	p.nextMark = time.Now().Add(markEvery)
+	return err
 }
 
 // send makes one event transaction of the changes in (after, through].
