@@ -62,7 +62,7 @@ func agree(t *testing.T, nodes ...*Gossip) {
 		}
 		for _, g := range nodes {
 			if got := g.Members(); !reflect.DeepEqual(got, want) || g.Err() != nil {
-				return fmt.Errorf("%s sees %.500v, %v", g.config.Name, fmt.Sprint(got), g.Err())
+				return errors.Join(fmt.Errorf("%s sees %.500s", g.config.Name, fmt.Sprint(got)), g.Err())
 			}
 		}
 		return nil

@@ -64,7 +64,7 @@ func (d delegate) NotifyConflict(existing, other *memberlist.Node) {
 }
 
 // pings is how often a twin is asked before it counts as dead.
-const pings = 3
+const pings = 8
 
 // checkName asks a twin whether it is alive. A node that is starting gives way to any that is.
 func (g *Gossip) checkName(starting bool) {

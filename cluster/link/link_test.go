@@ -106,8 +106,8 @@ func TestGarbageAndClientsWithoutAKeyAreHarmless(t *testing.T) {
 		_ = conn.Close()
 	}
 	keyless := http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
-	if _, err := keyless.Post("https://"+s.Address()+"/upper", "", strings.NewReader(`"a"`)); err == nil {
-		t.Error("a client without a key was answered")
+	if response, err := keyless.Post("https://"+s.Address()+"/upper", "", strings.NewReader(`"a"`)); err == nil {
+		t.Error("a client without a key was answered", response.Body.Close())
 	}
 	if _, err := upper(t, keys, s, "a"); err != nil {
 		t.Error(err)

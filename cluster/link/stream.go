@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"io"
 	"net/http"
+	"slices"
 	"time"
 )
 
@@ -37,13 +38,16 @@ func (s *stream) Read(p []byte) (int, error) {
 }
 
 func (s *stream) Write(p []byte) (written int, err error) {
-	for n := 0; written < len(p) && err == nil; written += n {
+	for chunk := range slices.Chunk(p, chunkSize) {
 		if err := s.conn.SetWriteDeadline(time.Now().Add(Silence)); err != nil {
 			return written, err
 		}
-		n, err = s.conn.Write(p[written:min(written+chunkSize, len(p))])
+		n, err := s.conn.Write(chunk)
+		if written += n; err != nil {
+			return written, err
+		}
 	}
-	return written, err
+	return written, nil
 }
 
 func (s *stream) Close() error {
@@ -67,12 +71,14 @@ func (c *Client) Stream(ctx context.Context, address, path string) (io.ReadWrite
 	_ = conn.SetReadDeadline(time.Now().Add(connectTimeout)) // fails only if the read does too
 	_ = request.Write(s)                                     // likewise, and the read tells of a refused key
 	response, err := http.ReadResponse(reader, request)
-	if err = unreachable(address, err); err == nil && response.StatusCode != http.StatusSwitchingProtocols {
-		err = remoteError(response)
-	}
 	if err != nil {
 		_ = s.Close()
-		return nil, err
+		return nil, unreachable(address, err)
+	}
+	defer func() { _ = response.Body.Close() }() // an upgrade has an empty one
+	if response.StatusCode != http.StatusSwitchingProtocols {
+		defer func() { _ = s.Close() }()
+		return nil, remoteError(response)
 	}
 	return s, nil
 }

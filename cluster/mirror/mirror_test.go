@@ -134,7 +134,10 @@ func TestSilentLinkIsDroppedAndHoldsNothingUp(t *testing.T) {
 	for range 30 {
 		capture(t, q, 1, 0, 1<<20, 1)
 	}
-	s.await("the link is dropped", func(s Status) bool { return !s.Connected && !s.Redundant && s.FailingFor > 0 })
+	s.await("a new connection has replaced the frozen one", func(s Status) bool { return s.Acknowledged.Position == 30 })
+	proxy.Cut()
+	capture(t, q, 1, 0, 10, 1)
+	s.await("the standby is missed", func(s Status) bool { return !s.Connected && !s.Redundant && s.FailingFor > 0 })
 	deliver(t, q, 25)
 	proxy.Restore()
 	s.catchUp()
