@@ -50,8 +50,10 @@ func (b *Bank) pgbench(ctx context.Context, program string, perSecond int, seed 
 		\set bid random(1, %d)
 		\set delta random(-%d, %[4]d)
 		BEGIN; %s; END;`, b.accounts, tellers, branches, largestAmount, strings.Join(transfer, ";\n")))
-	output, err := cmd.CombinedOutput()
-	return fmt.Errorf("pgbench ended (%v): %s", err, output)
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("pgbench: %w: %s", err, output)
+	}
+	return nil
 }
 
 func (b *Bank) transfer(random *rand.Rand) error {

@@ -2,6 +2,7 @@ package testload
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"testing"
@@ -66,6 +67,6 @@ func (r *repeater) awaitGrowth(t testing.TB, what string, count func() (int64, e
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		return fmt.Errorf("the count stays at %d; the last error was: %v", n, r.lastErr)
+		return errors.Join(fmt.Errorf("the count stays at %d", n), r.lastErr)
 	})
 }
