@@ -12,6 +12,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
+	"github.com/sqlsync-io/sqlsync/listener"
 )
 
 // ledgerFormat is the version of the two tables below, and of record.
@@ -29,14 +30,20 @@ var errFenced = errors.New("another writer has claimed this listener's checkpoin
 type ledger struct {
 	db                      target.Database
 	owner, stream, listener string
-	// holder is written into the row at each claim, which shuts out every earlier connection.
-	holder string
+	// token is written into the row at each claim, which shuts out every earlier connection.
+	token string
 }
 
 // checkpoint is the listener's row.
 type checkpoint struct {
 	epoch    uint64
+	holder   string
 	position event.Position
+}
+
+// supersedes reports whether the row belongs to a later claim, or to a rival for the same epoch.
+func (c *checkpoint) supersedes(claim listener.Claim) bool {
+	return c.epoch > claim.Epoch || c.epoch == claim.Epoch && c.holder != claim.Holder
 }
 
 // phase is how far a table's copy has come.
@@ -63,7 +70,7 @@ type record struct {
 func (l *ledger) checkpoints() string { return l.db.Table(l.db.Place(checkpointsTable)) }
 func (l *ledger) records() string     { return l.db.Table(l.db.Place(recordsTable)) }
 func (l *ledger) mine() string        { return " WHERE owner = " + l.db.Literal(l.owner) }
-func (l *ledger) held() string        { return l.mine() + " AND holder = " + l.db.Literal(l.holder) }
+func (l *ledger) held() string        { return l.mine() + " AND token = " + l.db.Literal(l.token) }
 
 func (l *ledger) exec(ctx context.Context, session target.Session, statement string) (int64, error) {
 	result, err := session.ExecContext(ctx, statement)
@@ -79,14 +86,28 @@ func (l *ledger) exists(ctx context.Context, session target.Session) (bool, erro
 	return len(found) == 2, classify(l.db, err)
 }
 
+// awaitTurn keeps other listeners from creating what they share with this one until the transaction
+// ends. In PostgreSQL, all but one of those that create an object at once fail, even with IF NOT EXISTS.
+func (l *ledger) awaitTurn(ctx context.Context, session target.Session) error {
+	if session.Server().Engine != event.Postgres {
+		return nil
+	}
+	const key = 0x73716c73796e63 // "sqlsync"
+	_, err := l.exec(ctx, session, fmt.Sprintf("SELECT pg_catalog.pg_advisory_xact_lock(%d)", key))
+	return err
+}
+
 func (l *ledger) create(ctx context.Context, session target.Session) error {
+	if err := l.awaitTurn(ctx, session); err != nil {
+		return err
+	}
 	text, options := "TEXT", ""
 	if engine := session.Server().Engine; engine == event.MySQL || engine == event.MariaDB {
 		text, options = "LONGTEXT", " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4"
 	}
 	for _, definition := range []string{
 		l.checkpoints() + ` (owner VARCHAR(16) NOT NULL PRIMARY KEY, stream TEXT NOT NULL, listener TEXT NOT NULL,
-			format INTEGER NOT NULL, epoch BIGINT NOT NULL, holder VARCHAR(32) NOT NULL, applied BIGINT NOT NULL)`,
+			format INTEGER NOT NULL, epoch BIGINT NOT NULL, holder TEXT NOT NULL, token VARCHAR(32) NOT NULL, applied BIGINT NOT NULL)`,
 		l.records() + ` (owner VARCHAR(16) NOT NULL, id VARCHAR(32) NOT NULL, record ` + text + ` NOT NULL, PRIMARY KEY (owner, id))`,
 	} {
 		if _, err := l.exec(ctx, session, "CREATE TABLE IF NOT EXISTS "+definition+options); err != nil {
@@ -100,7 +121,8 @@ func (l *ledger) create(ctx context.Context, session target.Session) error {
 func (l *ledger) read(ctx context.Context, session target.Session) (*checkpoint, error) {
 	var format int
 	var epoch, position int64
-	err := session.QueryRowContext(ctx, "SELECT format, epoch, applied FROM "+l.checkpoints()+l.mine()).Scan(&format, &epoch, &position)
+	var holder string
+	err := session.QueryRowContext(ctx, "SELECT format, epoch, holder, applied FROM "+l.checkpoints()+l.mine()).Scan(&format, &epoch, &holder, &position)
 	switch {
 	case errors.Is(err, sql.ErrNoRows):
 		return nil, nil
@@ -109,18 +131,21 @@ func (l *ledger) read(ctx context.Context, session target.Session) (*checkpoint,
 	case format != ledgerFormat:
 		return nil, connection.Fatal(fmt.Errorf("the target's checkpoint has format %d, and this sqlsync reads %d: upgrade sqlsync", format, ledgerFormat))
 	}
-	return &checkpoint{uint64(epoch), event.Position(position)}, nil
+	return &checkpoint{uint64(epoch), holder, event.Position(position)}, nil
 }
 
-// claim makes this process the row's only writer, unless the row has seen a higher epoch.
-func (l *ledger) claim(ctx context.Context, session target.Session, epoch uint64, first bool) error {
-	l.holder = rand.Text()
-	statement := fmt.Sprintf("UPDATE %s SET holder = %s, epoch = %d%s AND epoch <= %[3]d", l.checkpoints(), l.db.Literal(l.holder), epoch, l.mine())
-	if first {
-		statement = fmt.Sprintf("INSERT INTO %s (owner, stream, listener, format, epoch, holder, applied) VALUES (%s, %s, %s, %d, %d, %s, 0)", l.checkpoints(),
-			l.db.Literal(l.owner), l.db.Literal(l.stream), l.db.Literal(l.listener), ledgerFormat, epoch, l.db.Literal(l.holder))
+// claim makes this process the row's only writer, if the row still has the epoch with which it was
+// seen. Nil stands for no row.
+func (l *ledger) claim(ctx context.Context, session target.Session, claim listener.Claim, seen *checkpoint) error {
+	l.token = rand.Text()
+	holder, token := l.db.Literal(claim.Holder), l.db.Literal(l.token)
+	if seen == nil {
+		return fenced(l.exec(ctx, session, fmt.Sprintf(
+			"INSERT INTO %s (owner, stream, listener, format, epoch, holder, token, applied) VALUES (%s, %s, %s, %d, %d, %s, %s, 0)", l.checkpoints(),
+			l.db.Literal(l.owner), l.db.Literal(l.stream), l.db.Literal(l.listener), ledgerFormat, claim.Epoch, holder, token)))
 	}
-	return fenced(l.exec(ctx, session, statement))
+	return fenced(l.exec(ctx, session, fmt.Sprintf("UPDATE %s SET epoch = %d, holder = %s, token = %s%s AND epoch = %d",
+		l.checkpoints(), claim.Epoch, holder, token, l.mine(), seen.epoch)))
 }
 
 // move locks the row and sets its position, if it is still held and where it was.

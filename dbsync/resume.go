@@ -42,34 +42,20 @@ func (s *Synchronizer) reconnect(ctx context.Context) (event.Position, error) {
 	if err := s.sessions.connect(ctx); err != nil {
 		return 0, err
 	}
-	session, claim := s.sessions.main, s.stream.claim
+	session := s.sessions.main
 	exists, err := s.ledger.exists(ctx, session)
-	var row *checkpoint
-	if exists {
-		row, err = s.ledger.read(ctx, session)
-	}
-	switch {
-	case err != nil:
+	if err != nil {
 		return 0, err
-	case row == nil && claim.Home != "" && claim.Home != s.db.Address():
-		return 0, connection.Fatal(fmt.Errorf("this data directory was made for another target, %s, and %s has no checkpoint of its stream: "+
-			"correct the URL, or use another data directory or listener name", claim.Home, s.db.Address()))
-	case row != nil && row.epoch > claim.Epoch:
-		return 0, connection.Fatal(fmt.Errorf("%w, with epoch %d; this node has %d", errFenced, row.epoch, claim.Epoch))
 	}
-	if err := session.EndRivals(ctx); err != nil {
-		return 0, classify(s.db, err)
+	// Merely beginning a transaction changes a SQLite file, or waits for its holder.
+	if _, err := s.claimable(ctx, session, exists); err != nil {
+		return 0, err
 	}
+	var row *checkpoint
 	err = s.transact(ctx, session, func() (err error) {
-		if !exists {
-			if err := s.ledger.create(ctx, session); err != nil {
-				return err
-			}
+		if err = s.takeOver(ctx, session, exists); err == nil {
+			row, err = s.ledger.read(ctx, session)
 		}
-		if err := s.ledger.claim(ctx, session, claim.Epoch, row == nil); err != nil {
-			return err
-		}
-		row, err = s.ledger.read(ctx, session)
 		return err
 	})
 	if err != nil {
@@ -77,6 +63,46 @@ func (s *Synchronizer) reconnect(ctx context.Context) (event.Position, error) {
 	}
 	s.stream.lastUsed = time.Now()
 	return row.position, nil
+}
+
+// claimable returns the checkpoint, or nil if there is none, unless this node must leave it alone.
+func (s *Synchronizer) claimable(ctx context.Context, session target.Session, ledgerExists bool) (row *checkpoint, err error) {
+	if ledgerExists {
+		row, err = s.ledger.read(ctx, session)
+	}
+	switch claim := s.stream.claim; {
+	case err != nil:
+		return nil, err
+	case row == nil && claim.Home != "" && claim.Home != s.db.Address():
+		return nil, connection.Fatal(fmt.Errorf("this data directory was made for another target, %s, and %s has no checkpoint of its stream: "+
+			"correct the URL, or use another data directory or listener name", claim.Home, s.db.Address()))
+	case row != nil && row.supersedes(claim):
+		return nil, connection.Fatal(fmt.Errorf("%w (holder %q; this node has epoch %d): only the cluster's active node may write to the target",
+			listener.SupersededError{Epoch: row.epoch}, row.holder, claim.Epoch))
+	}
+	return row, nil
+}
+
+// takeOver ends the earlier holder's sessions and claims the checkpoint. It runs in a transaction,
+// which a successor ends: so a node that stalls here cannot turn on that successor when it wakes.
+func (s *Synchronizer) takeOver(ctx context.Context, session target.Session, ledgerExists bool) error {
+	seen, err := s.claimable(ctx, session, ledgerExists)
+	if err != nil {
+		return err
+	}
+	if err := session.EndRivals(ctx); err != nil {
+		return classify(s.db, err)
+	}
+	if !ledgerExists {
+		if err := s.ledger.create(ctx, session); err != nil {
+			return err
+		}
+	}
+	if err := s.ledger.claim(ctx, session, s.stream.claim, seen); err != nil {
+		return err
+	}
+	// A rival that connected meanwhile may be in MySQL's DDL, which lets go of the row as it starts.
+	return classify(s.db, session.EndRivals(ctx))
 }
 
 // ensureAlive replaces a closed or half-open connection before it is written to.

@@ -66,6 +66,9 @@ func (s *sessions) with(ctx context.Context, work func(target.Session) error) (e
 			return fmt.Errorf("target: %w", err)
 		}
 	}
+	if session.Server().Identity != s.main.Server().Identity {
+		return errors.New("the target has restarted or failed over since its checkpoint was claimed")
+	}
 	return work(session)
 }
 

@@ -64,9 +64,17 @@ func (s *session) Ping(ctx context.Context) error {
 	return s.PingContext(ctx)
 }
 
-func (s *session) Begin(ctx context.Context) error    { return s.exec(ctx, "START TRANSACTION") }
-func (s *session) Commit(ctx context.Context) error   { return s.exec(ctx, "COMMIT") }
+func (s *session) Begin(ctx context.Context) error    { return s.onPrimary(ctx, "START TRANSACTION") }
+func (s *session) Commit(ctx context.Context) error   { return s.onPrimary(ctx, "COMMIT") }
 func (s *session) Rollback(ctx context.Context) error { return s.exec(ctx, "ROLLBACK") }
+
+// onPrimary keeps a privileged user, whom read_only does not stop, from writing to a demoted server.
+func (s *session) onPrimary(ctx context.Context, query string) error {
+	if err := s.CheckPrimary(ctx); err != nil {
+		return err
+	}
+	return s.exec(ctx, query)
+}
 
 func (s *session) exec(ctx context.Context, query string) error {
 	_, err := s.ExecContext(ctx, query)
@@ -80,6 +88,9 @@ func (s *session) Describe(ctx context.Context, names []event.TableName) (map[ev
 	}
 	descriptions := map[event.TableName]*target.Description{}
 	for _, table := range tables {
+		if table.Options == "ENGINE=" { // as MariaDB shows a table in the making
+			return nil, failure{target.Refused, fmt.Sprintf("the target table %s is being created or altered, or cannot be opened", table.TableName)}
+		}
 		if !slices.Contains(s.transactional, table.Options) {
 			return nil, failure{target.Refused, fmt.Sprintf(
 				"the target table %s has %s, which cannot roll back, so a crash could double its rows; run ALTER TABLE %s ENGINE=InnoDB",

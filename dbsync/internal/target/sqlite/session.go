@@ -27,7 +27,7 @@ func (s *session) Ping(ctx context.Context) error {
 	return errors.Join(s.CheckFile(), s.PingContext(ctx))
 }
 
-// EndRivals has nothing to do: a file's locks end with the process that holds them.
+// EndRivals can do nothing: a file's locks end only with the process or transaction that holds them.
 func (s *session) EndRivals(context.Context) error { return nil }
 
 // Begin switches to WAL mode, so that a session that only reads leaves the file as it is.
