@@ -27,6 +27,7 @@ type Connector struct {
 	copyOnly  bool
 	log       *slog.Logger
 	// replicaID stays the same across reconnects, so that the server ends a half-open predecessor.
+	// It differs between nodes, whose readers would otherwise end each other.
 	replicaID uint32
 	charsets  binlog.Charsets
 
@@ -82,6 +83,10 @@ func (c *Connector) Traverse(ctx context.Context, _ source.Checkpoint, sink sour
 	s := c.stream.Load()
 	if s == nil {
 		return errNotStarted
+	}
+	if c.server.FollowsPrimary {
+		err := s.runOnPrimary(ctx, sink)
+		return cmp.Or(ctx.Err(), err)
 	}
 	return s.run(ctx, sink)
 }

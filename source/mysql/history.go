@@ -29,7 +29,7 @@ func explain(err error, at *cursor.Cursor) error {
 	case connection.IsFatal(err):
 		return err
 	case errorNumber(err) == errLogRefused:
-		return broken("the server cannot send its binary log after %s, most likely because it was purged or reset (%w)", at, err)
+		return broken("the server cannot send its binary log after %s, most likely because it was purged or reset, or the server was promoted while it lagged (%w)", at, err)
 	case errors.Is(err, binlog.ErrCorrupt):
 		return broken("near %s: %w", at, err)
 	}
@@ -121,7 +121,8 @@ func prove(ctx context.Context, conn *mysql.Conn, server settings, at *cursor.Cu
 	case !end.Covers(at) && same:
 		return broken("the server's log ends at %s, before the saved position, %s: it was reset, or the server was restored from a backup", end, at)
 	case !end.Covers(at):
-		return broken("the address now leads to another server (%s, not %s), which has %s and lacks some of the %s that were already read", server.serverName(), at.Server, end, at)
+		return broken("the address now leads to another server (%s, not %s), which has %s and lacks some of the %s that were already read: "+
+			"it was promoted while it lagged, or it is not the primary and needs read_only = ON", server.serverName(), at.Server, end, at)
 	case same:
 		return proveFile(ctx, conn, at)
 	}

@@ -32,6 +32,7 @@ type stream struct {
 	engine    event.Engine
 	database  string // the URL's
 	endpoint  mysql.Endpoint
+	identity  string
 	dump      *dump
 	captured  *captured
 	// backlogEnd is where the log ended when the stream was opened.
@@ -56,7 +57,7 @@ type stream struct {
 }
 
 func (c *Connector) openStream(ctx context.Context, conn *mysql.Conn, from source.Checkpoint, sink source.Sink) (s *stream, err error) {
-	s = &stream{connector: c, engine: conn.Engine, database: conn.Database, endpoint: conn.Endpoint, sink: sink}
+	s = &stream{connector: c, engine: conn.Engine, database: conn.Database, endpoint: conn.Endpoint, identity: conn.Identity, sink: sink}
 	resuming := from.Position != 0
 	if resuming {
 		if s.cursor, err = cursor.Parse(from.State); err != nil {
