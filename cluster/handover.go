@@ -39,10 +39,11 @@ func (c *Coordinator) Handover(ctx context.Context) (successor string, err error
 		if name == "" {
 			return fmt.Errorf("no other member can host group %s: start one that has host_data: true and the group's server group", c.config.Group)
 		}
-		if lease := c.lease; max(lease.Mirrored, lease.Delivered) < lease.Released {
+		lease := c.lease
+		if lease.Standby != "" && !c.tenure.standby.status().Connected || max(lease.Mirrored, lease.Delivered) < lease.Released {
 			return fmt.Errorf("node %s does not have the queue of group %s yet: try again when sqlsync status shows the group as redundant", name, c.config.Group)
 		}
-		epoch = c.lease.Epoch
+		epoch = lease.Epoch
 		defer c.nudge()
 		return c.resign(ctx, name, handoverDrain)
 	})

@@ -113,7 +113,6 @@ func (c *Coordinator) begin(queue *eventqueue.Queue, asked time.Time) {
 	term.extend(asked, c.lease, eventqueue.Checkpoint{})
 	c.tenure = &tenure{Term: term}
 	c.followStandby()
-	c.publish()
 	if pipeline, err := c.config.Host.Start(term); err != nil {
 		c.tenure.failure = err
 	} else {

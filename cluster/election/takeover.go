@@ -78,8 +78,8 @@ const (
 // Bars reports whether the obstacle keeps the member from being the standby too.
 func (o Obstacle) Bars() bool { return o == OtherKey || o == OtherStream }
 
-// Decision is what a member does about the lease. Without an Obstacle it takes over from Origin
-// after Wait, if nothing has changed by then.
+// Decision is what a member does about the lease. Without an Obstacle it takes over from Origin,
+// or decides again after Wait at the latest.
 type Decision struct {
 	Obstacle Obstacle
 	Origin   Origin
@@ -114,6 +114,9 @@ func (v View) wait() time.Duration {
 	l := v.Lease
 	if l.Holder == v.Self {
 		return 0 // its last write did arrive, or it needs a higher epoch
+	}
+	if v.Remaining > 0 {
+		return v.Remaining
 	}
 	// Turns count from when the lease could first be taken, as far as this member has seen.
 	open := v.Watched
@@ -163,9 +166,10 @@ func Admits(l Lease, self, sender string, epoch uint64) bool {
 	return l.Standby == self && l.Holder.Name == sender && l.Epoch == epoch
 }
 
-// MayDiscard reports whether a member's queue is a copy that nobody needs.
+// MayDiscard reports whether a member's queue is a copy that nobody needs. That of a holder that
+// has restarted is still one of the two.
 func MayDiscard(v View) bool {
 	l := v.Lease
-	spare := l.Started && v.Remaining > 0 && l.Holder != v.Self && l.Standby != v.Self.Name
+	spare := l.Started && v.Remaining > 0 && l.Holder.Name != v.Self.Name && l.Standby != v.Self.Name
 	return spare && v.Disk.Started && !Decide(v).Obstacle.Bars() && max(l.Delivered, l.Mirrored) >= v.Disk.Head
 }

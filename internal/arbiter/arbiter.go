@@ -79,7 +79,7 @@ func (a *Arbiter) Read(ctx context.Context) (lease election.Lease, remaining tim
 	case version > format:
 		return election.Lease{}, 0, fmt.Errorf("the lease in %s has format %d, and this sqlsync reads format %d: run a newer sqlsync", a.address, version, format)
 	case json.Unmarshal(body, &lease) != nil || !lease.Exists() || lease.Stream == "":
-		return election.Lease{}, 0, fmt.Errorf("the lease in %s is damaged: while the node that was last active runs, run there: DELETE FROM %s WHERE %s", a.address, table, a.mine)
+		return election.Lease{}, 0, fmt.Errorf("the lease in %s is damaged: start the node that was last active, and have it written anew with: DELETE FROM %s WHERE %s", a.address, table, a.mine)
 	}
 	return lease, time.Duration(millis) * time.Millisecond, nil
 }

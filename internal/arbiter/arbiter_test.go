@@ -273,7 +273,7 @@ func TestSeveralHostsFollowThePrimary(t *testing.T) {
 				lease, _ := read(t, a)
 				_, err := a.Swap(t.Context(), lease, heldBy("a"), time.Hour, nil)
 				if there, _ := read(t, promoted); !there.Exists() {
-					return fmt.Errorf("not there: %v", err)
+					return errors.Join(errors.New("it is not there"), err)
 				}
 				return nil
 			})
