@@ -16,9 +16,24 @@ type Proxy struct {
 	to    string
 	cut   bool
 	links map[*link]struct{}
+	// stalled holds the directions in which nothing passes, and moved is signalled when it shrinks.
+	stalled Direction
+	moved   sync.Cond
+	// allowance is how many more bytes of requests pass before they stall, if it is positive.
+	allowance int
 
 	trap atomic.Pointer[trap]
 }
+
+// Direction is one or both of the ways through a Proxy.
+type Direction int
+
+// The directions.
+const (
+	Requests Direction = 1 << iota // from the client to the server
+	Answers
+	BothWays = Requests | Answers
+)
 
 // trap waits for a request whose answer is to be lost.
 type trap struct {
@@ -36,9 +51,16 @@ type link struct {
 // NewProxy forwards to addr, such as a server's Addr, until the test ends.
 func NewProxy(t testing.TB, addr string) *Proxy {
 	t.Helper()
-	listener, err := net.Listen("tcp", loopback+":0")
+	return NewProxyAt(t, loopback+":0", addr)
+}
+
+// NewProxyAt is NewProxy that listens on the given address.
+func NewProxyAt(t testing.TB, listen, addr string) *Proxy {
+	t.Helper()
+	listener, err := net.Listen("tcp", listen)
 	check(t, err)
 	p := &Proxy{Addr: listener.Addr().String(), to: addr, links: map[*link]struct{}{}}
+	p.moved.L = &p.mu
 	var running sync.WaitGroup
 	running.Go(func() {
 		for {
@@ -66,6 +88,7 @@ func (p *Proxy) Cut() {
 		l.close()
 	}
 	clear(p.links)
+	p.moved.Broadcast()
 }
 
 // Freeze leaves the existing connections half-open: nothing more passes, and neither end learns
@@ -78,11 +101,52 @@ func (p *Proxy) Freeze() {
 	}
 }
 
-// Restore lets new connections pass after Cut.
+// Stall holds back all that travels in a direction, on old and new connections, as a network that
+// drops packets does. Like TCP, it delivers all of it late, at Restore.
+func (p *Proxy) Stall(direction Direction) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.stalled |= direction
+}
+
+// StallAfter stalls requests once so many more bytes of them have passed.
+func (p *Proxy) StallAfter(bytes int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.allowance = bytes
+}
+
+// Stalled reports whether requests are held back.
+func (p *Proxy) Stalled() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.stalled&Requests != 0
+}
+
+// pass returns once so many bytes, or the end of the connection, may go on from one end of a link.
+func (p *Proxy) pass(l *link, from net.Conn, bytes int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	direction := Answers
+	if from == l.client {
+		direction = Requests
+	}
+	if direction == Requests && p.allowance > 0 {
+		if p.allowance -= bytes; p.allowance <= 0 {
+			p.stalled |= Requests
+		}
+	}
+	for p.stalled&direction != 0 && !p.cut {
+		p.moved.Wait()
+	}
+}
+
+// Restore undoes Cut and Stall.
 func (p *Proxy) Restore() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.cut = false
+	p.cut, p.stalled, p.allowance = false, 0, 0
+	p.moved.Broadcast()
 }
 
 // LoseAnswer lets the next unencrypted request that matches reach the server, and closes its
@@ -148,7 +212,7 @@ func (p *Proxy) forward(l *link, from, to net.Conn) {
 	buffer := make([]byte, 64<<10)
 	for {
 		n, err := from.Read(buffer)
-		if l.frozen.Load() {
+		if p.pass(l, from, n); l.frozen.Load() {
 			return
 		}
 		if p.swallows(l, from, buffer[:n]) {

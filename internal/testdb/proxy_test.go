@@ -38,6 +38,16 @@ func TestProxyFreezesCutsAndRestores(t *testing.T) {
 	expect("a connection made during the cut", dial(), time.Minute, "closed")
 	proxy.Restore()
 	expect("a connection made after the cut", dial(), time.Minute, "working")
+
+	for _, stall := range []func(){
+		func() { proxy.Stall(testdb.Requests) }, func() { proxy.Stall(testdb.Answers) }, func() { proxy.StallAfter(1) },
+	} {
+		stall()
+		stalled := dial()
+		expect("a stalled connection", stalled, 100*time.Millisecond, "silent")
+		proxy.Restore()
+		expect("a connection after the stall", stalled, time.Minute, "working")
+	}
 }
 
 func echo(conn net.Conn, wait time.Duration) string {
