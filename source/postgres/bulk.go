@@ -204,9 +204,8 @@ func (s *session) releaseBeside(ctx context.Context, safe event.Position) error 
 		return err
 	}
 	defer hangUp(conn)
-	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	lingering, cancel := linger(ctx)
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(goodbyeTimeout, cancel) })()
 	return s.release(lingering, conn, safe)
 }
 

@@ -136,6 +136,13 @@ func hangUp(conn *pgconn.PgConn) {
 	conn.Close(ctx)
 }
 
+// linger returns a context that ends a little after ctx.
+func linger(ctx context.Context) (context.Context, context.CancelFunc) {
+	lingering, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(goodbyeTimeout, cancel) })
+	return lingering, func() { stop(); cancel() }
+}
+
 // warnings logs each text once.
 type warnings struct {
 	log  *slog.Logger

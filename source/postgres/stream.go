@@ -56,6 +56,9 @@ func (s *session) openStream(ctx context.Context, from event.Position) (err erro
 		}
 	}
 	st := &stream{socket: sender.Conn(), safe: &s.safe}
+	// A start that was cut short would hold the slot for a moment more, against the last confirmation.
+	ctx, cancel := linger(ctx)
+	defer cancel()
 	if err := st.start(ctx, sender, s.name, from); err != nil {
 		st.close()
 		return fmt.Errorf("start replication from slot %s: %w", s.name, err)
