@@ -61,7 +61,7 @@ func TestATakeoverEndsAllThatAFrozenNodeHolds(t *testing.T) {
 		_, err = bystander.Barrier(t.Context())
 		must(t, err)
 		proxy.Cut()
-		<-old.ended
+		same(t, <-old.ended != nil, true)
 	})
 }
 
@@ -128,7 +128,7 @@ func TestAStandbyThatLacksCapturedChangesIsRefused(t *testing.T) {
 	standby.Server.Stop(t)
 	r.run("INSERT INTO kv VALUES (1, 0)", "c kv (1,0)")
 	r.db.Server.Crash(t)
-	<-r.ended
+	same(t, <-r.ended != nil, true)
 	r.kill()
 	standby.Server.Start(t)
 	standby.Promote(t)
@@ -177,7 +177,7 @@ func TestNothingRunsAheadOfASynchronizedStandby(t *testing.T) {
 	await(t, primary, "count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'WaitForStandbyConfirmation'")
 
 	primary.Server.Crash(t)
-	<-r.ended
+	same(t, <-r.ended != nil, true)
 	r.kill()
 	standby.Server.Start(t)
 	standby.Promote(t)
