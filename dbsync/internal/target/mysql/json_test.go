@@ -1,6 +1,12 @@
 package mysql_test
 
-import "testing"
+import (
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"testing"
+)
 
 func TestAnUpdateBetweenEqualDocumentsIsWritten(t *testing.T) {
 	onBoth(t, func(f fixture) {
@@ -40,5 +46,22 @@ func TestDecimalsInDocumentsKeepTheirDigits(t *testing.T) {
 			f.counts(1)(f.DeleteExact(f.Context(), table, numbered(0, 1, "#", document)))
 			f.counts(29)(f.Delete(f.Context(), table, []int{0}, numbered(0, 30, "#", null)))
 		}
+	})
+}
+
+func TestDoublesInDocumentsKeepTheirLastDigit(t *testing.T) {
+	onBoth(t, func(f fixture) {
+		random := rand.New(rand.NewPCG(1, 2))
+		var numbers []string
+		for i := range 300 {
+			mantissa := strconv.FormatFloat(1+9*random.Float64(), 'f', -1, 64)
+			far, err := strconv.ParseFloat(fmt.Sprintf("%.*se-%d", 3+i%16, mantissa, 20+i/2), 64)
+			f.ok(err)
+			numbers = append(numbers, mantissa, strconv.FormatFloat(far, 'e', -1, 64))
+		}
+		document := `{"n": [` + strings.Join(numbers, ", ") + "]}"
+		table := f.create("(id int PRIMARY KEY, j json)")
+		f.ok(f.Insert(f.Context(), table, numbered(0, 1, "#", document)))
+		f.expect("SELECT j FROM t", document)
 	})
 }
