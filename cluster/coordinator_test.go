@@ -40,7 +40,7 @@ func TestNobodyTakesOverAcrossAGap(t *testing.T) {
 	// Without a standby, what is queued is not released.
 	released, head := s.progress()[1], s.commit(5)
 	s.until("more is queued", func() bool { return uint64(active.store.Holding().Head.Position) == head })
-	check(t, active.term.Load().Record(t.Context()))
+	s.until("the lease is written", func() bool { return active.term.Load().Record(t.Context()) == nil })
 	if status := active.Status(); uint64(s.lease().Released) != released || status.Redundant {
 		t.Fatalf("%+v with %+v", status, s.lease())
 	}
@@ -62,7 +62,8 @@ func TestWithoutRedundancyAnyMemberGoesOnFromTheSource(t *testing.T) {
 	active, _ := s.settle(nodes...)
 	s.flows()
 	term := active.term.Load()
-	check(t, term.Queue.SetStopped(listenerName, true), term.Record(t.Context()))
+	check(t, term.Queue.SetStopped(listenerName, true))
+	s.until("the stop is recorded", func() bool { return term.Record(t.Context()) == nil })
 	s.commit(5)
 	active.crash()
 
@@ -129,7 +130,7 @@ func TestArbiterOutageStopsCaptureAndCausesNoTakeover(t *testing.T) {
 	s.flows()
 
 	// Nor does the loss of the row.
-	check(t, s.leases.Remove(t.Context()))
+	s.removeLease()
 	s.flows()
 	if lease := s.lease(); lease.Epoch != term.Epoch || lease.Holder != term.Holder {
 		t.Fatalf("the lease is %+v", lease)
@@ -248,7 +249,7 @@ func TestStartedQueueFoundsTheCluster(t *testing.T) {
 	single := s.start("single")[0]
 	s.flows()
 	single.stop()
-	check(t, s.leases.Remove(t.Context()))
+	s.removeLease()
 
 	empty := s.newNode("empty")
 	if active, _ := s.settle(single.start(), empty.start()); active != single || empty.Stream() != "stream of single" {

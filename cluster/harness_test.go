@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -57,10 +57,16 @@ func (s *site) openArbiter() *arbiter.Arbiter {
 	return a
 }
 
-func (s *site) lease() election.Lease {
-	lease, _, err := s.leases.Read(s.t.Context())
-	check(s.t, err)
+func (s *site) lease() (lease election.Lease) {
+	testdb.Eventually(s.t, "the lease is read", func() (err error) {
+		lease, _, err = s.leases.Read(s.t.Context())
+		return err
+	})
 	return lease
+}
+
+func (s *site) removeLease() {
+	testdb.Eventually(s.t, "the lease is removed", func() error { return s.leases.Remove(s.t.Context()) })
 }
 
 // node outlives its processes, as its data directory does.
@@ -92,10 +98,17 @@ func (s *site) start(names ...string) (nodes []*node) {
 	return nodes
 }
 
+var hosts atomic.Int32
+
+// newHost returns a loopback host that nothing else uses, so that both of a member's ports are free.
+func newHost() string {
+	i := int(hosts.Add(1))
+	return fmt.Sprintf("127.%d.%d.%d", 128+i/250%100, os.Getpid()%256, 1+i%250)
+}
+
 func (n *node) start() *node {
 	t, keys := n.t, crypto.NewKeyring(n.key)
-	// A loopback host of its own has both ports free.
-	host := fmt.Sprintf("127.78.%d.%d", rand.N(256), 1+rand.N(254))
+	host := newHost()
 	server, err := link.Listen(host+":7947", keys, nil)
 	check(t, err)
 	g, err := gossip.Start(t.Context(), gossip.Config{Cluster: "test", Name: n.name, Bind: host + ":7946", Peers: n.peers, Keys: keys, Profile: gossip.Profile{HostData: true}})

@@ -35,7 +35,7 @@ type Config struct {
 	URL string
 	// Dir is where a relative SQLite path starts.
 	Dir string
-	// Create allows for making a SQLite file that is missing.
+	// Create is set if a SQLite file is the arbiter's own, to make and to switch to WAL mode.
 	Create         bool
 	Cluster, Group string
 }
@@ -45,6 +45,7 @@ type Arbiter struct {
 	engine
 	// key is the names of cluster and group as values, and mine the condition for their rows.
 	key, mine string
+	timeout   time.Duration // of a statement
 
 	mu   sync.Mutex
 	conn conn // nil until it is needed, and after a failure
@@ -62,7 +63,7 @@ func New(config Config) (*Arbiter, error) {
 		return nil, err
 	}
 	clusterName, groupName := e.Literal(config.Cluster), e.Literal(config.Group)
-	return &Arbiter{engine: e, key: clusterName + ", " + groupName, mine: "cluster_name = " + clusterName + " AND group_name = " + groupName}, nil
+	return &Arbiter{engine: e, timeout: statementTimeout, key: clusterName + ", " + groupName, mine: "cluster_name = " + clusterName + " AND group_name = " + groupName}, nil
 }
 
 func (a *Arbiter) part(name string) string { return a.mine + " AND part = " + a.Literal(name) }
@@ -144,13 +145,13 @@ func (a *Arbiter) is(lease election.Lease) string {
 func (a *Arbiter) insert(ctx context.Context, part string, lease election.Lease, ttl time.Duration, body string) (bool, error) {
 	statement := fmt.Sprintf("INSERT INTO %s (cluster_name, group_name, part, format, revision, epoch, holder, expires_ms, body) VALUES (%s, %s, %d, %d, %d, %s, %s + %d, %s)%s",
 		table, a.key, a.Literal(part), format, lease.Revision, lease.Epoch, a.holder(lease), a.now, ttl.Milliseconds(), a.Literal(body), a.onConflict)
-	rows, err := a.exec(ctx, statement)
+	rows, err := a.exec(ctx, a.timeout, statement)
 	if a.kind(err) == noTable {
 		// Of two nodes that make the table at once, one may fail although it is then there.
-		_, failure := a.exec(ctx, fmt.Sprintf(`CREATE TABLE IF NOT EXISTS %s (cluster_name VARCHAR(%d) NOT NULL, group_name VARCHAR(%[2]d) NOT NULL,
+		_, failure := a.exec(ctx, ddlTimeout, fmt.Sprintf(`CREATE TABLE IF NOT EXISTS %s (cluster_name VARCHAR(%d) NOT NULL, group_name VARCHAR(%[2]d) NOT NULL,
 			part VARCHAR(64) NOT NULL, format INTEGER NOT NULL, revision BIGINT NOT NULL, epoch BIGINT NOT NULL, holder VARCHAR(64) NOT NULL,
 			expires_ms BIGINT NOT NULL, body %s NOT NULL, PRIMARY KEY (cluster_name, group_name, part))%s`, table, maxName, a.text, a.tableOptions))
-		if rows, err = a.exec(ctx, statement); failure != nil && a.kind(err) == noTable {
+		if rows, err = a.exec(ctx, a.timeout, statement); failure != nil && a.kind(err) == noTable {
 			err = failure
 		}
 	}
@@ -162,7 +163,7 @@ func (a *Arbiter) insert(ctx context.Context, part string, lease election.Lease,
 
 // change reports whether a statement found a row.
 func (a *Arbiter) change(ctx context.Context, statement string) (bool, error) {
-	rows, err := a.exec(ctx, statement)
+	rows, err := a.exec(ctx, a.timeout, statement)
 	if a.kind(err) == noTable {
 		return false, nil
 	}
@@ -171,7 +172,7 @@ func (a *Arbiter) change(ctx context.Context, statement string) (bool, error) {
 
 // scan reports whether a query found a row.
 func (a *Arbiter) scan(ctx context.Context, query string, into ...any) (found bool, err error) {
-	err = a.use(ctx, func(ctx context.Context, c conn) error {
+	err = a.use(ctx, a.timeout, func(ctx context.Context, c conn) error {
 		err := c.QueryRowContext(ctx, query).Scan(into...)
 		if found = err == nil; errors.Is(err, sql.ErrNoRows) {
 			return nil
@@ -207,7 +208,7 @@ func (a *Arbiter) dropIfEmpty(ctx context.Context) error {
 	var rows int
 	found, err := a.scan(ctx, "SELECT COUNT(*) FROM "+table, &rows)
 	if found && rows == 0 {
-		_, err = a.exec(ctx, "DROP TABLE IF EXISTS "+table)
+		_, err = a.exec(ctx, ddlTimeout, "DROP TABLE IF EXISTS "+table)
 	}
 	return err
 }

@@ -20,6 +20,8 @@ import (
 
 func TestMain(m *testing.M) { testdb.Main(m) }
 
+const patient = 30 * time.Second
+
 var (
 	servers = []testdb.Engine{testdb.Postgres, testdb.MySQL, testdb.MariaDB}
 	engines = append([]testdb.Engine{testdb.SQLite}, servers...)
@@ -36,6 +38,7 @@ func open(t *testing.T, url, group string) *arbiter.Arbiter {
 	t.Helper()
 	a, err := arbiter.New(arbiter.Config{URL: url, Cluster: `it's \ ünï`, Group: group})
 	check(t, err)
+	a.SetTimeout(patient)
 	t.Cleanup(func() { check(t, a.Close()) })
 	return a
 }
@@ -192,6 +195,7 @@ func TestMissingFileIsMadeOnlyIfAllowed(t *testing.T) {
 	wantError(t, err, "check the path")
 	a, err := arbiter.New(arbiter.Config{URL: "sqlite:leases.db", Dir: dir, Create: true})
 	check(t, err)
+	a.SetTimeout(patient)
 	swap(t, a, none, heldBy("a"), nil)
 	check(t, a.Close())
 }
@@ -204,7 +208,9 @@ func TestLockedLeaseFailsAndRecovers(t *testing.T) {
 		check(t, err)
 		_, err = tx.Exec("UPDATE sqlsync_leases SET expires_ms = expires_ms + 1")
 		check(t, err)
+		a.SetTimeout(time.Second)
 		_, err = a.Swap(t.Context(), lease, lease, time.Hour, nil)
+		a.SetTimeout(patient)
 		check(t, tx.Rollback())
 		wantError(t, err, "lock")
 		testdb.Eventually(t, "the lease is renewed", func() error {
@@ -223,7 +229,9 @@ func TestBrokenConnectionIsReplaced(t *testing.T) {
 		lease := swap(t, a, none, heldBy("a"), nil)
 
 		proxy.Freeze()
+		a.SetTimeout(time.Second)
 		_, _, err := a.Read(t.Context())
+		a.SetTimeout(patient)
 		wantError(t, err, "gave no answer")
 		read(t, a)
 

@@ -15,7 +15,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
 )
 
-// hostTimeout is the time for each host of a URL, so that a silent one does not hide the others.
+// hostTimeout is the time for each of a URL's several hosts, so that a silent one does not hide the others.
 const hostTimeout = 1500 * time.Millisecond
 
 // engine is what differs between databases.
@@ -51,7 +51,9 @@ func postgresEngine(url string) (engine, error) {
 	if err != nil {
 		return engine{}, err
 	}
-	server.LimitConnect(hostTimeout)
+	if server.FollowsPrimary {
+		server.LimitConnect(hostTimeout)
+	}
 	return engine{
 		Quoter: postgres.Quoter, address: server.Address(),
 		connect: func(ctx context.Context) (conn, error) { return server.Connect(ctx, "sqlsync lease") },
@@ -85,8 +87,11 @@ func mysqlEngine(url string) (engine, error) {
 
 // connectMySQL refuses a replica even if it is the only host, since its lease may be old.
 func connectMySQL(ctx context.Context, server mysql.Server, address string) (conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, hostTimeout)
-	defer cancel()
+	if server.FollowsPrimary {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, hostTimeout)
+		defer cancel()
+	}
 	server.Chooser, server.FollowsPrimary = connection.NewRotation(address), true
 	c, err := server.Connect(ctx)
 	if err != nil {
@@ -114,14 +119,15 @@ func sqliteEngine(config Config) (engine, error) {
 	if err != nil {
 		return engine{}, err
 	}
-	open := sqlite.Open
-	if config.Create {
-		open = sqlite.OpenOrCreate
-	}
+	pragmas := []string{"busy_timeout(900)", "synchronous(FULL)"}
 	return engine{
 		Quoter: sqlite.Quoter{}, address: "sqlite:" + path,
 		connect: func(ctx context.Context) (conn, error) {
-			return open(ctx, path, "busy_timeout(900)", "synchronous(FULL)")
+			if !config.Create {
+				return sqlite.Open(ctx, path, pragmas...) // a source, which switches to WAL itself
+			}
+			// Without WAL, the members that poll would hold up the one that renews.
+			return sqlite.OpenOrCreate(ctx, path, append(pragmas, "journal_mode(WAL)")...)
 		},
 		kind:       sqliteFailure,
 		now:        "CAST(unixepoch('subsec') * 1000 AS INTEGER)",

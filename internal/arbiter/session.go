@@ -13,6 +13,7 @@ import (
 const (
 	// statementTimeout leaves the holder time to try again before its lease lapses.
 	statementTimeout = time.Second
+	ddlTimeout       = 5 * time.Second
 	connectTimeout   = 5 * time.Second
 )
 
@@ -23,7 +24,7 @@ type conn interface {
 }
 
 // use runs one statement. After a failure the next connects anew, and so finds a new primary.
-func (a *Arbiter) use(ctx context.Context, statement func(context.Context, conn) error) (err error) {
+func (a *Arbiter) use(ctx context.Context, timeout time.Duration, statement func(context.Context, conn) error) (err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.conn == nil {
@@ -35,7 +36,7 @@ func (a *Arbiter) use(ctx context.Context, statement func(context.Context, conn)
 		}
 		a.conn = c
 	}
-	bounded, cancel := context.WithTimeout(ctx, statementTimeout)
+	bounded, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	if err = statement(bounded, a.conn); err == nil {
 		return nil
@@ -45,13 +46,13 @@ func (a *Arbiter) use(ctx context.Context, statement func(context.Context, conn)
 		_ = a.disconnect() // the statement's error says more
 	}
 	if errors.Is(bounded.Err(), context.DeadlineExceeded) {
-		return fmt.Errorf("arbiter %s gave no answer in %s: check the network, the database's load, and that nothing locks the table %s", a.address, statementTimeout, table)
+		return fmt.Errorf("arbiter %s gave no answer in %s: check the network, the database's load, and that nothing locks the table %s", a.address, timeout, table)
 	}
 	return fmt.Errorf("arbiter %s: %w; %s", a.address, err, remedies[kind])
 }
 
-func (a *Arbiter) exec(ctx context.Context, statement string) (rows int64, err error) {
-	err = a.use(ctx, func(ctx context.Context, c conn) error {
+func (a *Arbiter) exec(ctx context.Context, timeout time.Duration, statement string) (rows int64, err error) {
+	err = a.use(ctx, timeout, func(ctx context.Context, c conn) error {
 		result, err := c.ExecContext(ctx, a.durably+statement)
 		if err == nil {
 			rows, err = result.RowsAffected()
