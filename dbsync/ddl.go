@@ -50,18 +50,29 @@ func (s *Synchronizer) createFrom(ctx context.Context, blueprint schema.Blueprin
 			return err
 		}
 		for _, object := range blueprint.Requires {
-			var exists bool
-			err := session.QueryRowContext(ctx, object.Exists).Scan(&exists)
-			if err == nil && !exists {
-				_, err = session.ExecContext(ctx, object.Create)
-			}
-			if err != nil {
-				return fmt.Errorf("%s: %w", object.Create, classify(s.db, err))
+			if err := s.require(ctx, session, object); err != nil {
+				return fmt.Errorf("%s: %w", object.Create, err)
 			}
 		}
 		_, err := session.ExecContext(ctx, blueprint.Create)
 		return classify(s.db, err)
 	})
+}
+
+// require creates an object that a table needs, unless it is there or another listener is quicker.
+func (s *Synchronizer) require(ctx context.Context, session target.Session, object event.Object) error {
+	var exists bool
+	if err := session.QueryRowContext(ctx, object.Exists).Scan(&exists); err != nil || exists {
+		return classify(s.db, err)
+	}
+	if err := s.ledger.awaitTurn(ctx, session); err != nil {
+		return err
+	}
+	err := session.QueryRowContext(ctx, object.Exists).Scan(&exists)
+	if err == nil && !exists {
+		_, err = session.ExecContext(ctx, object.Create)
+	}
+	return classify(s.db, err)
 }
 
 func (s *Synchronizer) notCarriedOver(t *table, what string) {
@@ -101,7 +112,13 @@ func (s *Synchronizer) buildIndexes(ctx context.Context, t *table) error {
 		builds.SetLimit(1) // elsewhere a build locks out the next
 	}
 	existing := t.plan.Description.Indexes
+	// A table that is copied again has its primary key, under whatever name the source's had then.
+	key := t.Definition.ColumnNames(t.Definition.Key)
+	keyed := slices.ContainsFunc(existing, func(index event.Index) bool { return index.Primary && slices.Equal(index.Columns, key) })
 	for i, part := range blueprint.Indexes {
+		if part.Essential && keyed {
+			continue
+		}
 		at := slices.IndexFunc(existing, func(index event.Index) bool { return index.Name == part.Name })
 		if toAttach[i] = at < 0 || !existing[at].Constraint; at < 0 && part.Build != "" {
 			builds.Go(func() (err error) {
