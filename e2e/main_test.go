@@ -46,9 +46,9 @@ type direction struct{ from, to testdb.Engine }
 // directions returns ones in which each engine is source and target, to its own kind and to
 // another. A full run takes all sixteen.
 func directions() []direction {
-	chosen := []direction{{pg, pg}, {pg, my}, {pg14, li}, {my, my}, {my, pg}, {ma, ma}, {ma, li}, {li, li}, {li, pg14}, {li, ma}}
+	chosen := []direction{{pg, pg}, {pg, my}, {pg14, li}, {my, my}, {my, pg}, {ma, ma}, {ma, li}, {li, li}, {li, ma}}
 	if testdb.Full() {
-		chosen = append(chosen, []direction{{pg, ma}, {my, ma}, {my, li}, {ma, pg}, {ma, my}, {li, my}}...)
+		chosen = append(chosen, []direction{{pg, ma}, {my, ma}, {my, li}, {ma, pg}, {ma, my}, {li, my}, {li, pg14}}...)
 	}
 	return chosen
 }
@@ -161,10 +161,11 @@ func rowsOf(t *testing.T, db *testdb.Database, query string) string {
 func awaitValue(t *testing.T, db *testdb.Database, query, want string) {
 	t.Helper()
 	testdb.Eventually(t, query+" to give "+want, func() error {
-		if rows, err := db.Query(query); err != nil || len(rows) != 1 || rows[0][0] != want {
-			return fmt.Errorf("it gives %q, %v", rows, err)
+		rows, err := db.Query(query)
+		if err == nil && (len(rows) != 1 || rows[0][0] != want) {
+			return fmt.Errorf("it gives %q", rows)
 		}
-		return nil
+		return err
 	})
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 func TestBatchWithMoreValuesThanAStatementHasParameters(t *testing.T) {
-	inDirections(t, everyTarget, func(p *pair) {
+	inDirections(t, []direction{{pg, pg}, {my, my}, {ma, ma}, {pg, li}}, func(p *pair) {
 		columns := "id int PRIMARY KEY"
 		for i := 1; i < 100; i++ {
 			columns += fmt.Sprintf(", c%d int DEFAULT 1", i)
