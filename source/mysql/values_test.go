@@ -157,18 +157,20 @@ func TestEveryCharacterSetConvertsAsTheServerDoes(t *testing.T) {
 		for i := range octets {
 			octets[i] = byte(i)
 		}
-		var columns, values []string
+		var columns, values, codes []string
 		for _, charset := range db.Rows(t, "SELECT CHARACTER_SET_NAME, MAXLEN FROM information_schema.CHARACTER_SETS") {
 			columns = append(columns, fmt.Sprintf("c_%s MEDIUMTEXT CHARSET %[1]s", charset[0]))
+			values = append(values, "CONVERT(@every USING "+charset[0]+")")
 			if charset[1] == "1" {
-				values = append(values, fmt.Sprintf("X'%x'", octets))
+				codes = append(codes, fmt.Sprintf("X'%x'", octets))
 			} else {
-				values = append(values, "CONVERT(@every USING "+charset[0]+")")
+				codes = append(codes, "NULL")
 			}
 		}
 		db.Exec(t, "CREATE TABLE t ("+strings.Join(columns, ",")+")")
 		f := follow(t, db, "t")
-		db.Exec(t, fmt.Sprintf("SET sql_mode = '', @every = _utf8mb4 X'%x'; INSERT INTO t VALUES (%s)", every.String(), strings.Join(values, ",")))
+		db.Exec(t, fmt.Sprintf("SET sql_mode = '', @every = _utf8mb4 X'%x'; INSERT INTO t VALUES (%s), (%s)",
+			every.String(), strings.Join(values, ","), strings.Join(codes, ",")))
 		checkCopyEqualsStream(t, f)
 	})
 }

@@ -42,6 +42,7 @@ var (
 	spacesLost    = &flaw{reason: "would lose its trailing spaces in %s", remedy: padded.remedy}
 	notText       = &flaw{reason: "is not UTF-8 text, as %s requires", remedy: "change the target column to a binary type" + orMend}
 	notInCharset  = &flaw{reason: "has a character that the character set of the target's %s lacks", remedy: "convert the target column to utf8mb4"}
+	noUnicode     = &flaw{reason: "has a code that stands for no character in the source's character set, and would be lost in %s", remedy: "correct the value on the source, or make its column binary there, and copy the table again"}
 	unknownLabel  = &flaw{reason: "is not among the labels of %s", remedy: "add the label on the target, or " + asText}
 	zoneLost      = &flaw{reason: "has an offset from UTC that %s would drop", remedy: "give the target column a type with a time zone, or " + asText}
 	madeNumber    = &flaw{reason: "is text that a column declared %s would turn into a number", remedy: "declare the target column TEXT"}
@@ -58,6 +59,9 @@ var (
 )
 
 func (p *pair) misfit(v event.Value, f *flaw) *Misfit {
+	if f == noUnicode {
+		v.Data = v.Data[1:] // the stored bytes
+	}
 	remedy := f.remedy
 	if f.rule != "" && !p.key {
 		remedy += ", or set types." + f.rule

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect/mysql"
 )
 
 // side is a column in its engine.
@@ -30,6 +31,7 @@ type pair struct {
 
 	untouched   bool // every value fits as it is
 	refusesNull bool // the target would put a number in the place of NULL
+	unmappable  bool // the source's character set has codes that Unicode lacks
 	affinity    affinity
 	limits
 }
@@ -62,12 +64,13 @@ var (
 func (p *pair) plan() error {
 	p.refusesNull = p.to.Counter && p.to.engine != event.Postgres && !p.from.NotNull && !p.from.Counter && !p.key
 	p.limits = limitsOf(&p.to)
+	p.unmappable = p.from.isMySQL() && mysql.MayBeUnmapped(&p.from.Type)
 	if p.to.engine == event.SQLite {
 		p.affinity = p.to.affinity()
 		p.untouched = p.from.engine == event.SQLite && p.keepsClasses()
 		return nil
 	}
-	p.untouched = p.sameType() || p.widerInteger() || p.sameOpaqueType()
+	p.untouched = p.sameType() && !p.unmappable || p.widerInteger() || p.sameOpaqueType()
 	if p.untouched || p.kind == event.KindText || slices.Contains(sources[p.kind], p.from.Type.Kind) {
 		return nil
 	}
@@ -130,6 +133,9 @@ func (p *pair) sameOpaqueType() bool {
 
 // convert appends a value that has data, in the target's form.
 func (p *pair) convert(dst []byte, v event.Value) ([]byte, event.Class, *flaw) {
+	if p.unmappable && len(v.Data) > 0 && v.Data[0] == mysql.Unmapped {
+		return nil, event.Null, noUnicode
+	}
 	form := p.form(v.Class)
 	if p.to.engine == event.SQLite {
 		return p.appendStored(dst, form, v.Data)

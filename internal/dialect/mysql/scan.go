@@ -20,6 +20,8 @@ func SelectList(columns []event.Column) string {
 		if c.Type.Kind == event.KindFloat {
 			// The server prints a FLOAT with six digits, but the double that it equals in full.
 			list[i] += " * 1e0"
+		} else if MayBeUnmapped(&c.Type) {
+			list[i] += ", " + unmappedBytes(c)
 		}
 	}
 	return strings.Join(list, ", ")
@@ -28,6 +30,7 @@ func SelectList(columns []event.Column) string {
 // Scanner turns the results of a SelectList into rows of Plain values.
 type Scanner struct {
 	row     event.Row
+	last    int // where the row's last value starts
 	scratch []byte
 	targets []any
 }
@@ -37,6 +40,9 @@ func NewScanner(columns []event.Column) *Scanner {
 	s := &Scanner{}
 	for _, c := range columns {
 		s.targets = append(s.targets, &columnScanner{s, c.Type})
+		if MayBeUnmapped(&c.Type) {
+			s.targets = append(s.targets, unmappedScanner{s})
+		}
 	}
 	return s
 }
@@ -57,6 +63,7 @@ type columnScanner struct {
 
 func (c *columnScanner) Scan(value any) error {
 	var data []byte
+	c.last = len(c.row)
 	switch value := value.(type) {
 	case nil:
 		c.row = c.row.AppendHeader(event.Null, 0)

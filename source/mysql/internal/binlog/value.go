@@ -13,6 +13,7 @@ import (
 	"github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/sqlsync-io/sqlsync/event"
+	dialect "github.com/sqlsync-io/sqlsync/internal/dialect/mysql"
 )
 
 // cut splits a value off the start of a row image.
@@ -33,7 +34,7 @@ func (c *Column) format(stored []byte, scratch *[]byte) (out []byte, err error) 
 	case mysql.MYSQL_TYPE_BLOB, mysql.MYSQL_TYPE_VARCHAR, mysql.MYSQL_TYPE_STRING:
 		switch {
 		case c.charset.convert != nil:
-			out = c.charset.convert(out, stored)
+			out = dialect.MarkUnmapped(t, c.charset.convert(out, stored), stored)
 		case c.storage == mysql.MYSQL_TYPE_STRING && t.Kind != event.KindText:
 			out = appendBinary(out, stored, t)
 		default:
