@@ -65,14 +65,11 @@ func (s *Synchronizer) survey(ctx context.Context, tables, attached []event.Tabl
 		if found[name] == nil || s.tables[name] != nil {
 			continue
 		}
-		place := s.db.Place(name)
-		err := s.sessions.main.QueryRowContext(ctx, "SELECT 1 FROM "+s.db.Table(place)+" LIMIT 1").Scan(new(int))
-		if errors.Is(err, sql.ErrNoRows) {
-			continue
-		} else if err != nil {
-			return nil, nil, fmt.Errorf("reading table %s on the target: %w", place, classify(s.db, err))
+		if occupied[name], err = s.holdsRows(ctx, name); err != nil {
+			return nil, nil, err
+		} else if occupied[name] {
+			names = append(names, s.db.Place(name).String())
 		}
-		occupied[name], names = true, append(names, place.String())
 	}
 	if len(names) > 0 && s.settings.Existing == "" {
 		const shown = 5
@@ -84,6 +81,15 @@ func (s *Synchronizer) survey(ctx context.Context, tables, attached []event.Tabl
 			strings.Join(names, ", ")))
 	}
 	return found, occupied, nil
+}
+
+func (s *Synchronizer) holdsRows(ctx context.Context, source event.TableName) (bool, error) {
+	place := s.db.Place(source)
+	err := s.sessions.main.QueryRowContext(ctx, "SELECT 1 FROM "+s.db.Table(place)+" LIMIT 1").Scan(new(int))
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return false, fmt.Errorf("reading table %s on the target: %w", place, classify(s.db, err))
+	}
+	return err == nil, nil
 }
 
 // refuseCollisions finds source tables that would share a table on the target.

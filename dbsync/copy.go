@@ -54,11 +54,16 @@ func (s *Synchronizer) beginCopy(ctx context.Context, c listener.Copy) error {
 			return err
 		}
 	}
+	stamps, err := s.stamps(ctx, s.sessions.main, names)
+	if err != nil {
+		return err
+	}
 	if found, err = s.describe(ctx, names); err != nil {
 		return err
 	}
-	for _, name := range names {
+	for i, name := range names {
 		t := s.tables[name]
+		t.stamp, t.Birth = stamps[i], stamps[i].Birth
 		if found[name] == nil {
 			return fmt.Errorf("table %s vanished from the target as its copy began", name)
 		}
@@ -135,13 +140,17 @@ func (s *Synchronizer) writeChunk(ctx context.Context, events []event.Event) err
 	}
 	return s.fencedTransact(ctx, func(session target.Session) error {
 		a.start(s, session)
-		return a.applyOrdered(ctx, changes)
+		if err := a.applyOrdered(ctx, changes); err != nil {
+			return err
+		}
+		return s.confirmChunk(ctx, session, s.tables[events[0].Table.TableName])
 	})
 }
 
 // FinishTable implements listener.Copier.
 func (s *Synchronizer) FinishTable(ctx context.Context, definition *event.Table) error {
 	t := s.tables[definition.TableName]
+	t.Written = t.Keep || t.loaded.Load()
 	err := s.buildIndexes(ctx, t)
 	if err == nil {
 		err = s.enter(ctx, copied, t)
@@ -178,7 +187,7 @@ func (s *Synchronizer) Settle(ctx context.Context) error {
 		err = s.enter(ctx, ready, unsettled...)
 	}
 	if err == nil {
-		err = s.loadTables(ctx)
+		err = s.reloadTables(ctx)
 	}
 	return s.sessions.explain(ctx, err)
 }

@@ -65,6 +65,10 @@ type record struct {
 	Created bool `json:"created,omitempty"`
 	// Keep is set if the table had rows of its own, which the copy leaves.
 	Keep bool `json:"keep,omitempty"`
+	// Written is set once the table has held rows since its copy began.
+	Written bool `json:"written,omitempty"`
+	// Birth is that of the target table's stamp, when it was last seen.
+	Birth string `json:"birth,omitempty"`
 }
 
 func (l *ledger) checkpoints() string { return l.db.Table(l.db.Place(checkpointsTable)) }

@@ -71,18 +71,24 @@ func identify(e *event.Event) string {
 type preparer struct {
 	changes []plan.Change
 	rows    event.Row
+	// touched holds the tables of the changes.
+	touched map[event.TableName]*table
 }
 
 // prepare returns changes that are valid until the next call.
 func (p *preparer) prepare(tables map[event.TableName]*table, events []event.Event) ([]plan.Change, error) {
 	clear(p.changes)
 	p.changes, p.rows = slices.Grow(p.changes[:0], len(events)), p.rows[:0]
+	p.touched = map[event.TableName]*table{}
 	var definition *event.Table
 	var t *table
 	for i := range events {
 		e := &events[i]
 		if e.Table != definition {
-			definition, t = e.Table, tables[e.Table.TableName]
+			if definition, t = e.Table, p.touched[e.Table.TableName]; t == nil {
+				t = tables[e.Table.TableName]
+				p.touched[e.Table.TableName] = t
+			}
 		}
 		converter := t.fromStream
 		var err error

@@ -115,6 +115,11 @@ func (s *Synchronizer) ensureAlive(ctx context.Context) error {
 		return err
 	}
 	s.log.Warn("reconnecting to the target", "error", s.sessions.connection.Failed(err))
+	return s.rejoin(ctx)
+}
+
+// rejoin goes on where the stream stands, on a new connection and with the tables as they are now.
+func (s *Synchronizer) rejoin(ctx context.Context) error {
 	position, err := s.reconnect(ctx)
 	if err != nil {
 		return err
@@ -122,11 +127,7 @@ func (s *Synchronizer) ensureAlive(ctx context.Context) error {
 	if position != s.stream.stored {
 		return errors.New("the target's checkpoint moved while it was away")
 	}
-	before := len(s.tables)
-	if err := s.loadTables(ctx); err != nil || len(s.tables) == before {
-		return err
-	}
-	return errors.New("a replicated table is gone from the target")
+	return s.reloadTables(ctx)
 }
 
 // transact runs work in a transaction of its own.

@@ -19,13 +19,18 @@ type stream struct {
 	// open is the position of a source transaction that is partly written, or zero.
 	open     event.Position
 	lastUsed time.Time
-	applier  applier
+	// nextReview is when the stamps of all tables are next compared.
+	nextReview time.Time
+	applier    applier
 }
 
 // writeBatch applies a batch of the stream.
 func (s *Synchronizer) writeBatch(ctx context.Context, batch event.Batch) error {
 	if s.stream.open == 0 {
 		if err := s.ensureAlive(ctx); err != nil {
+			return err
+		}
+		if err := s.reviewTables(ctx); err != nil {
 			return err
 		}
 		if len(batch.Events) == 0 && batch.Position <= s.stream.stored {
@@ -44,7 +49,13 @@ func (s *Synchronizer) writeBatch(ctx context.Context, batch event.Batch) error 
 // writeGoodPart applies a batch. If the target refuses a transaction's data, it still commits the
 // transactions before that one, so that the listener holds exactly there.
 func (s *Synchronizer) writeGoodPart(ctx context.Context, batch event.Batch) error {
+	begins := s.stream.open == 0
 	err := s.writeAll(ctx, batch)
+	if begins && errors.Is(err, errRedefined) {
+		if err = s.rejoin(ctx); err == nil {
+			err = s.writeAll(ctx, batch)
+		}
+	}
 	if err == nil || !isBadData(err) || len(batch.Events) == 0 {
 		return err
 	}
@@ -94,6 +105,9 @@ func (s *Synchronizer) writeAll(ctx context.Context, batch event.Batch) error {
 	if err == nil {
 		err = st.applier.apply(ctx, changes)
 	}
+	if err == nil {
+		err = s.confirmBatch(ctx, session, st.applier.touched)
+	}
 	if st.open = 0; err != nil {
 		return s.abandon(ctx, session, err)
 	}
@@ -105,6 +119,9 @@ func (s *Synchronizer) writeAll(ctx context.Context, batch event.Batch) error {
 		return fmt.Errorf("committing to the target: %w", classify(s.db, err))
 	}
 	st.stored, st.lastUsed = max(batch.Position, st.stored), time.Now()
+	for _, t := range st.applier.touched {
+		t.Written = true
+	}
 	for table, rows := range st.applier.conflicts {
 		s.conflicts.Add(uint64(rows))
 		s.log.Warn("rows on the target were missing or already there; the source's version was taken", "table", table.Source.String(), "rows", rows)

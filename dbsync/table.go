@@ -2,14 +2,17 @@ package dbsync
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/convert"
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/plan"
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
 )
 
 // table binds a source table, as it was copied, to the target's table as it is now.
@@ -17,15 +20,19 @@ type table struct {
 	record
 	// outdated is set if the copy is whole, but is to be made again.
 	outdated bool
-	plan     plan.Table
+	// loaded is set once the copy in progress has written a chunk.
+	loaded atomic.Bool
+	// stamp was read before the description in plan.
+	stamp dialect.Stamp
+	plan  plan.Table
 	// streamed is the definition that the stream must have, and checked the last that had it.
 	streamed, checked *event.Table
 	fromCopy          *convert.Converter
 	fromStream        *convert.Converter
 }
 
-// loadTables reads the records, and forgets those of tables that were detached, or dropped from
-// the target.
+// loadTables reads the records, and forgets those of tables that were detached, or that the
+// target has lost.
 func (s *Synchronizer) loadTables(ctx context.Context) error {
 	records, err := s.ledger.readRecords(ctx, s.sessions.main)
 	if err != nil {
@@ -35,6 +42,10 @@ func (s *Synchronizer) loadTables(ctx context.Context) error {
 	for i, r := range records {
 		names[i] = r.Definition.TableName
 	}
+	stamps, err := s.stamps(ctx, s.sessions.main, names)
+	if err != nil {
+		return err
+	}
 	found, err := s.describe(ctx, names)
 	if err != nil {
 		return err
@@ -42,13 +53,16 @@ func (s *Synchronizer) loadTables(ctx context.Context) error {
 	s.tables = map[event.TableName]*table{}
 	for i, name := range names {
 		if found[name] != nil && s.stream.claim.Attached.Matches(name) {
-			s.tables[name] = &table{record: records[i]}
+			s.tables[name] = &table{record: records[i], stamp: stamps[i]}
 			continue
 		}
 		err := s.fencedTransact(ctx, func(session target.Session) error { return s.ledger.forget(ctx, session, name) })
 		if err != nil {
 			return err
 		}
+	}
+	if err := s.forgetRemade(ctx); err != nil {
+		return err
 	}
 	s.outdateOrphans()
 	for name, t := range s.tables {
@@ -62,12 +76,26 @@ func (s *Synchronizer) loadTables(ctx context.Context) error {
 	return s.link()
 }
 
-// describe returns the target's tables by the names of their sources.
-func (s *Synchronizer) describe(ctx context.Context, sources []event.TableName) (map[event.TableName]*target.Description, error) {
+// reloadTables is loadTables for when the dispatcher counts on every table being there.
+func (s *Synchronizer) reloadTables(ctx context.Context) error {
+	before := len(s.tables)
+	if err := s.loadTables(ctx); err != nil || len(s.tables) == before {
+		return err
+	}
+	return errors.New("a replicated table is gone from the target, and will be copied again")
+}
+
+func (s *Synchronizer) places(sources []event.TableName) []event.TableName {
 	places := make([]event.TableName, len(sources))
 	for i, source := range sources {
 		places[i] = s.db.Place(source)
 	}
+	return places
+}
+
+// describe returns the target's tables by the names of their sources.
+func (s *Synchronizer) describe(ctx context.Context, sources []event.TableName) (map[event.TableName]*target.Description, error) {
+	places := s.places(sources)
 	found, err := s.sessions.main.Describe(ctx, places)
 	if err != nil {
 		return nil, classify(s.db, err)

@@ -50,6 +50,15 @@ func EachRow(ctx context.Context, q Querier, scan func(*sql.Rows) error, query s
 	return rows.Err()
 }
 
+// Stamp is cheap to read, and tells whether a table is still the one that was described. It is
+// zero for a table that does not exist.
+type Stamp struct {
+	// Shape changes with the table's columns.
+	Shape string
+	// Birth changes when the table is made anew, and may with other DDL.
+	Birth string
+}
+
 // Quoter writes users' text into one engine's SQL, on a connection that its package opened.
 type Quoter interface {
 	Name(identifier string) string

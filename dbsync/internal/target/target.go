@@ -70,6 +70,9 @@ type Session interface {
 	// Describe returns those of the tables that exist, by the name that was asked for. It is
 	// called outside transactions.
 	Describe(ctx context.Context, names []event.TableName) (map[event.TableName]*Description, error)
+	// Stamps returns one for each name. Within a transaction, that of a table which it has written
+	// holds until the end.
+	Stamps(ctx context.Context, names []event.TableName) ([]dialect.Stamp, error)
 	Close() error
 }
 

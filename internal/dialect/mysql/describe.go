@@ -90,6 +90,8 @@ func (c *catalog) each(ctx context.Context, query, schemaField, tableField strin
 	}, fmt.Sprintf(query, schemaField+", "+tableField, in(schemaField, schemas)+" AND "+in(tableField, tables)))
 }
 
+const isTable = "TABLE_TYPE IN ('BASE TABLE', 'SYSTEM VERSIONED')"
+
 func (c *catalog) readTables(ctx context.Context) error {
 	wanted := map[event.TableName]bool{}
 	for _, name := range c.names {
@@ -98,7 +100,7 @@ func (c *catalog) readTables(ctx context.Context) error {
 	var engine string
 	var rows int64
 	return c.each(ctx, `SELECT %s, COALESCE(ENGINE, ''), COALESCE(TABLE_ROWS, 0) FROM information_schema.TABLES
-		WHERE %s AND TABLE_TYPE IN ('BASE TABLE', 'SYSTEM VERSIONED')`,
+		WHERE %s AND `+isTable,
 		"TABLE_SCHEMA", "TABLE_NAME", []any{&engine, &rows}, func(name event.TableName) {
 			if wanted[name] {
 				c.tables[name] = &definition{
@@ -134,6 +136,11 @@ func (c *catalog) readColumns(ctx context.Context) error {
 // readStatements takes the rest from SHOW CREATE TABLE, since information_schema garbles
 // expressions in MySQL, and hides constraints from a user who may only read in MariaDB.
 func (c *catalog) readStatements(ctx context.Context) error {
+	return c.eachStatement(ctx, (*definition).parse)
+}
+
+// eachStatement visits the CREATE TABLE of each table that was found.
+func (c *catalog) eachStatement(ctx context.Context, visit func(d *definition, statement string) error) error {
 	if len(c.tables) == 0 {
 		return nil
 	}
@@ -155,7 +162,7 @@ func (c *catalog) readStatements(ctx context.Context) error {
 		if err := rows.Scan(&name, &statement); err != nil {
 			return err
 		}
-		if err := d.parse(statement); err != nil {
+		if err := visit(d, statement); err != nil {
 			return fmt.Errorf("%s: %w", d.TableName, err)
 		}
 	}

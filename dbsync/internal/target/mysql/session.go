@@ -107,6 +107,10 @@ func (s *session) Describe(ctx context.Context, names []event.TableName) (map[ev
 	return descriptions, s.markReferenced(ctx, descriptions)
 }
 
+func (s *session) Stamps(ctx context.Context, names []event.TableName) ([]dialect.Stamp, error) {
+	return mysql.Stamps(ctx, s.Conn, names)
+}
+
 func (s *session) markReferenced(ctx context.Context, descriptions map[event.TableName]*target.Description) error {
 	parents, err := mysql.Parents(ctx, s.Conn)
 	for name, description := range descriptions {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/lib/pq"
 
@@ -112,4 +114,25 @@ func (s *session) Describe(ctx context.Context, names []event.TableName) (_ map[
 		found[d.TableName] = &d
 		return nil
 	}, behaviourQuery, quoted, firing)
+}
+
+// stampsQuery takes its names as text, which saves the round trip that parameters cost.
+const stampsQuery = `
+SELECT COALESCE(id::pg_catalog.oid::pg_catalog.text, ''), COALESCE((
+	SELECT pg_catalog.array_agg((attname, atttypid, atttypmod, attcollation, attgenerated, attidentity) ORDER BY attnum)::pg_catalog.text
+	FROM pg_catalog.pg_attribute WHERE attrelid = id AND attnum > 0), '')
+FROM pg_catalog.unnest(ARRAY[pg_catalog.to_regclass(%s)]) WITH ORDINALITY wanted(id, place) ORDER BY place`
+
+func (s *session) Stamps(ctx context.Context, names []event.TableName) (stamps []dialect.Stamp, err error) {
+	literals := make([]string, len(names))
+	for i, name := range names {
+		literals[i] = quote.Literal(quote.Table(name))
+	}
+	err = dialect.EachRow(ctx, s, func(rows *sql.Rows) error {
+		var stamp dialect.Stamp
+		err := rows.Scan(&stamp.Birth, &stamp.Shape)
+		stamps = append(stamps, stamp)
+		return err
+	}, fmt.Sprintf(stampsQuery, strings.Join(literals, "), pg_catalog.to_regclass(")))
+	return stamps, err
 }

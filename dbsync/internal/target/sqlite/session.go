@@ -8,6 +8,7 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
 	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
 )
 
@@ -17,6 +18,9 @@ type session struct {
 	*sqlite.Conn
 	usesWAL bool
 	writers map[*target.Table]*tableWriter
+	// shapes holds tables' statements, as of a version of the schema.
+	shapes  map[string]string
+	version string
 }
 
 func (s *session) Server() target.Server {
@@ -76,6 +80,32 @@ func (s *session) Describe(ctx context.Context, names []event.TableName) (map[ev
 		found[name] = description
 	}
 	return found, nil
+}
+
+// Stamps gives all tables the schema's version as their birth, since a table has no lasting identity.
+func (s *session) Stamps(ctx context.Context, names []event.TableName) ([]dialect.Stamp, error) {
+	var version string
+	if err := s.QueryRowContext(ctx, "PRAGMA schema_version").Scan(&version); err != nil {
+		return nil, err
+	}
+	if version != s.version {
+		s.version, s.shapes = version, map[string]string{}
+	}
+	stamps := make([]dialect.Stamp, len(names))
+	for i, name := range names {
+		shape, known := s.shapes[name.Name]
+		if !known {
+			const query = "SELECT ifnull(max(sql), '') FROM sqlite_master WHERE type = 'table' AND name = ? COLLATE NOCASE"
+			if err := s.QueryRowContext(ctx, query, name.Name).Scan(&shape); err != nil {
+				return nil, err
+			}
+			s.shapes[name.Name] = shape
+		}
+		if shape != "" {
+			stamps[i] = dialect.Stamp{Shape: shape, Birth: version}
+		}
+	}
+	return stamps, nil
 }
 
 func (s *session) Close() error {

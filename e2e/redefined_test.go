@@ -1,0 +1,64 @@
+package e2e
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/sqlsync-io/sqlsync/internal/testdb"
+	"github.com/sqlsync-io/sqlsync/internal/testnode"
+)
+
+func TestColumnNarrowedUnderARunningSyncHolds(t *testing.T) {
+	inDirections(t, []direction{{li, pg}, {li, my}, {li, ma}}, func(p *pair) {
+		const create = "CREATE TABLE m (id int PRIMARY KEY, v %s)"
+		p.source.Exec(p, fmt.Sprintf(create, "real"))
+		p.target.Exec(p, fmt.Sprintf(create, "double precision"))
+		process := p.follow()
+		p.apply(process, "INSERT INTO m VALUES (1, 0.5)")
+		// No server warns when it rounds a double to a float.
+		if p.target.Engine.IsPostgres() {
+			p.target.Exec(p, "ALTER TABLE m ALTER v TYPE real")
+		} else {
+			p.target.Exec(p, "ALTER TABLE m MODIFY v float")
+		}
+		p.source.Exec(p, "INSERT INTO m VALUES (2, 0.25); INSERT INTO m VALUES (7, 0.123456789012)")
+		process.WaitHolding(p, "id=7", `"v"`, "rounded")
+		p.expect("SELECT id FROM m WHERE id = 7", "")
+	})
+}
+
+// remake replaces kv on the target with an empty table, in one step.
+func (p *pair) remake() {
+	p.Helper()
+	if !p.target.Engine.IsMySQL() {
+		p.target.Exec(p, "BEGIN; DROP TABLE kv;"+kv+"COMMIT")
+		return
+	}
+	// The server keeps a table's time of creation in seconds.
+	awaitValue(p.T, p.target, "SELECT now() > create_time + INTERVAL 1 SECOND FROM information_schema.tables WHERE table_schema = database() AND table_name = 'kv'", "1")
+	p.target.Exec(p, "CREATE TABLE fresh LIKE kv; RENAME TABLE kv TO stale, fresh TO kv; DROP TABLE stale")
+}
+
+func TestTableMadeAnewOnTheTargetIsCopiedAgain(t *testing.T) {
+	inDirections(t, []direction{{li, pg}, {li, my}, {li, ma}, {li, li}}, func(p *pair) {
+		becomesEqual := func() {
+			testdb.Eventually(p, "equal tables", func() error { return testnode.Diff(p.source, p.target) })
+		}
+		p.source.Exec(p, kv)
+		process := p.follow()
+		p.apply(process, "INSERT INTO kv VALUES (1, 10), (2, 20)")
+
+		p.remake() // under changes
+		p.source.Exec(p, "INSERT INTO kv VALUES (3, 30)")
+		becomesEqual()
+		process.Settle(p)
+
+		p.remake() // while the source is quiet
+		becomesEqual()
+		process.Settle(p)
+
+		process.Stop(p)
+		p.remake()
+		p.catchUp()
+	})
+}
