@@ -40,6 +40,7 @@ func (s *Synchronizer) beginCopy(ctx context.Context, c listener.Copy) error {
 		name := definition.TableName
 		t := &table{record: record{Definition: definition, Snapshot: c.Snapshot, Phase: loading, Created: found[name] == nil}}
 		t.Keep = occupied[name] && s.settings.Existing == keepExisting
+		t.replaces = occupied[name] && !t.Keep
 		if earlier := s.tables[name]; earlier != nil && !t.Created {
 			t.Created, t.Keep = earlier.Created, earlier.Keep
 			if t.Keep && earlier.Phase == loading && !earlier.outdated {
@@ -84,6 +85,11 @@ func (s *Synchronizer) empty(ctx context.Context, tables []*table) error {
 		for _, t := range tables {
 			if err := s.ledger.save(ctx, session, t.record); err != nil {
 				return err
+			}
+			if t.replaces {
+				if err := s.ledger.evict(ctx, session, t.Definition.TableName); err != nil {
+					return err
+				}
 			}
 			if !t.Keep {
 				emptied = append(emptied, t.plan.Table)

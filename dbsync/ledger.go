@@ -205,6 +205,22 @@ func (l *ledger) forget(ctx context.Context, session target.Session, table event
 	return err
 }
 
+// evict removes other listeners' records of a table. One that is started again then refuses the
+// table, instead of applying its backlog to rows that already hold it.
+func (l *ledger) evict(ctx context.Context, session target.Session, table event.TableName) error {
+	// They are looked up first, because MySQL's DELETE would wait for every row that it passes.
+	var owners []string
+	err := dialect.EachRow(ctx, session, func(rows *sql.Rows) error {
+		owners = append(owners, "")
+		return rows.Scan(&owners[len(owners)-1])
+	}, "SELECT owner FROM "+l.records()+" WHERE id = "+l.id(table)+" AND owner <> "+l.db.Literal(l.owner))
+	err = classify(l.db, err)
+	for i := 0; i < len(owners) && err == nil; i++ {
+		err = (&ledger{db: l.db, owner: owners[i]}).forget(ctx, session, table)
+	}
+	return err
+}
+
 func (l *ledger) save(ctx context.Context, session target.Session, r record) error {
 	text, err := json.Marshal(r)
 	if err != nil {

@@ -20,6 +20,8 @@ type table struct {
 	record
 	// outdated is set if the copy is whole, but is to be made again.
 	outdated bool
+	// replaces is set if the copy in progress deletes rows that another stream may have written.
+	replaces bool
 	// loaded is set once the copy in progress has written a chunk.
 	loaded atomic.Bool
 	// stamp was read before the description in plan.

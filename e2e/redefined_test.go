@@ -62,3 +62,15 @@ func TestTableMadeAnewOnTheTargetIsCopiedAgain(t *testing.T) {
 		p.catchUp()
 	})
 }
+
+func TestStreamRefusesATableThatAnotherRunReplaced(t *testing.T) {
+	inDirections(t, []direction{{li, pg}, {li, ma}, {li, li}}, func(p *pair) {
+		p.source.Exec(p, "CREATE TABLE log (v int); INSERT INTO log VALUES (1)")
+		p.catchUp()
+		p.source.Exec(p, "INSERT INTO log VALUES (2)")
+		p.node.Command(p, "sync", p.from, p.to, "--copy-only", "--existing", "replace").Expect(p, 0)
+		p.once().Expect(p, 1, "log", "--existing replace")
+		p.equal()
+		p.catchUp("--existing", "replace")
+	})
+}
