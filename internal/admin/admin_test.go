@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -20,14 +21,15 @@ type fakeNode struct {
 	removed atomic.Int32
 }
 
-func (*fakeNode) Status() node.Status {
+func (*fakeNode) Status(context.Context) node.Status {
 	return node.Status{Node: "a", Groups: []node.GroupStatus{{Name: "shop"}}}
 }
 func (n *fakeNode) Ready() bool                    { return n.ready }
 func (n *fakeNode) Wait(ctx context.Context) error { return n.wait(ctx) }
-func (n *fakeNode) RemoveListener(string, string) error {
+func (*fakeNode) Members() node.Members            { return node.Members{Members: []node.Member{{Name: "a"}}} }
+func (n *fakeNode) Execute(_ context.Context, c node.Command) (string, error) {
 	n.removed.Add(1)
-	return nil
+	return fmt.Sprint(c), nil
 }
 
 func TestGuards(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/connection"
@@ -42,13 +43,22 @@ func (c Client) Status(ctx context.Context) (status node.Status, err error) {
 	return status, err
 }
 
+// Members returns the members that the node knows to be alive.
+func (c Client) Members(ctx context.Context) (all node.Members, err error) {
+	body, err := c.call(ctx, requestTimeout, http.MethodGet, "/v1/members")
+	if err == nil && (json.Unmarshal(body, &all) != nil || all.Members == nil) {
+		err = c.stranger()
+	}
+	return all, err
+}
+
 // Wait returns once all that was committed before the call is acknowledged. It outlasts a node
 // that is not up yet, or restarts.
 func (c Client) Wait(ctx context.Context, timeout time.Duration) error {
 	deadline := time.Now().Add(timeout)
 	for {
 		left := max(time.Until(deadline), time.Millisecond)
-		err := c.command(ctx, max(left, left+replyGrace), http.MethodPost, "/v1/wait?timeout="+url.QueryEscape(left.String()))
+		_, err := c.command(ctx, max(left, left+replyGrace), http.MethodPost, "/v1/wait?timeout="+url.QueryEscape(left.String()))
 		if _, again := errors.AsType[unavailableError](err); !again {
 			return err
 		}
@@ -61,18 +71,20 @@ func (c Client) Wait(ctx context.Context, timeout time.Duration) error {
 	}
 }
 
-// RemoveListener discards the cursor of a listener that is no longer in the node's configuration.
-func (c Client) RemoveListener(ctx context.Context, group, name string) error {
-	return c.command(ctx, requestTimeout, http.MethodDelete, "/v1/groups/"+url.PathEscape(group)+"/listeners/"+url.PathEscape(name))
+// Execute has a group's active node carry out a command. For a handover it returns the successor.
+func (c Client) Execute(ctx context.Context, command node.Command) (string, error) {
+	method, path, _ := strings.Cut(commandRoutes[command.Verb], " ")
+	path = strings.NewReplacer("{group}", url.PathEscape(command.Group), "{name}", url.PathEscape(command.Listener)).Replace(path)
+	a, err := c.command(ctx, requestTimeout, method, path)
+	return a.Active, err
 }
 
-func (c Client) command(ctx context.Context, timeout time.Duration, method, path string) error {
+func (c Client) command(ctx context.Context, timeout time.Duration, method, path string) (a answer, err error) {
 	body, err := c.call(ctx, timeout, method, path)
-	var a answer
 	if err == nil && (json.Unmarshal(body, &a) != nil || !a.OK) {
-		return c.stranger()
+		err = c.stranger()
 	}
-	return err
+	return a, err
 }
 
 func (c Client) call(ctx context.Context, timeout time.Duration, method, path string) ([]byte, error) {

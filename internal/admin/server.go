@@ -14,7 +14,9 @@ import (
 )
 
 const (
-	requestTimeout  = 10 * time.Second
+	requestTimeout = 10 * time.Second
+	// commandTimeout outlasts a takeover, and leaves time to answer.
+	commandTimeout  = 8 * time.Second
 	shutdownTimeout = time.Second
 	// DefaultWait is how long a wait lasts if it is given no timeout.
 	DefaultWait = time.Minute
@@ -22,10 +24,11 @@ const (
 
 // Node is what the server answers for.
 type Node interface {
-	Status() node.Status
+	Status(ctx context.Context) node.Status
+	Members() node.Members
 	Ready() bool
 	Wait(ctx context.Context) error
-	RemoveListener(group, name string) error
+	Execute(ctx context.Context, c node.Command) (string, error)
 }
 
 // Server serves one node.
@@ -70,27 +73,43 @@ func (s *Server) Close() error {
 
 func routes(n Node, token string) http.Handler {
 	api := http.NewServeMux()
-	api.HandleFunc("GET /v1/status", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, n.Status()) })
+	api.HandleFunc("GET /v1/status", func(w http.ResponseWriter, r *http.Request) { reply(w, http.StatusOK, n.Status(r.Context())) })
+	api.HandleFunc("GET /v1/members", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, n.Members()) })
 	api.HandleFunc("POST /v1/wait", func(w http.ResponseWriter, r *http.Request) { serveWait(w, r, n) })
-	api.HandleFunc("DELETE /v1/groups/{group}/listeners/{name}", func(w http.ResponseWriter, r *http.Request) {
-		if err := n.RemoveListener(r.PathValue("group"), r.PathValue("name")); err != nil {
-			refuse(w, http.StatusConflict, err.Error())
-			return
-		}
-		reply(w, http.StatusOK, answer{OK: true})
-	})
+	for verb, route := range commandRoutes {
+		api.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) { serveCommand(w, r, n, verb) })
+	}
 
 	all := http.NewServeMux()
 	all.Handle("/", requireToken(token, api))
 	all.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, answer{OK: true}) })
 	all.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !n.Ready() {
-			refuse(w, http.StatusServiceUnavailable, "a source is not being captured")
+			refuse(w, http.StatusServiceUnavailable, "a source is not being captured, or this node could not take over: see sqlsync status")
 			return
 		}
 		reply(w, http.StatusOK, answer{OK: true})
 	})
 	return guard(token != "", all)
+}
+
+// commandRoutes gives the method and path of each verb.
+var commandRoutes = map[node.Verb]string{
+	node.Handover:       "POST /v1/groups/{group}/handover",
+	node.StartListener:  "POST /v1/groups/{group}/listeners/{name}/start",
+	node.StopListener:   "POST /v1/groups/{group}/listeners/{name}/stop",
+	node.RemoveListener: "DELETE /v1/groups/{group}/listeners/{name}",
+}
+
+func serveCommand(w http.ResponseWriter, r *http.Request, n Node, verb node.Verb) {
+	ctx, cancel := context.WithTimeout(r.Context(), commandTimeout)
+	defer cancel()
+	active, err := n.Execute(ctx, node.Command{Verb: verb, Group: r.PathValue("group"), Listener: r.PathValue("name")})
+	if err != nil {
+		refuse(w, http.StatusConflict, err.Error())
+		return
+	}
+	reply(w, http.StatusOK, answer{OK: true, Active: active})
 }
 
 func serveWait(w http.ResponseWriter, r *http.Request, n Node) {
@@ -118,15 +137,17 @@ func serveWait(w http.ResponseWriter, r *http.Request, n Node) {
 	}
 }
 
-// answer is the body of every response but the status.
+// answer is the body of every response but status and members.
 type answer struct {
 	OK    bool   `json:"ok"`
 	Error string `json:"error,omitempty"`
+	// Active is the node that a handover has made active.
+	Active string `json:"active,omitempty"`
 }
 
 func refuse(w http.ResponseWriter, code int, reason string) { reply(w, code, answer{Error: reason}) }
 
-func reply[T answer | node.Status](w http.ResponseWriter, code int, body T) {
+func reply[T answer | node.Status | node.Members](w http.ResponseWriter, code int, body T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")

@@ -49,7 +49,7 @@ func Run(args []string) int {
 func (a *app) rootCommand() *cobra.Command {
 	root := commandGroup("sqlsync", "Deliver a database's committed changes to other databases and listeners",
 		demoCommand(), a.syncCommand(), a.runCommand(), statusCommand(), waitCommand(),
-		commandGroup("listener", "Manage a running node's listeners", removeCommand()),
+		listenerCommands(), keygenCommand(), membersCommand(), handoverCommand(),
 		a.teardownCommand(), versionCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.CompletionOptions.DisableDefaultCmd = true

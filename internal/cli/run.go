@@ -60,10 +60,11 @@ func (a *app) syncCommand() *cobra.Command {
 }
 
 func (a *app) runCommand() *cobra.Command {
-	var file string
+	var file, keyFile string
 	var once bool
 	cmd := &cobra.Command{Use: "run -c FILE", Short: "Run the groups of a config file", Args: argumentCount(0, 0)}
 	cmd.Flags().StringVarP(&file, "config", "c", "", "the config `FILE`")
+	cmd.Flags().StringVar(&keyFile, "key-file", "", "the `FILE` that holds the cluster's key (default cluster.key, or $SQLSYNC_KEY)")
 	cmd.Flags().BoolVar(&once, "once", false, onceUsage)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if file == "" {
@@ -72,6 +73,9 @@ func (a *app) runCommand() *cobra.Command {
 		cfg, err := config.Load(file)
 		if err != nil {
 			return err
+		}
+		if cfg.Cluster != nil {
+			cfg.Cluster.KeyFile = keyFile
 		}
 		if once {
 			cfg.Node.HTTP = config.HTTPOff
@@ -117,7 +121,7 @@ func (a *app) runNode(cfg *config.Config, mode node.Mode, optionalHTTP bool) (er
 
 	var progress sync.WaitGroup
 	running, finished := context.WithCancel(ctx)
-	progress.Go(func() { a.showProgress(running, n.Status) })
+	progress.Go(func() { a.showProgress(running, n.LocalStatus) })
 	err = n.Run(ctx, drain)
 	finished()
 	progress.Wait()

@@ -1,9 +1,8 @@
 package cli
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
-	"os"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -16,41 +15,45 @@ import (
 	"github.com/sqlsync-io/sqlsync/internal/node"
 )
 
+// none fills an empty cell.
+const none = "-"
+
 func statusCommand() *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{Use: "status", Short: "Show a node's groups and listeners", Args: argumentCount(0, 0)}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return remote(cmd, func(client admin.Client, _ []string) error {
-		status, err := client.Status(cmd.Context())
-		if err != nil {
-			return err
+	return inquiry("status", "Show the groups and their listeners", admin.Client.Status, statusText)
+}
+
+// problemText is a paragraph for each problem that is not empty.
+func problemText(name string, problems ...string) (text string) {
+	for _, problem := range problems {
+		if problem != "" {
+			text += "\n" + printableLines(name+": "+problem) + "\n"
 		}
-		if asJSON {
-			return json.NewEncoder(os.Stdout).Encode(status)
-		}
-		_, err = fmt.Print(statusText(status))
-		return err
-	})
+	}
+	return text
+}
+
+func yesOrNo(b bool) string {
+	if b {
+		return "yes"
+	}
+	return "no"
 }
 
 // statusText is a table of groups, a table of listeners, and a line for each problem.
 func statusText(status node.Status) string {
-	groups := [][]string{{"GROUP", "NODE", "SOURCE", "CONNECTION", "LOG KEPT", "QUEUE"}}
+	groups := [][]string{{"GROUP", "ACTIVE", "STANDBY", "REDUNDANT", "EPOCH", "SOURCE", "CONNECTION", "LOG KEPT", "QUEUE"}}
 	listeners := [][]string{{"LISTENER", "STATE", "CONNECTION", "QUEUED", "LAG", "CONFLICTS"}}
-	problems := ""
-	report := func(name, problem string) {
-		if problem != "" {
-			problems += "\n" + printableLines(name+": "+problem) + "\n"
-		}
-	}
+	problems := problemText("cluster", status.Problems...)
 	for _, g := range status.Groups {
 		queue := byteCount(g.Queue.DiskBytes)
 		if g.Queue.Paused {
 			queue += " (full: capture is paused)"
 		}
-		groups = append(groups, []string{g.Name, g.Active, g.Source.Name, string(g.Source.Connection), byteCount(g.Source.RetainedBytes), queue})
-		report(g.Name, g.Source.Error)
-		report(g.Name, g.Queue.Error)
+		groups = append(groups, []string{
+			g.Name, cmp.Or(g.Active, none), cmp.Or(g.Standby, none), yesOrNo(g.Redundant), fmt.Sprint(g.Epoch),
+			cmp.Or(g.Source.Name, none), string(g.Source.Connection), byteCount(g.Source.RetainedBytes), queue,
+		})
+		problems += problemText(g.Name, g.Problems...) + problemText(g.Name, g.Source.Error, g.Queue.Error)
 		for _, l := range g.Listeners {
 			name, state := g.Name+"/"+l.Name, string(l.State)
 			if l.State == dispatch.Copying && l.Copy.Tables > 0 {
@@ -58,7 +61,7 @@ func statusText(status node.Status) string {
 			}
 			lag := time.Duration(l.LagSeconds * float64(time.Second)).Round(100 * time.Millisecond)
 			listeners = append(listeners, []string{name, state, string(l.Connection), fmt.Sprint(l.QueuedEvents), lag.String(), fmt.Sprint(l.Conflicts)})
-			report(name, l.Error)
+			problems += problemText(name, l.Error)
 		}
 	}
 	return table(groups) + "\n" + table(listeners) + problems

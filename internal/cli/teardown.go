@@ -21,8 +21,10 @@ type teardown struct {
 	*app
 	cmd                          *cobra.Command
 	file, dataDir, group, stream string
-	yes                          bool
-	answers                      *bufio.Reader
+	// cluster is the name of the config file's cluster, if it has one.
+	cluster string
+	yes     bool
+	answers *bufio.Reader
 }
 
 func (a *app) teardownCommand() *cobra.Command {
@@ -31,7 +33,7 @@ func (a *app) teardownCommand() *cobra.Command {
 		Use:   "teardown SOURCE | -c FILE",
 		Short: "Remove a stream from its source, and its queue from the data directory",
 		Long: `Remove what a stream made on its source (slot, publication, triggers, tables), and its
-queue from the data directory. Targets keep their rows. Without a data directory, list
+lease and its queue. Targets keep their rows. Without a data directory, list
 the streams that are on the source.`,
 		Args: argumentCount(0, 1),
 		RunE: func(_ *cobra.Command, args []string) error { return t.run(args) },
@@ -60,7 +62,7 @@ func (t *teardown) run(args []string) (err error) {
 		return usageError(t.cmd, "the data directory holds the groups %s: choose one with --group", strings.Join(started, ", "))
 	}
 	for _, group := range groups {
-		removal, failure := local.Plan(t.cmd.Context(), group, t.stream)
+		removal, failure := local.Plan(t.cmd.Context(), group, t.cluster, t.stream)
 		if failure == nil {
 			failure = t.carryOut(group.Name, removal)
 		}
@@ -69,7 +71,7 @@ func (t *teardown) run(args []string) (err error) {
 	return err
 }
 
-// chooseGroups also settles the data directory.
+// chooseGroups also settles the data directory and the cluster.
 func (t *teardown) chooseGroups(args []string) ([]config.Group, error) {
 	if (len(args) == 1) == (t.file != "") {
 		return nil, usageError(t.cmd, "give either the source's URL or -c FILE")
@@ -87,6 +89,9 @@ func (t *teardown) chooseGroups(args []string) ([]config.Group, error) {
 		return nil, err
 	}
 	t.dataDir = cmp.Or(t.dataDir, cfg.Node.DataDir)
+	if cfg.Cluster != nil {
+		t.cluster = cfg.Cluster.Name
+	}
 	groups := slices.DeleteFunc(cfg.Groups, func(g config.Group) bool { return t.group != "" && g.Name != t.group })
 	switch {
 	case len(groups) == 0:

@@ -32,8 +32,10 @@ const (
 
 // Config is a checked configuration with its defaults filled in.
 type Config struct {
-	Node   Node
-	Groups []Group
+	Node Node
+	// Cluster is nil for a single node.
+	Cluster *Cluster
+	Groups  []Group
 }
 
 // Node is what concerns the process as a whole.
@@ -42,6 +44,9 @@ type Node struct {
 	DataDir   string // absolute
 	HTTP      string // an address, or HTTPOff
 	HTTPToken string
+	// ServerGroups and HostData say which groups the node may run.
+	ServerGroups []string
+	HostData     bool
 }
 
 // Group is one source, one queue, and the listeners attached to its tables.
@@ -57,13 +62,20 @@ type Group struct {
 	// GiveUpAfter is a number of failures in a row. Zero means never.
 	GiveUpAfter int
 	Listeners   []Listener
-	// SourcePlace is where the source is written.
-	SourcePlace Place
+	// ServerGroup is the label of the nodes that may run the group; "" is any.
+	ServerGroup string
+	// Redundancy is the number of standbys: 0 or 1.
+	Redundancy int
+	// Arbiter is the URL of the database that holds the lease; "" is the source.
+	Arbiter string
+	// SourcePlace and ArbiterPlace are where those URLs are written.
+	SourcePlace, ArbiterPlace Place
 }
 
 // Listener is one listener's definition.
 type Listener struct {
 	Name    string
+	Type    string
 	Factory listener.Factory
 	Tables  event.Selection
 	// Place is where the listener is defined.
@@ -153,7 +165,7 @@ func IsLoopback(host string) bool {
 // complete fills in the node's defaults and checks its address. tokenName is how the user sets a token.
 func (n *Node) complete(dir, tokenName string) error {
 	if n.Name == "" {
-		host, _ := os.Hostname() // the name is only a label
+		host, _ := os.Hostname() // a cluster refuses a name that it has already
 		n.Name = cmp.Or(host, "localhost")
 	}
 	if n.DataDir = cmp.Or(n.DataDir, DefaultDataDir); !filepath.IsAbs(n.DataDir) {

@@ -112,7 +112,7 @@ groups:
     listeners: {all: {type: dbsync}}
 `)
 	shop, other := cfg.Groups[0], cfg.Groups[1]
-	expect(t, "node", cfg.Node, Node{Name: "a", DataDir: "/var/lib/q", HTTP: "0.0.0.0:80", HTTPToken: "0123"})
+	expect(t, "node", cfg.Node, Node{Name: "a", DataDir: "/var/lib/q", HTTP: "0.0.0.0:80", HTTPToken: "0123", HostData: true})
 	expect(t, "sizes", []int64{shop.MaxQueueDisk, shop.MaxQueueMemory}, []int64{1_500_000_000, 64 << 20})
 	expect(t, "delays", []connection.DelayStrategy{shop.Delay, other.Delay},
 		[]connection.DelayStrategy{connection.FixedDelay(2 * time.Second), connection.ExponentialDelay{Initial: time.Second, Max: time.Minute}})
@@ -160,7 +160,7 @@ func TestMistakesNameTheLineAndNoPassword(t *testing.T) {
 		{"hunter2", ":1: the file must be a map"},
 		{"groups:\n", ":1: the file has no groups"},
 		{minimal + "nod: {name: a}", `:7: unknown key "nod" in the file: did you mean "node"?`},
-		{minimal + "cluster: {bind: x}", `:7: unknown key "cluster"`},
+		{minimal + "clusters: {bind: x}", `:7: unknown key "clusters"`},
 		{minimal + "node:\n  datadir: x", `:8: unknown key "datadir" in node: did you mean "data_dir"?`},
 		{minimal + "node:\n  data_dir: ~/x", ":8: data_dir: only a shell"},
 		{minimal + "node:\n  http: 0.0.0.0:7070", ":8: the HTTP address can be reached from other machines: set node.http_token"},

@@ -39,7 +39,7 @@ func Load(path string) (*Config, error) {
 	if err != nil {
 		return nil, root.Wrap(err)
 	}
-	var file struct{ Node, Groups *value }
+	var file struct{ Node, Cluster, Groups *value }
 	if err := root.decode(&file); err != nil {
 		return nil, err
 	}
@@ -47,7 +47,17 @@ func Load(path string) (*Config, error) {
 	if cfg.Node, err = readNode(file.Node, dir); err != nil {
 		return nil, err
 	}
-	cfg.Groups, err = readNamed(root, "groups", func(v *value) (Group, error) { return readGroup(v, dir) })
+	if cfg.Cluster, err = readCluster(file.Cluster); err != nil {
+		return nil, err
+	}
+	clustered := cfg.Cluster != nil
+	if clustered && !cfg.Node.HostData && file.Groups == nil {
+		return cfg, nil // it learns of the groups from the other members
+	}
+	cfg.Groups, err = readNamed(root, "groups", func(v *value) (Group, error) { return readGroup(v, dir, clustered) })
+	if err == nil && !clustered {
+		err = cfg.checkAlone(root)
+	}
 	return cfg, err
 }
 
@@ -71,12 +81,14 @@ func readText(path string) (string, error) {
 }
 
 func readNode(v *value, dir string) (Node, error) {
-	var section struct {
-		Name      string
-		DataDir   string `yaml:"data_dir"`
-		HTTP      string
-		HTTPToken string `yaml:"http_token"`
-	}
+	section := struct {
+		Name         string
+		DataDir      string `yaml:"data_dir"`
+		HTTP         string
+		HTTPToken    string   `yaml:"http_token"`
+		ServerGroups []string `yaml:"server_groups"`
+		HostData     bool     `yaml:"host_data"`
+	}{HostData: true}
 	if err := v.decode(&section); err != nil {
 		return Node{}, err
 	}
@@ -118,12 +130,13 @@ func readNamed[T any](parent *value, key string, read func(*value) (T, error)) (
 	return all, nil
 }
 
-func readGroup(v *value, dir string) (g Group, err error) {
+func readGroup(v *value, dir string, clustered bool) (g Group, err error) {
 	section := struct {
 		Source               string
 		MaxQueueDisk         size `yaml:"max_queue_disk"`
 		MaxQueueMemory       size `yaml:"max_queue_memory"`
 		Reconnect, Listeners *value
+		Placement            placement `yaml:",inline"`
 	}{MaxQueueDisk: DefaultQueueDisk, MaxQueueMemory: DefaultQueueMemory}
 	if err := v.decode(&section); err != nil {
 		return g, err
@@ -142,6 +155,9 @@ func readGroup(v *value, dir string) (g Group, err error) {
 	}
 	if g.Engine, err = dialect.EngineOf(g.Source); err != nil {
 		return g, g.SourcePlace.Errorf("source: %w", err)
+	}
+	if err := g.place(v, section.Placement, clustered); err != nil {
+		return g, err
 	}
 	if g.Delay, g.GiveUpAfter, err = readReconnect(section.Reconnect); err != nil {
 		return g, err
@@ -186,7 +202,7 @@ func readListener(v *value, engine event.Engine) (Listener, error) {
 	if err := v.decode(&section); err != nil {
 		return Listener{}, err
 	}
-	l := Listener{Name: v.key, Place: v.Place, params: section.Params}
+	l := Listener{Name: v.key, Type: section.Type, Place: v.Place, params: section.Params}
 	if section.Type == "" {
 		return l, v.Errorf(`listener %s has no type: add "type:" with one of %s`, l.Name, strings.Join(listener.Types(), ", "))
 	}

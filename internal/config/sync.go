@@ -36,11 +36,12 @@ func (s Sync) Config() (*Config, error) {
 		}
 		target.children = append(target.children, tables)
 	}
-	group, err := readGroup(mapOf(DefaultGroup, textOf("source", s.Source), mapOf("listeners", target)), dir)
+	group, err := readGroup(mapOf(DefaultGroup, textOf("source", s.Source), mapOf("listeners", target)), dir, false)
 	if err != nil {
 		return nil, err
 	}
 	cfg := &Config{Node: s.Node, Groups: []Group{group}}
+	cfg.Node.HostData = true
 	return cfg, Place{}.Wrap(cfg.Node.complete(dir, "--token"))
 }
 

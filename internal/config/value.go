@@ -246,5 +246,8 @@ func unsetVariable(name string) error {
 	if best, near := nearest(name, names); near {
 		remedy = "did you mean ${" + best + "}?"
 	}
+	if name == keyVariable {
+		remedy = "export the cluster's key, or for a new cluster make one with sqlsync keygen"
+	}
 	return errors.New("the environment variable ${" + name + "} is not set: " + remedy)
 }

@@ -15,6 +15,9 @@ import (
 	"github.com/sqlsync-io/sqlsync/listener"
 )
 
+// warnEvery spaces the warnings of one hold.
+const warnEvery = time.Minute
+
 // Config is what a Dispatcher is made from.
 type Config struct {
 	// Name is the listener's, and names its cursor.
@@ -27,6 +30,8 @@ type Config struct {
 	// Epoch and Holder are those of the listener.Claim.
 	Epoch  uint64
 	Holder string
+	// Leased, if set, is asked before each batch to a listener that no checkpoint of its own fences.
+	Leased func() bool
 	// Delay spaces retries. Nil is connection.DefaultDelay.
 	Delay connection.DelayStrategy
 	// GiveUpAfter ends Run at so many failures with no progress between them. Zero is never.
@@ -40,6 +45,8 @@ type Dispatcher struct {
 	progress progress
 	backlog  backlog
 	failures int
+	// warnedAt is when a hold was last logged.
+	warnedAt time.Time
 	// attempted is the position up to which the listener may have seen events.
 	attempted event.Position
 	// mayHaveCopied is set if the listener may have seen rows of an unfinished copy.
@@ -69,7 +76,7 @@ func New(config Config) (*Dispatcher, error) {
 }
 
 // Run delivers events until drain is closed, which lets the current batch finish, or ctx ends.
-// It returns an error only if the listener failed fatally, or too often.
+// It returns an error only if the listener failed fatally, or too often. It may be called again.
 func (d *Dispatcher) Run(ctx context.Context, drain <-chan struct{}) error {
 	// What is not a batch of the stream can be done again, so it ends at once on a drain.
 	eager, cancel := context.WithCancel(ctx)
@@ -81,6 +88,7 @@ func (d *Dispatcher) Run(ctx context.Context, drain <-chan struct{}) error {
 		case <-eager.Done():
 		}
 	}()
+	d.progress.update(func(s *standing) { s.stopped = false })
 	defer d.progress.update(func(s *standing) { s.stopped = true })
 
 	for eager.Err() == nil {
@@ -135,10 +143,13 @@ func (d *Dispatcher) resume(ctx context.Context) (listener.Checkpoint, error) {
 	return at, d.Queue.SetCursor(d.Name, cursor)
 }
 
-// hold records a failure, and logs it unless it repeats the last.
+// hold records a failure. It logs the first of a hold, and later ones if they are news: a text
+// can differ each time in nothing but a port.
 func (d *Dispatcher) hold(err error) {
 	d.progress.update(func(s *standing) {
-		if s.failure != err.Error() && !connection.IsFatal(err) {
+		news := s.failure == "" || s.failure != err.Error() && time.Since(d.warnedAt) >= warnEvery
+		if news && !connection.IsFatal(err) {
+			d.warnedAt = time.Now()
 			d.Log.Warn("the listener holds, and will retry", "error", err)
 		}
 		s.failure = err.Error()
@@ -169,5 +180,8 @@ func (d *Dispatcher) process(ctx context.Context, batch event.Batch) (err error)
 			err = fmt.Errorf("the listener panicked: %v", cause)
 		}
 	}()
+	if _, fenced := d.Listener.(listener.CheckpointOwner); !fenced && d.Leased != nil && !d.Leased() {
+		return errors.New("this node's lease has lapsed")
+	}
 	return d.Listener.ProcessEvents(ctx, batch)
 }

@@ -78,6 +78,11 @@ type stream struct {
 	Engine  event.Engine `json:"engine"`
 	// Source names the source as it was first reached, with no secret.
 	Source string `json:"source"`
+	// Cluster names the cluster that shares the stream, if one does.
+	Cluster string `json:"cluster,omitempty"`
+	// Epoch and Holder are the claim with which this node last ran the group.
+	Epoch  uint64 `json:"epoch,omitempty"`
+	Holder string `json:"holder,omitempty"`
 }
 
 var streamIDPattern = regexp.MustCompile(`^[0-9a-f]{16}$`)

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -47,8 +46,10 @@ func (g *gate) admitSource(ctx context.Context) (err error) {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if err := g.dir.writeStream(stream{ID: g.stream, Engine: g.Engine, Source: g.db.DefaultID()}); err != nil {
-		return fmt.Errorf("cannot write to the data directory: %w", err)
+	checked := g.stream
+	checked.Source = g.db.DefaultID()
+	if err := g.bind(checked); err != nil {
+		return err
 	}
 	close(g.saved)
 	return nil
@@ -57,9 +58,6 @@ func (g *gate) admitSource(ctx context.Context) (err error) {
 // admitListener reports whether the listener may run. If it is kept out by its source, or by the
 // end of ctx, there is no error.
 func (g *gate) admitListener(ctx context.Context, a *attachment) (bool, error) {
-	if g.open {
-		return true, nil
-	}
 	ctx, cancel := until(ctx, g.captured)
 	defer cancel()
 	select {
@@ -145,7 +143,7 @@ func (p *pipeline) copy(ctx context.Context) error {
 	if err != nil {
 		return p.sourceError(err)
 	}
-	return each(p.attachments, func(a *attachment) error {
+	return each(p.attached(), func(a *attachment) error {
 		err := p.checkListener(ctx, a, tables)
 		if err == nil {
 			err = a.CopyOnly(ctx, a.among(tables))

@@ -1,88 +1,94 @@
 package node
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"slices"
+	"sync"
 
+	"github.com/sqlsync-io/sqlsync/cluster/mirror"
 	"github.com/sqlsync-io/sqlsync/eventqueue"
 	"github.com/sqlsync-io/sqlsync/internal/config"
 )
 
+// localGroup is a listener group on this node, which runs it alone or in turn with other members.
+type localGroup interface {
+	name() string
+	// run returns once the end of drain has stopped the group. Ending ctx abandons the batches in hand.
+	run(ctx, drain context.Context) error
+	// spent returns the causes if the process need not go on for this group's sake.
+	spent() error
+	ready() bool
+	// report never waits for the network.
+	report() report
+	// execute carries out a command here, and returns the node that a handover has made active.
+	execute(ctx context.Context, c Command) (string, error)
+	close() error
+}
+
 // group is what a node keeps of a listener group whether or not it runs it: stream and queue.
 type group struct {
 	config.Group
-	dir    groupDir
-	stream string
-	queue  *eventqueue.Queue
-	log    *slog.Logger
+	node  string
+	dir   groupDir
+	store *mirror.Store
+	mode  Mode
+	// announce is set if a failure must be logged, because the process goes on after it.
+	announce bool
+	// onExhausted is called when a pipeline will deliver nothing more.
+	onExhausted func()
+	log         *slog.Logger
+
+	mu    sync.Mutex
+	saved stream
 }
 
-func openGroup(cfg config.Group, dir groupDir, log *slog.Logger) (*group, error) {
-	saved, err := dir.readStream()
-	if err != nil {
-		return nil, err
-	}
-	if err := os.MkdirAll(string(dir), 0o700); err != nil {
-		return nil, err
-	}
-	g := &group{Group: cfg, dir: dir, stream: cmp.Or(saved.ID, newStreamID()), log: log}
-	g.queue, err = eventqueue.Open(dir.join(queueFolder), eventqueue.Options{MaxDisk: cfg.MaxQueueDisk, MaxMemory: cfg.MaxQueueMemory, Log: log})
-	if err != nil {
-		return nil, err
-	}
-	if err := g.adopt(saved); err != nil {
-		return nil, errors.Join(err, g.queue.Close())
-	}
-	return g, nil
-}
+func (g *group) name() string { return g.Name }
 
-// adopt checks that what is on disk belongs with the configuration.
-func (g *group) adopt(saved stream) error {
+// open reads the group's folder, and checks that it belongs with the configuration.
+func (g *group) open() (err error) {
+	if g.saved, err = g.dir.readStream(); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(string(g.dir), 0o700); err != nil {
+		return err
+	}
+	g.store, err = mirror.OpenStore(g.dir.join(queueFolder), eventqueue.Options{MaxDisk: g.MaxQueueDisk, MaxMemory: g.MaxQueueMemory, Log: g.log})
 	switch {
-	case g.isNew():
-		// A first start that failed binds the folder to no source, target or listener.
-		for _, name := range g.queue.Cursors() {
-			if err := g.queue.RemoveCursor(name); err != nil {
-				return err
-			}
-		}
-	case saved.ID == "":
-		return g.dir.lostStream("is missing")
-	case saved.Engine != g.Engine:
-		return fmt.Errorf("the data directory was made for another source (%s): use a new data directory, or run sqlsync teardown with that source first", saved.Source)
+	case err != nil || !g.store.Holding().Started:
+		return err
+	case g.saved.ID == "":
+		err = g.dir.lostStream("is missing")
+	case g.saved.Engine != g.Engine:
+		err = fmt.Errorf("the data directory was made for another source (%s): use a new data directory, or run sqlsync teardown with that source first", g.saved.Source)
+	default:
+		return nil
 	}
-	for _, name := range g.orphans() {
-		g.log.Warn(fmt.Sprintf("listener %s is not in the configuration, but its events keep queueing: add it again, or run: sqlsync listener remove %s/%s", name, g.Name, name))
+	return errors.Join(err, g.store.Close())
+}
+
+// bound returns what the stream file holds.
+func (g *group) bound() stream {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.saved
+}
+
+// bind replaces the stream file.
+func (g *group) bind(s stream) error {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	s.Engine = g.Engine
+	if err := g.dir.writeStream(s); err != nil {
+		return fmt.Errorf("cannot write to the data directory: %w", err)
 	}
+	g.saved = s
 	return nil
 }
-
-// isNew reports whether capture has never begun.
-func (g *group) isNew() bool { return g.queue.Head().Position == 0 && g.queue.Captured() == nil }
 
 func (g *group) defines(listener string) bool {
 	return slices.ContainsFunc(g.Listeners, func(l config.Listener) bool { return l.Name == listener })
-}
-
-// orphans lists the listeners that have a cursor but no definition.
-func (g *group) orphans() []string {
-	return slices.DeleteFunc(g.queue.Cursors(), g.defines)
-}
-
-func (g *group) removeListener(name string) error {
-	if g.defines(name) {
-		return fmt.Errorf("listener %s/%s is in the configuration: take it out and restart the node, then remove it", g.Name, name)
-	}
-	if !slices.Contains(g.orphans(), name) {
-		return fmt.Errorf("group %s has no listener %q: sqlsync status lists them", g.Name, name)
-	}
-	if err := g.queue.RemoveCursor(name); err != nil {
-		return err
-	}
-	g.log.Info("removed the listener, and what was queued for it", "listener", name)
-	return nil
 }

@@ -1,9 +1,8 @@
-// Package node runs listener groups: it owns the data directory, and wires each group's source to
-// its queue and the queue to its listeners.
+// Package node runs listener groups: it owns the data directory, wires each group's source to its
+// queue and the queue to its listeners, and in a cluster answers for the other members too.
 package node
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,7 +10,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/cluster"
 	"github.com/sqlsync-io/sqlsync/internal/config"
 )
 
@@ -33,16 +32,29 @@ var ErrInterrupted = errors.New("interrupted before everything was delivered")
 
 // Node is one process's groups. Its methods may be called from any goroutine until Close.
 type Node struct {
-	name      string
-	mode      Mode
-	dir       *dataDir
-	pipelines []*pipeline
+	config *config.Config
+	mode   Mode
+	dir    *dataDir
+	// groups are those that the node may run, in the order of the configuration.
+	groups []localGroup
+	// cluster is nil for a single node.
+	cluster *membership
+	// exhausted says that a group may be spent.
+	exhausted chan struct{}
 }
 
-// Open takes the data directory and makes the groups. It connects to nothing. Run may be called
-// once; Close comes after it has returned.
+// Open takes the data directory, makes the groups and joins the cluster, if there is one. It
+// connects to no database. Run may be called once; Close comes after it has returned.
 func Open(ctx context.Context, cfg *config.Config, mode Mode, log *slog.Logger) (_ *Node, err error) {
-	n := &Node{name: cfg.Node.Name, mode: mode}
+	n := &Node{config: cfg, mode: mode, exhausted: make(chan struct{}, 1)}
+	if cfg.Cluster != nil {
+		if mode != Follow {
+			return nil, cfg.Cluster.Place.Errorf("--once is for a single node, because a cluster's members keep running: start them without it, and run sqlsync wait")
+		}
+		if n.cluster, err = newMembership(cfg); err != nil {
+			return nil, err
+		}
+	}
 	path := cfg.Node.DataDir
 	if mode == CopyOnly {
 		if path, err = os.MkdirTemp("", "sqlsync-copy-"); err != nil {
@@ -52,123 +64,178 @@ func Open(ctx context.Context, cfg *config.Config, mode Mode, log *slog.Logger) 
 	if n.dir, err = lockDataDir(path); err != nil {
 		return nil, err
 	}
-	if err := n.openGroups(ctx, cfg.Groups, log); err != nil {
+	if err = n.openGroups(ctx, log); err == nil && n.cluster != nil {
+		err = n.cluster.join(ctx, log)
+	}
+	if err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	for _, name := range n.dir.startedGroups() {
-		if n.pipeline(name) == nil {
+		if !slices.ContainsFunc(cfg.Groups, func(g config.Group) bool { return g.Name == name }) {
 			log.Warn("the data directory holds a group that is not in the configuration, and its source may be keeping its log: add it again, or run: sqlsync teardown SOURCE --data-dir DIR --group "+name, "group", name)
 		}
 	}
 	return n, nil
 }
 
-func (n *Node) openGroups(ctx context.Context, groups []config.Group, log *slog.Logger) error {
-	opened := make([]*pipeline, len(groups))
-	err := each(groups, func(cfg config.Group) error {
-		log := log
-		if len(groups) > 1 {
-			log = log.With("group", cfg.Name)
+func (n *Node) openGroups(ctx context.Context, log *slog.Logger) error {
+	var hosted []*group
+	several := len(n.config.Groups) > 1
+	for _, cfg := range n.config.Groups {
+		if !n.config.Node.Hosts(cfg) {
+			continue
 		}
-		g, err := openGroup(cfg, n.dir.group(cfg.Name), log)
+		g := &group{Group: cfg, node: n.config.Node.Name, dir: n.dir.group(cfg.Name), mode: n.mode, onExhausted: n.nudge, log: log}
+		g.announce = n.mode == Follow && (several || len(cfg.Listeners) > 1 || n.cluster != nil)
+		if several {
+			g.log = log.With("group", cfg.Name)
+		}
+		hosted = append(hosted, g)
+	}
+	opened := make([]localGroup, len(hosted))
+	err := each(hosted, func(g *group) error {
+		if err := g.open(); err != nil {
+			return fmt.Errorf("group %s: %w", g.Name, err)
+		}
+		local, err := n.host(ctx, g)
 		if err != nil {
-			return fmt.Errorf("group %s: %w", cfg.Name, err)
+			return errors.Join(err, g.store.Close())
 		}
-		p, err := newPipeline(ctx, g, n.mode, soleEpoch)
-		if err != nil {
-			return errors.Join(err, g.queue.Close())
-		}
-		p.announce = n.mode == Follow && (len(groups) > 1 || len(cfg.Listeners) > 1)
-		opened[slices.IndexFunc(groups, func(other config.Group) bool { return other.Name == cfg.Name })] = p
+		opened[slices.Index(hosted, g)] = local
 		return nil
 	})
-	n.pipelines = slices.DeleteFunc(opened, func(p *pipeline) bool { return p == nil })
+	n.groups = slices.DeleteFunc(opened, func(g localGroup) bool { return g == nil })
 	return err
 }
 
-func (n *Node) pipeline(group string) *pipeline {
-	if i := slices.IndexFunc(n.pipelines, func(p *pipeline) bool { return p.Name == group }); i >= 0 {
-		return n.pipelines[i]
+func (n *Node) host(ctx context.Context, g *group) (localGroup, error) {
+	if n.cluster == nil {
+		return newSoleGroup(ctx, g)
 	}
-	return nil
+	return n.cluster.host(ctx, g)
+}
+
+func (n *Node) nudge() {
+	select {
+	case n.exhausted <- struct{}{}:
+	default:
+	}
 }
 
 // Run runs the groups as far as the mode says. The end of drain stops them after the batches in
-// hand, and the end of ctx at once; drain must be derived from ctx.
+// hand, and hands them over; the end of ctx stops them at once. drain must be derived from ctx.
 func (n *Node) Run(ctx, drain context.Context) error {
-	if n.mode == Follow {
-		return n.follow(ctx, drain)
-	}
-	err := each(n.pipelines, func(p *pipeline) error {
-		if n.mode == CopyOnly {
-			return p.copy(drain)
+	if n.mode != Follow {
+		err := each(n.groups, func(g localGroup) error { return g.run(ctx, drain) })
+		if err != nil && drain.Err() != nil {
+			return ErrInterrupted
 		}
-		p.start(ctx)
-		unfinished := p.catchUp(drain)
-		stopErr := p.stop()
-		return errors.Join(cmp.Or(p.failures(), unfinished), stopErr)
-	})
-	if err != nil && drain.Err() != nil {
-		return ErrInterrupted
+		return err
 	}
-	return err
+	stop, cancel := context.WithCancel(drain)
+	stopped := make(chan error, 1)
+	go func() { stopped <- each(n.groups, func(g localGroup) error { return g.run(ctx, stop) }) }()
+	cause := n.awaitEnd(drain)
+	cancel()
+	return errors.Join(cause, <-stopped)
 }
 
-func (n *Node) follow(ctx, drain context.Context) error {
-	for _, p := range n.pipelines {
-		p.start(ctx)
+// awaitEnd returns nil when drain ends, or else why the node cannot go on.
+func (n *Node) awaitEnd(drain context.Context) error {
+	var ousted <-chan struct{}
+	if n.cluster != nil {
+		ousted = n.cluster.ousted.Done()
 	}
-	for _, p := range n.pipelines {
+	for {
 		select {
-		case <-p.exhausted.Done():
 		case <-drain.Done():
+			return nil
+		case <-ousted:
+			return n.cluster.ousted.failure()
+		case <-n.exhausted:
+		}
+		causes := make([]error, len(n.groups))
+		for i, g := range n.groups {
+			causes[i] = g.spent()
+		}
+		if !slices.Contains(causes, nil) && drain.Err() == nil {
+			return errors.Join(causes...)
 		}
 	}
-	asked := drain.Err() != nil
-	return each(n.pipelines, func(p *pipeline) error {
-		if err := p.stop(); asked || err != nil {
-			return err
-		}
-		return p.failures()
-	})
 }
 
-// Close closes the queues and gives up the data directory.
-func (n *Node) Close() error {
-	err := each(n.pipelines, func(p *pipeline) error { return errors.Join(p.stop(), p.queue.Close()) })
+// Close leaves the cluster, closes the queues and gives up the data directory.
+func (n *Node) Close() (err error) {
+	if n.cluster != nil {
+		err = n.cluster.leave()
+	}
+	err = errors.Join(err, each(n.groups, localGroup.close))
 	if n.mode == CopyOnly {
 		err = errors.Join(err, os.RemoveAll(n.dir.path))
 	}
 	return errors.Join(err, n.dir.unlock())
 }
 
-// Status describes the groups, in the order of the configuration.
-func (n *Node) Status() Status {
-	s := Status{Node: n.name}
-	for _, p := range n.pipelines {
-		s.Groups = append(s.Groups, p.status(n.name))
+// LocalStatus describes the groups that this node may run, and asks no other member.
+func (n *Node) LocalStatus() Status {
+	s := Status{Node: n.config.Node.Name}
+	for _, g := range n.groups {
+		s.Groups = append(s.Groups, g.report().Group)
 	}
 	return s
 }
 
-// Ready reports whether every group is capturing its source.
+// Status describes the groups, wherever they run. A member that does not answer delays it briefly.
+func (n *Node) Status(ctx context.Context) Status {
+	if n.cluster == nil {
+		return n.LocalStatus()
+	}
+	return n.cluster.status(ctx)
+}
+
+// Members lists the live members by name. A single node is its own only one.
+func (n *Node) Members() Members {
+	if n.cluster != nil {
+		return n.cluster.members()
+	}
+	self := Member{Name: n.config.Node.Name, ServerGroups: append([]string{}, n.config.Node.ServerGroups...), HostData: true, Roles: map[string]string{}}
+	for _, g := range n.groups {
+		self.Roles[g.name()] = cluster.Active.String()
+	}
+	return Members{Node: self.Name, Members: []Member{self}}
+}
+
+// Ready reports whether the node captures each group that it runs, and could take over the others
+// that it may run.
 func (n *Node) Ready() bool {
-	return !slices.ContainsFunc(n.pipelines, func(p *pipeline) bool {
-		return p.captured.Err() != nil || p.runner.Connection().State() != connection.Alive
+	return !slices.ContainsFunc(n.groups, func(g localGroup) bool { return !g.ready() })
+}
+
+// Wait returns once all that was committed before the call is acknowledged by every started
+// listener. If ctx ends first, or that can no longer happen, the error says who is behind and why.
+func (n *Node) Wait(ctx context.Context) error {
+	if n.cluster != nil {
+		return n.cluster.wait(ctx)
+	}
+	return each(n.groups, func(g localGroup) error {
+		_, err := g.execute(ctx, Command{Verb: wait})
+		return err
 	})
 }
 
-// Wait returns once all that was committed before the call is acknowledged by every configured
-// listener. If ctx ends first, or that can no longer happen, the error says who is behind and why.
-func (n *Node) Wait(ctx context.Context) error {
-	return each(n.pipelines, func(p *pipeline) error { return p.wait(ctx) })
+// Execute has a group's active node carry out a command. For a handover it returns the successor.
+func (n *Node) Execute(ctx context.Context, c Command) (string, error) {
+	if n.cluster != nil {
+		return n.cluster.execute(ctx, c)
+	}
+	for _, g := range n.groups {
+		if g.name() == c.Group {
+			return g.execute(ctx, c)
+		}
+	}
+	return "", unknownGroup(c.Group)
 }
 
-// RemoveListener discards the cursor of a listener that is no longer in the configuration.
-func (n *Node) RemoveListener(group, name string) error {
-	p := n.pipeline(group)
-	if p == nil {
-		return fmt.Errorf("there is no group %q: sqlsync status lists them", group)
-	}
-	return p.removeListener(name)
+func unknownGroup(name string) error {
+	return fmt.Errorf("there is no group %q: sqlsync status lists them", name)
 }

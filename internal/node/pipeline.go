@@ -4,22 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"sync"
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/eventqueue"
 	"github.com/sqlsync-io/sqlsync/internal/capture"
-	"github.com/sqlsync-io/sqlsync/internal/config"
 	"github.com/sqlsync-io/sqlsync/internal/dispatch"
-	"github.com/sqlsync-io/sqlsync/listener"
 	"github.com/sqlsync-io/sqlsync/source"
 )
 
 const (
-	// soleEpoch is the epoch of a node without a cluster, which nothing takes over from.
-	soleEpoch = 1
 	// triesOnce is how many failures in a row a run that is meant to end puts up with.
 	triesOnce = 4
 	// snapshotPatience is how long a copy waits for a lost source before its listener holds.
@@ -27,135 +23,148 @@ const (
 )
 
 // pipeline is one run of a group: capture into its queue, and dispatch to each of its listeners.
-// It is started once and stopped once; the group outlives it.
+// It is started once and stopped once; group and term outlive it.
 type pipeline struct {
 	*group
-	epoch       uint64
-	copyOnly    bool
+	*term
 	giveUpAfter int
-	// announce is set if a failure must be logged, because the process goes on after it.
-	announce bool
-	db       source.Database
-	runner   *source.Runner
+	db          source.Database
+	runner      *source.Runner
 	// probe tracks the source until the runner takes over.
-	probe       *connection.Connection
-	attachments []*attachment
+	probe *connection.Connection
+	gate  *gate
 	// gauges never run: they measure what is queued for the listeners that have no definition.
 	gauges map[string]*dispatch.Dispatcher
 
 	started  bool
 	stopping ending
+	proven   ending // the source has accepted the queue's position, and the lease says so
 	captured ending // capture has ended
 	// exhausted ends once nothing more will be delivered.
 	exhausted ending
 	running   sync.WaitGroup
-}
 
-// attachment is one listener in a pipeline.
-type attachment struct {
-	*dispatch.Dispatcher
-	// probe tracks the listener's first check, until the dispatcher takes over.
-	probe *connection.Connection
-	ended ending
+	mu          sync.Mutex
+	attachments []*attachment
 }
 
 // newPipeline makes the source and the listeners, and connects to nothing.
-func newPipeline(ctx context.Context, g *group, mode Mode, epoch uint64) (*pipeline, error) {
-	p := &pipeline{
-		group: g, epoch: epoch, copyOnly: mode == CopyOnly, giveUpAfter: g.GiveUpAfter,
-		stopping: newEnding(), captured: newEnding(), exhausted: newEnding(),
+func newPipeline(ctx context.Context, g *group, t *term) (p *pipeline, err error) {
+	p = &pipeline{
+		group: g, term: t, giveUpAfter: g.GiveUpAfter,
+		stopping: newEnding(), proven: newEnding(), captured: newEnding(), exhausted: newEnding(),
 	}
-	if mode != Follow && p.giveUpAfter == 0 {
+	if g.mode != Follow && p.giveUpAfter == 0 {
 		p.giveUpAfter = triesOnce
 	}
-	var err error
-	if p.db, err = newSource(g.Group, g.stream, p.copyOnly, g.log); err != nil {
+	if p.db, err = newSource(g.Group, source.Config{Stream: t.stream.ID, CopyOnly: g.mode == CopyOnly, Shared: t.clustered(), Log: g.log}); err != nil {
 		return nil, err
 	}
-	runner := source.RunnerConfig{Connector: p.db, Store: capture.New(g.queue), Delay: g.Delay, Log: g.log}
+	runner := source.RunnerConfig{Connector: p.db, Store: capture.New(t.queue), Releasable: t.releasable, Delay: g.Delay, Log: g.log}
 	if p.giveUpAfter > 0 {
 		runner.OnError = source.GiveUpAfter(p.giveUpAfter)
 	}
-	p.runner, p.probe = source.NewRunner(runner), connection.New(p.db.DefaultID())
-	p.gauges = map[string]*dispatch.Dispatcher{}
-	for _, name := range g.orphans() {
-		if p.gauges[name], err = dispatch.New(dispatch.Config{Name: name, Queue: g.queue, Log: g.log}); err != nil {
-			return nil, err
-		}
+	p.runner, p.probe, p.gate = source.NewRunner(runner), connection.New(p.db.DefaultID()), p.newGate()
+	if err := p.adoptCursors(); err != nil {
+		return nil, err
 	}
 	for _, definition := range g.Listeners {
-		if err := p.attach(ctx, definition); err != nil {
+		a, err := p.newAttachment(ctx, definition)
+		if err != nil {
 			return nil, errors.Join(err, p.stop())
 		}
+		p.attachments = append(p.attachments, a)
 	}
 	return p, nil
 }
 
-func (p *pipeline) attach(ctx context.Context, definition config.Listener) error {
-	log := p.log.With("listener", definition.Name)
-	l, err := definition.Factory(ctx, listener.Params{
-		Name: definition.Name, Stream: p.stream, Dir: p.Dir, Decode: definition.DecodeParams, Source: p.db, Log: log,
-	})
-	if err != nil {
-		return definition.Place.Wrap(fmt.Errorf("listener %s: %w", definition.Name, err))
+func (p *pipeline) adoptCursors() (err error) {
+	if p.isNew() {
+		// A first start that failed binds the folder to no source, target or listener.
+		return each(p.queue.Cursors(), p.queue.RemoveCursor)
 	}
-	d, err := dispatch.New(dispatch.Config{
-		Name: definition.Name, Listener: l, Tables: definition.Tables, Queue: p.queue, Snapshot: p.snapshot,
-		Epoch: p.epoch, Delay: p.Delay, GiveUpAfter: p.giveUpAfter, Log: log,
-	})
-	if err != nil {
-		return errors.Join(err, closeListener(l))
+	p.gauges = map[string]*dispatch.Dispatcher{}
+	for _, name := range p.orphans() {
+		p.log.Warn(fmt.Sprintf("listener %s is not in the configuration, but its events keep queueing: add it again, or run: sqlsync listener remove %s/%s", name, p.Name, name))
+		if p.gauges[name], err = dispatch.New(dispatch.Config{Name: name, Queue: p.queue, Log: p.log}); err != nil {
+			return err
+		}
 	}
-	p.attachments = append(p.attachments, &attachment{Dispatcher: d, probe: connection.New(definition.Name), ended: newEnding()})
 	return nil
 }
 
-func closeListener(l listener.Listener) error {
-	if closer, closes := l.(io.Closer); closes {
-		return closer.Close()
-	}
-	return nil
-}
+// isNew reports whether capture has never begun.
+func (p *pipeline) isNew() bool { return p.queue.Head().Position == 0 && p.queue.Captured() == nil }
 
 // start runs the pipeline until stop. Ending ctx abandons the batches in hand.
 func (p *pipeline) start(ctx context.Context) {
 	p.started = true
-	active, cancel := context.WithCancel(ctx)
-	context.AfterFunc(p.stopping, cancel)
-	gate := p.newGate()
+	context.AfterFunc(p.exhausted, p.onExhausted)
+	for _, a := range p.attached() {
+		p.launch(ctx, a)
+	}
 	p.running.Go(func() {
-		err := gate.admitSource(active)
-		if err == nil {
-			err = p.runner.Run(active)
-		}
+		active, cancel := until(ctx, p.stopping)
+		defer cancel()
+		err := p.capture(active)
 		if errors.Is(err, context.Canceled) && active.Err() != nil {
 			err = nil
 		}
-		p.finish(p.captured, p.sourceError(err))
-		if err != nil {
+		err = p.sourceError(err)
+		// A source that never accepted this node's position may accept another's.
+		p.giveUp(err, p.proven.Err() == nil || errors.As(err, new(*eventqueue.DamagedError)))
+		if p.captured.end(err); err != nil {
 			p.awaitDrained(active)
 			p.exhausted.end(nil)
 		}
 	})
-	p.running.Go(func() {
-		_ = each(p.attachments, func(a *attachment) error {
-			admitted, err := gate.admitListener(active, a)
-			if admitted {
-				err = a.Run(ctx, p.stopping.Done())
-			}
-			p.finish(a.ended, p.listenerError(a, err))
-			return nil
-		})
-		// Capture goes on without listeners, so that the source need not keep its log.
-		p.exhausted.end(nil)
-	})
 }
 
-func (p *pipeline) finish(e ending, err error) {
-	if err != nil && p.announce {
-		p.log.Error("given up until sqlsync is restarted", "error", err)
+func (p *pipeline) capture(ctx context.Context) error {
+	if err := p.leaveCluster(ctx); err != nil {
+		return err
 	}
-	e.end(err)
+	if err := p.gate.admitSource(ctx); err != nil {
+		return err
+	}
+	p.running.Go(func() { p.prove(ctx) })
+	return p.whileLeased(ctx, p.runner.Run)
+}
+
+// prove tells the lease when the source is first alive.
+func (p *pipeline) prove(ctx context.Context) {
+	ctx, cancel := until(ctx, p.captured)
+	defer cancel()
+	for p.runner.WaitAlive(ctx) != nil {
+		if connection.Sleep(ctx, watchInterval) != nil {
+			return
+		}
+	}
+	if p.lease.Prove(ctx) == nil {
+		p.proven.end(nil)
+	}
+}
+
+// giveUp reports a failure for good, if there is one. With ownFault another member may do better.
+func (p *pipeline) giveUp(err error, ownFault bool) {
+	if err == nil {
+		return
+	}
+	if p.announce {
+		p.log.Error("given up until sqlsync listener start, or a restart", "error", err)
+	}
+	if ownFault {
+		p.lease.Unfit(err)
+	}
+}
+
+// givenUp reports whether the source has failed for good, or all listeners have.
+func (p *pipeline) givenUp() bool { return p.captured.Err() != nil || p.exhausted.Err() != nil }
+
+// capturing reports whether changes are being read from the source.
+func (p *pipeline) capturing() bool {
+	state, _ := p.sourceState()
+	return p.captured.Err() == nil && state == connection.Alive && p.runner.Connection().State() == connection.Alive
 }
 
 // stop lets the batches in hand finish, releases the source and closes the listeners. Calls
@@ -165,12 +174,15 @@ func (p *pipeline) stop() error {
 		return nil
 	}
 	p.stopping.end(nil)
-	err := each(p.attachments, func(a *attachment) error {
-		if p.started {
-			<-a.ended.Done()
+	err := each(p.attached(), func(a *attachment) error {
+		if !p.started {
+			return p.listenerError(a, closeListener(a.Listener))
 		}
-		return p.listenerError(a, closeListener(a.Listener))
+		a.halting.end(nil)
+		<-a.ended.Done()
+		return a.closeErr
 	})
+	p.exhausted.end(nil)
 	p.running.Wait()
 	return err
 }
@@ -178,7 +190,7 @@ func (p *pipeline) stop() error {
 // failures says why the source and the listeners gave up, if they did.
 func (p *pipeline) failures() error {
 	errs := []error{p.captured.failure()}
-	for _, a := range p.attachments {
+	for _, a := range p.attached() {
 		if err := a.ended.failure(); errs[0] == nil || !errors.Is(err, errs[0]) {
 			errs = append(errs, err)
 		}
@@ -203,13 +215,18 @@ func (p *pipeline) listenerError(a *attachment, err error) error {
 	return fmt.Errorf("listener %s/%s: %w", p.Name, a.Name, err)
 }
 
-// snapshot opens a view for a copy, once capture runs.
+// snapshot opens a view for a copy, once capture runs and a successor would go on with it.
 func (p *pipeline) snapshot(ctx context.Context, tables []event.TableName) (dispatch.Snapshot, error) {
-	if !p.copyOnly {
+	if p.mode != CopyOnly {
 		patient, cancel := context.WithTimeout(ctx, snapshotPatience)
 		defer cancel()
 		if err := p.awaitSource(patient); err != nil {
 			return nil, err
+		}
+		select {
+		case <-p.proven.Done():
+		case <-patient.Done():
+			return nil, errNoLease
 		}
 	}
 	return p.db.Snapshot(ctx, tables)

@@ -2,6 +2,7 @@ package node
 
 import (
 	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/internal/config"
 	"github.com/sqlsync-io/sqlsync/internal/dispatch"
 )
 
@@ -9,6 +10,8 @@ import (
 type Status struct {
 	Node   string        `json:"node"`
 	Groups []GroupStatus `json:"groups"`
+	// Problems are those of the cluster as a whole, such as configs that differ.
+	Problems []string `json:"problems,omitempty"`
 }
 
 // GroupStatus is one group's part of a Status.
@@ -22,6 +25,8 @@ type GroupStatus struct {
 	Source    SourceStatus     `json:"source"`
 	Queue     QueueStatus      `json:"queue"`
 	Listeners []ListenerStatus `json:"listeners"`
+	// Problems say why the group has no active node or standby, or cannot keep its lease.
+	Problems []string `json:"problems,omitempty"`
 }
 
 // SourceStatus describes capture.
@@ -64,10 +69,19 @@ type CopyStatus struct {
 	EstimatedRows int64 `json:"estimated_rows"`
 }
 
-func (p *pipeline) status(node string) GroupStatus {
+// idleStatus describes a group that does not run.
+func idleStatus(g config.Group) GroupStatus {
+	s := GroupStatus{Name: g.Name, Source: SourceStatus{Connection: connection.Undefined}, Listeners: []ListenerStatus{}}
+	for _, l := range g.Listeners {
+		s.Listeners = append(s.Listeners, ListenerStatus{Name: l.Name, State: dispatch.Holding, Connection: connection.Undefined})
+	}
+	return s
+}
+
+func (p *pipeline) status() GroupStatus {
 	stats := p.queue.Stats()
 	s := GroupStatus{
-		Name: p.Name, Stream: p.stream, Active: node, Epoch: p.epoch,
+		Name: p.Name, Stream: p.stream.ID, Active: p.node, Epoch: p.stream.Epoch,
 		Source: SourceStatus{Name: p.db.DefaultID(), RetainedBytes: p.db.RetainedBytes()},
 		Queue:  QueueStatus{DiskBytes: stats.DiskBytes, Paused: stats.Paused != "", Error: stats.Paused},
 	}
@@ -75,11 +89,15 @@ func (p *pipeline) status(node string) GroupStatus {
 	if s.Source.Connection, err = p.sourceState(); err != nil {
 		s.Source.Error = err.Error()
 	}
-	for _, a := range p.attachments {
+	for _, a := range p.attached() {
 		s.Listeners = append(s.Listeners, p.listenerStatus(a))
 	}
 	for _, name := range p.orphans() {
-		backlog := p.gauges[name].Status()
+		gauge := p.gauges[name]
+		if gauge == nil {
+			continue // the term is over, and the queue is another node's mirror
+		}
+		backlog := gauge.Status()
 		s.Listeners = append(s.Listeners, ListenerStatus{
 			Name: name, State: dispatch.Stopped, Connection: connection.Undefined,
 			QueuedEvents: backlog.QueuedEvents, LagSeconds: backlog.LagSeconds,
@@ -92,6 +110,9 @@ func (p *pipeline) status(node string) GroupStatus {
 func (p *pipeline) sourceState() (connection.State, error) {
 	if err := p.captured.failure(); err != nil {
 		return connection.Dead, err
+	}
+	if !p.lease.Leased() {
+		return connection.Polling, errNoLease
 	}
 	c := p.runner.Connection()
 	if c.State() == connection.Undefined {
@@ -109,9 +130,12 @@ func (p *pipeline) listenerStatus(a *attachment) ListenerStatus {
 	if err := a.probe.Err(); err != nil {
 		s.State, s.Connection, s.Error = dispatch.Holding, a.probe.State(), err.Error()
 	}
-	if a.ended.failure() != nil {
+	switch {
+	case p.isStopped(a.Name):
+		s.State, s.Connection, s.Error = dispatch.Stopped, connection.Undefined, ""
+	case a.ended.failure() != nil:
 		s.Connection = connection.Dead
-	} else if a.ended.Err() != nil {
+	case a.ended.Err() != nil:
 		s.State = dispatch.Stopped
 	}
 	return s

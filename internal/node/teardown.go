@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,14 +11,16 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/sqlsync-io/sqlsync/internal/arbiter"
 	"github.com/sqlsync-io/sqlsync/internal/config"
 	"github.com/sqlsync-io/sqlsync/source"
 )
 
 // Teardown removes streams from their sources and from one data directory, which it holds until Close.
 type Teardown struct {
-	dir *dataDir // nil if there is no data directory
-	log *slog.Logger
+	dir      *dataDir // nil if there is no data directory
+	arbiters []*arbiter.Arbiter
+	log      *slog.Logger
 }
 
 // OpenTeardown takes the data directory, if it exists.
@@ -32,10 +35,11 @@ func OpenTeardown(dataDir string, log *slog.Logger) (t *Teardown, err error) {
 
 // Close gives up the data directory.
 func (t *Teardown) Close() error {
+	err := each(t.arbiters, (*arbiter.Arbiter).Close)
 	if t.dir == nil {
-		return nil
+		return err
 	}
-	return t.dir.unlock()
+	return errors.Join(err, t.dir.unlock())
 }
 
 // Groups lists the groups that have a stream in the data directory.
@@ -58,10 +62,13 @@ type Removal struct {
 	Folder string
 
 	db source.Database
+	// leases holds the stream's lease; it is nil if there is none.
+	leases *arbiter.Arbiter
 }
 
-// Plan finds what to remove for a group: the given stream, or else the data directory's. It changes nothing.
-func (t *Teardown) Plan(ctx context.Context, group config.Group, streamID string) (*Removal, error) {
+// Plan finds what to remove for a group: the given stream, or else the data directory's, or else
+// the one in the lease of the cluster, which may be "". It changes nothing.
+func (t *Teardown) Plan(ctx context.Context, group config.Group, cluster, streamID string) (*Removal, error) {
 	if streamID != "" && !streamIDPattern.MatchString(streamID) {
 		return nil, config.Place{}.Errorf("a stream's id has 16 hexadecimal digits, as teardown and status --json list it")
 	}
@@ -76,11 +83,21 @@ func (t *Teardown) Plan(ctx context.Context, group config.Group, streamID string
 			r.Stream, r.Folder = saved.ID, string(t.dir.group(group.Name))
 		}
 	}
+	if cluster = cmp.Or(cluster, saved.Cluster); cluster != "" {
+		leases, err := newArbiter(group, cluster)
+		if err != nil {
+			return nil, err
+		}
+		t.arbiters = append(t.arbiters, leases)
+		if err := r.findLease(ctx, leases); err != nil {
+			return nil, fmt.Errorf("group %s: %w", group.Name, err)
+		}
+	}
 	id := r.Stream
 	if id == "" {
 		id = newStreamID() // a connector needs one, even to list the others
 	}
-	if r.db, err = newSource(group, id, false, t.log); err != nil {
+	if r.db, err = newSource(group, source.Config{Stream: id, Log: t.log}); err != nil {
 		return nil, err
 	}
 	r.Source = r.db.DefaultID()
@@ -88,7 +105,7 @@ func (t *Teardown) Plan(ctx context.Context, group config.Group, streamID string
 		return nil, fmt.Errorf("source %s: %w", r.Source, err)
 	}
 	switch {
-	case r.Stream == "" || slices.Contains(r.Found, r.Stream):
+	case r.Stream == "" || r.leases != nil || slices.Contains(r.Found, r.Stream):
 	case r.Folder == "":
 		return nil, fmt.Errorf("%s holds nothing of stream %s: run teardown without --stream to list its streams", r.Source, r.Stream)
 	case streamID == "" && saved.Source != r.Source:
@@ -99,11 +116,36 @@ func (t *Teardown) Plan(ctx context.Context, group config.Group, streamID string
 	return r, nil
 }
 
-// Remove undoes what the stream did to its source, deletes its folder, and says what it did.
+// findLease takes note of the stream's lease, and fails if a member holds it.
+func (r *Removal) findLease(ctx context.Context, leases *arbiter.Arbiter) error {
+	lease, remaining, err := leases.Read(ctx)
+	if err != nil || !lease.Exists() || r.Stream != "" && r.Stream != lease.Stream {
+		return err
+	}
+	if remaining > 0 {
+		return fmt.Errorf("node %s holds the lease of stream %s: stop all members of the cluster, and try again in a few seconds", lease.Holder.Name, lease.Stream)
+	}
+	r.Stream, r.leases = lease.Stream, leases
+	return nil
+}
+
+// Remove undoes what the stream did to its source, deletes its lease and its folder, and says what it did.
 func (r *Removal) Remove(ctx context.Context) ([]string, error) {
+	// A member may have started while the user was being asked.
+	if r.leases != nil {
+		if err := r.findLease(ctx, r.leases); err != nil {
+			return nil, err
+		}
+	}
 	done, err := r.db.Teardown(ctx)
 	if err != nil {
 		return done, fmt.Errorf("source %s: %w", r.Source, err)
+	}
+	if r.leases != nil {
+		if err := r.leases.Remove(ctx); err != nil {
+			return done, err
+		}
+		done = append(done, "removed the lease; now run teardown on the other members too, to delete their queues")
 	}
 	if r.Folder == "" {
 		return done, nil

@@ -21,15 +21,15 @@ const (
 	stallLimit = 10 * time.Second
 )
 
-// wait returns once every listener has acknowledged all that was committed before the call. Its
+// wait returns once every started listener has acknowledged all that was committed before the call. Its
 // error says who is behind, and why.
 func (p *pipeline) wait(ctx context.Context) error {
 	position, err := p.barrier(ctx)
 	if err == nil {
-		err = each(p.attachments, func(a *attachment) error {
+		err = each(p.attached(), func(a *attachment) error {
 			ctx, cancel := until(ctx, a.ended, p.exhausted)
 			defer cancel()
-			if a.Wait(ctx, position) == nil {
+			if a.Wait(ctx, position) == nil || p.isStopped(a.Name) {
 				return nil
 			}
 			return cmp.Or(a.ended.failure(), p.behind(a))
@@ -57,7 +57,7 @@ func (p *pipeline) barrier(ctx context.Context) (position event.Position, err er
 	}
 	// Before capture has begun, the cause may lie with the listeners.
 	reasons := []error{p.sourceTrouble()}
-	for _, a := range p.attachments {
+	for _, a := range p.attached() {
 		if p.listenerStatus(a).Error != "" {
 			reasons = append(reasons, cmp.Or(a.ended.failure(), p.behind(a)))
 		}
@@ -65,7 +65,10 @@ func (p *pipeline) barrier(ctx context.Context) (position event.Position, err er
 	return 0, cmp.Or(errors.Join(reasons...), p.sourceError(cmp.Or(attempts.Err(), errNotConnected)))
 }
 
-var errNotConnected = errors.New("it has not answered yet")
+var (
+	errNotConnected = errors.New("it has not answered yet")
+	errNoLease      = errors.New("this node cannot write the group's lease: see that the arbiter is up")
+)
 
 // awaitSource returns nil once capture runs. The error is fatal if it never will.
 func (p *pipeline) awaitSource(ctx context.Context) error {
@@ -110,7 +113,7 @@ func (p *pipeline) behind(a *attachment) error {
 
 // idle reports whether no listener can get further with what is queued.
 func (p *pipeline) idle() bool {
-	for _, a := range p.attachments {
+	for _, a := range p.attached() {
 		s := p.listenerStatus(a)
 		copying := s.State == dispatch.Copying && s.Copy.TablesDone < s.Copy.Tables
 		if a.ended.Err() == nil && s.State != dispatch.Holding && (copying || s.QueuedEvents > 0) {

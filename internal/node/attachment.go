@@ -1,0 +1,193 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/eventqueue"
+	"github.com/sqlsync-io/sqlsync/internal/config"
+	"github.com/sqlsync-io/sqlsync/internal/dispatch"
+	"github.com/sqlsync-io/sqlsync/listener"
+)
+
+// haltPatience is how long a listener that is told to stop has for its batch in hand.
+const haltPatience = 3 * time.Second
+
+// attachment is one run of one listener in a pipeline.
+type attachment struct {
+	*dispatch.Dispatcher
+	// probe tracks the listener's first check, until the dispatcher takes over.
+	probe *connection.Connection
+	// halting lets the batch in hand finish, and abandoned does not.
+	halting, abandoned ending
+	ended              ending
+	// closeErr is set before ended ends.
+	closeErr error
+}
+
+func (g *group) newListener(ctx context.Context, definition config.Listener, stream string, db listener.Source) (listener.Listener, error) {
+	l, err := definition.Factory(ctx, listener.Params{
+		Name: definition.Name, Stream: stream, Dir: g.Dir, Decode: definition.DecodeParams, Source: db, Log: g.log.With("listener", definition.Name),
+	})
+	if err != nil {
+		return nil, definition.Place.Wrap(fmt.Errorf("listener %s: %w", definition.Name, err))
+	}
+	return l, nil
+}
+
+func closeListener(l listener.Listener) error {
+	if closer, closes := l.(io.Closer); closes {
+		return closer.Close()
+	}
+	return nil
+}
+
+func (p *pipeline) newAttachment(ctx context.Context, definition config.Listener) (*attachment, error) {
+	l, err := p.newListener(ctx, definition, p.stream.ID, p.db)
+	if err != nil {
+		return nil, err
+	}
+	d, err := dispatch.New(dispatch.Config{
+		Name: definition.Name, Listener: l, Tables: definition.Tables, Queue: p.queue, Snapshot: p.snapshot,
+		Epoch: p.stream.Epoch, Holder: p.stream.Holder, Leased: p.lease.Leased,
+		Delay: p.Delay, GiveUpAfter: p.giveUpAfter, Log: p.log.With("listener", definition.Name),
+	})
+	if err != nil {
+		return nil, errors.Join(err, closeListener(l))
+	}
+	return &attachment{
+		Dispatcher: d, probe: connection.New(definition.Name),
+		halting: newEnding(), abandoned: newEnding(), ended: newEnding(),
+	}, nil
+}
+
+// launch runs a listener until it fails or is halted, and then closes it.
+func (p *pipeline) launch(ctx context.Context, a *attachment) {
+	stopped, gated := p.isStopped(a.Name), !p.gate.open && p.isNew()
+	p.running.Go(func() {
+		var err error
+		if stopped {
+			a.Log.Info(fmt.Sprintf("the listener is stopped, and its events keep queueing: to go on, run: sqlsync listener start %s/%s", p.Name, a.Name))
+		} else {
+			err = p.listenerError(a, p.deliver(ctx, a, gated))
+		}
+		a.closeErr = p.listenerError(a, closeListener(a.Listener))
+		if superseded, ok := errors.AsType[listener.SupersededError](err); ok && p.clustered() {
+			p.lease.Superseded(superseded.Epoch)
+		} else {
+			p.giveUp(err, errors.As(err, new(*eventqueue.DamagedError)))
+		}
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		a.ended.end(err)
+		// Capture goes on without listeners, so that the source need not keep its log.
+		if !slices.ContainsFunc(p.attachments, func(a *attachment) bool { return a.ended.failure() == nil }) {
+			p.exhausted.end(nil)
+		}
+	})
+}
+
+func (p *pipeline) deliver(ctx context.Context, a *attachment, gated bool) error {
+	ctx, cancel := until(ctx, a.abandoned)
+	defer cancel()
+	active, cancel := until(ctx, a.halting)
+	defer cancel()
+	if gated {
+		if admitted, err := p.gate.admitListener(active, a); !admitted {
+			return err
+		}
+	}
+	if _, fenced := a.Listener.(listener.CheckpointOwner); fenced {
+		return a.Run(ctx, active.Done())
+	}
+	return p.whileLeased(active, func(leased context.Context) error { return a.Run(ctx, leased.Done()) })
+}
+
+// halt returns once the listener is closed.
+func (a *attachment) halt() {
+	a.halting.end(nil)
+	defer time.AfterFunc(haltPatience, func() { a.abandoned.end(nil) }).Stop()
+	<-a.ended.Done()
+}
+
+// attached returns the latest run of each listener, in the order of the configuration.
+func (p *pipeline) attached() []*attachment {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.attachments)
+}
+
+func (p *pipeline) indexOf(name string) int {
+	return slices.IndexFunc(p.Listeners, func(l config.Listener) bool { return l.Name == name })
+}
+
+func (p *pipeline) isStopped(name string) bool {
+	cursor, _ := p.queue.Cursor(name)
+	return cursor.Stopped
+}
+
+// setStopped returns nil once the mark outlasts a restart and a takeover.
+func (p *pipeline) setStopped(ctx context.Context, name string, stopped bool) error {
+	was := p.isStopped(name)
+	if err := p.queue.SetStopped(name, stopped); err != nil {
+		return err
+	}
+	if err := p.lease.Record(ctx); err != nil {
+		return errors.Join(err, p.queue.SetStopped(name, was))
+	}
+	return nil
+}
+
+func (p *pipeline) stopListener(ctx context.Context, name string) error {
+	if p.isNew() {
+		return fmt.Errorf("group %s has not reached its source yet: see sqlsync status, and try again when it has", p.Name)
+	}
+	if err := p.setStopped(ctx, name, true); err != nil {
+		return err
+	}
+	a := p.attached()[p.indexOf(name)]
+	a.halt()
+	a.Log.Info("stopped the listener; its events keep queueing")
+	return nil
+}
+
+// restartListener gives a listener that has ended another run.
+func (p *pipeline) restartListener(ctx context.Context, name string) error {
+	i := p.indexOf(name)
+	if p.attached()[i].ended.Err() == nil {
+		return nil
+	}
+	a, err := p.newAttachment(ctx, p.Listeners[i])
+	if err != nil {
+		return err
+	}
+	p.mu.Lock()
+	p.attachments[i] = a
+	p.mu.Unlock()
+	a.Log.Info("started the listener")
+	p.launch(ctx, a)
+	return nil
+}
+
+// orphans lists the listeners that have a cursor but no definition.
+func (p *pipeline) orphans() []string { return slices.DeleteFunc(p.queue.Cursors(), p.defines) }
+
+func (p *pipeline) removeListener(ctx context.Context, name string) error {
+	if p.defines(name) {
+		return fmt.Errorf("listener %s/%s is in the configuration: take it out and restart the node, then remove it", p.Name, name)
+	}
+	// A lease that cannot be written is found out while the cursor is still there.
+	if err := p.lease.Record(ctx); err != nil {
+		return err
+	}
+	if err := p.queue.RemoveCursor(name); err != nil {
+		return err
+	}
+	p.log.Info("removed the listener, and what was queued for it", "listener", name)
+	return p.lease.Record(ctx)
+}

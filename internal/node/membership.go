@@ -1,0 +1,205 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/sqlsync-io/sqlsync/cluster"
+	"github.com/sqlsync-io/sqlsync/cluster/gossip"
+	"github.com/sqlsync-io/sqlsync/cluster/link"
+	"github.com/sqlsync-io/sqlsync/crypto"
+	"github.com/sqlsync-io/sqlsync/internal/config"
+)
+
+// Members is the cluster as one node sees it, as GET /v1/members gives it.
+type Members struct {
+	Node    string   `json:"node"`
+	Members []Member `json:"members"`
+	// Problems are those of Status.
+	Problems []string `json:"problems,omitempty"`
+}
+
+// Member is one live node.
+type Member struct {
+	Name         string   `json:"name"`
+	Address      string   `json:"address"`
+	ServerGroups []string `json:"server_groups"`
+	HostData     bool     `json:"host_data"`
+	// Roles gives, for each group that the member is eligible for, active, standby, spare or unable.
+	Roles map[string]string `json:"roles"`
+	// ConfigMismatch is set if its groups are not defined as on the node that answers.
+	ConfigMismatch bool `json:"config_mismatch"`
+}
+
+// membership is a node's place in its cluster.
+type membership struct {
+	config *config.Config
+	keys   *crypto.Keyring
+	client *link.Client
+	// These are set by join.
+	server *link.Server
+	gossip *gossip.Gossip
+	// ousted ends if another node turns out to have a better claim to this one's name.
+	ousted   ending
+	leaving  ending
+	watching sync.WaitGroup
+
+	mu     sync.Mutex // until join
+	hosted map[string]*hostedGroup
+}
+
+func newMembership(cfg *config.Config) (*membership, error) {
+	keys, err := cfg.Cluster.Keyring()
+	if err != nil {
+		return nil, err
+	}
+	return &membership{config: cfg, keys: keys, client: link.NewClient(keys), ousted: newEnding(), leaving: newEnding(), hosted: map[string]*hostedGroup{}}, nil
+}
+
+// host adds a group, before join.
+func (m *membership) host(ctx context.Context, g *group) (localGroup, error) {
+	h, err := newHostedGroup(ctx, g, m.config.Cluster.Name)
+	if err != nil {
+		return nil, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.hosted[g.Name] = h
+	return h, nil
+}
+
+func (m *membership) join(ctx context.Context, log *slog.Logger) error {
+	node, c := m.config.Node, m.config.Cluster
+	address, err := link.Beside(c.Bind)
+	if err != nil {
+		return err
+	}
+	if m.server, err = link.Listen(address, m.keys, log); err != nil {
+		return err
+	}
+	states := map[string]gossip.GroupState{}
+	for name, h := range m.hosted {
+		states[name] = gossip.GroupState{CanHost: true, Started: h.store.Holding().Started}
+	}
+	m.gossip, err = gossip.Start(ctx, gossip.Config{
+		Cluster: c.Name, Name: node.Name, Bind: c.Bind, Advertise: c.Advertise, Peers: c.Peers, Keys: m.keys, Groups: states, Log: log,
+		Profile: gossip.Profile{HostData: node.HostData, ServerGroups: node.ServerGroups, Digest: m.config.Digest()},
+	})
+	if err != nil {
+		return err
+	}
+	member := cluster.NewMember(cluster.MemberConfig{Gossip: m.gossip, Server: m.server, Client: m.client, Keys: m.keys, Peers: c.Peers, Log: log})
+	for _, h := range m.hosted {
+		h.enlist(member)
+	}
+	link.HandleCall(m.server, reportRoute, m.answerReport)
+	link.HandleCall(m.server, orderRoute, m.answerOrder)
+	log.Info("joined the cluster", "cluster", c.Name, "node", node.Name, "address", m.gossip.Self().Address, "members", len(m.gossip.Members()))
+	m.watching.Go(func() { m.watch(log) })
+	return nil
+}
+
+// watch warns of each process whose groups differ, and notices the loss of this node's name.
+func (m *membership) watch(log *slog.Logger) {
+	for warned := map[string]string{}; m.leaving.Err() == nil; {
+		changed := m.gossip.Changed()
+		if err := m.gossip.Err(); err != nil {
+			m.ousted.end(err)
+		}
+		for _, peer := range m.gossip.Members() {
+			if problem := m.mismatch(peer); problem != "" && warned[peer.Name] != peer.Instance {
+				warned[peer.Name] = peer.Instance
+				log.Warn(problem)
+			}
+		}
+		select {
+		case <-changed:
+		case <-m.leaving.Done():
+		}
+	}
+}
+
+func (m *membership) leave() (err error) {
+	m.leaving.end(nil)
+	m.watching.Wait()
+	if m.gossip != nil {
+		err = m.gossip.Close()
+	}
+	if m.server != nil {
+		err = errors.Join(err, m.server.Close())
+	}
+	return err
+}
+
+// mismatch describes a member whose groups differ from this node's or, if this node defines none,
+// from those of the first member that does.
+func (m *membership) mismatch(peer gossip.Member) string {
+	for _, model := range append([]gossip.Member{m.gossip.Self()}, m.gossip.Members()...) {
+		switch {
+		case model.Digest == "":
+		case peer.Digest == "" || peer.Digest == model.Digest:
+			return ""
+		default:
+			return fmt.Sprintf("the configs of nodes %s and %s differ, and each runs a group as its own file says: "+
+				"give all members the same groups, listeners and tables, and restart those that change", model.Name, peer.Name)
+		}
+	}
+	return ""
+}
+
+// problems lists what is wrong with the cluster as a whole.
+func (m *membership) problems() []string {
+	problems := m.gossip.Problems()
+	for _, peer := range m.gossip.Members() {
+		if problem := m.mismatch(peer); problem != "" {
+			problems = append(problems, problem)
+		}
+	}
+	return problems
+}
+
+func (m *membership) members() Members {
+	all := Members{Node: m.config.Node.Name, Problems: m.problems()}
+	for _, peer := range m.gossip.Members() {
+		member := Member{
+			Name: peer.Name, Address: peer.Address, ServerGroups: append([]string{}, peer.ServerGroups...), HostData: peer.HostData,
+			Roles: map[string]string{}, ConfigMismatch: m.mismatch(peer) != "",
+		}
+		for group, state := range peer.Groups {
+			member.Roles[group] = roleOf(state)
+		}
+		all.Members = append(all.Members, member)
+	}
+	return all
+}
+
+func roleOf(state gossip.GroupState) string {
+	switch {
+	case state.Active:
+		return cluster.Active.String()
+	case state.Standby:
+		return cluster.Standby.String()
+	case state.CanHost:
+		return cluster.Spare.String()
+	}
+	return "unable"
+}
+
+// groups returns the definitions of this node's file, and then the bare names that only other
+// members know.
+func (m *membership) groups() []config.Group {
+	groups := slices.Clone(m.config.Groups)
+	for _, peer := range m.gossip.Members() {
+		for _, name := range slices.Sorted(maps.Keys(peer.Groups)) {
+			if !slices.ContainsFunc(groups, func(g config.Group) bool { return g.Name == name }) {
+				groups = append(groups, config.Group{Name: name})
+			}
+		}
+	}
+	return groups
+}

@@ -1,0 +1,138 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sqlsync-io/sqlsync/cluster"
+	"github.com/sqlsync-io/sqlsync/cluster/link"
+	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/internal/config"
+)
+
+const (
+	orderRoute = "/group/order"
+	// seekEvery spaces the surveys while no member is active, and recheckEvery while one has an order.
+	seekEvery    = 100 * time.Millisecond
+	recheckEvery = 500 * time.Millisecond
+	// answerGrace is how long after its time is up a member has to say what it was waiting for.
+	answerGrace = time.Second
+)
+
+var errNoGroups = errors.New("no member that hosts a group is up: start one, or check cluster.peers")
+
+// order is a command on its way to a group's active node.
+type order struct {
+	Command
+	// Timeout is zero if there is none.
+	Timeout time.Duration `json:"timeout"`
+}
+
+// outcome answers an order.
+type outcome struct {
+	Result string `json:"result"`
+	// Elsewhere is set if the member does not run the group, so that another must be asked.
+	Elsewhere bool `json:"elsewhere"`
+}
+
+func (m *membership) answerOrder(ctx context.Context, o order) (outcome, error) {
+	h := m.hosted[o.Group]
+	if h == nil {
+		return outcome{Elsewhere: true}, nil
+	}
+	if o.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, o.Timeout)
+		defer cancel()
+	}
+	result, err := h.execute(ctx, o.Command)
+	if errors.Is(err, cluster.ErrNotActive) {
+		return outcome{Elsewhere: true}, nil
+	}
+	return outcome{Result: result}, err
+}
+
+func (m *membership) wait(ctx context.Context) error {
+	// A node that has just joined, and defines no groups, has yet to hear of them.
+	for len(m.groups()) == 0 {
+		if connection.Sleep(ctx, seekEvery) != nil {
+			return errNoGroups
+		}
+	}
+	return each(m.groups(), func(g config.Group) error {
+		_, err := m.route(ctx, g, Command{Verb: wait, Group: g.Name})
+		return err
+	})
+}
+
+func (m *membership) execute(ctx context.Context, c Command) (string, error) {
+	groups := m.groups()
+	i := slices.IndexFunc(groups, func(g config.Group) bool { return g.Name == c.Group })
+	if i < 0 {
+		return "", unknownGroup(c.Group)
+	}
+	return m.route(ctx, groups[i], c)
+}
+
+// route takes a command to the group's active node, and outlasts a takeover.
+func (m *membership) route(ctx context.Context, g config.Group, c Command) (string, error) {
+	var last survey
+	for first := true; ; first = false {
+		// A survey that the deadline has cut short tells less than the one before.
+		if s := m.survey(ctx, g.Name); first || ctx.Err() == nil {
+			last = s
+		}
+		if active, found := last.active(); found && ctx.Err() == nil {
+			answer, err := m.send(ctx, active, c)
+			_, refused := errors.AsType[*link.RemoteError](err)
+			switch {
+			case err == nil && !answer.Elsewhere:
+				return answer.Result, nil
+			case refused:
+				return "", err
+			case err != nil && (c.Verb == Handover || c.Verb == RemoveListener):
+				// These must not be done twice.
+				return "", fmt.Errorf("node %s has not answered, so see sqlsync status for what it did: %w", active.Node, err)
+			}
+		}
+		if connection.Sleep(ctx, seekEvery) != nil {
+			problems := append([]string{"no active node has answered"}, last.describe(g).Problems...)
+			return "", fmt.Errorf("group %s: %s", g.Name, strings.Join(problems, "\n"))
+		}
+	}
+}
+
+// send gives a member an order. What the member refuses is a *link.RemoteError, also if it is this one.
+func (m *membership) send(ctx context.Context, to report, c Command) (outcome, error) {
+	if to.Node == m.config.Node.Name {
+		answer, err := m.answerOrder(ctx, order{Command: c})
+		if err != nil {
+			return answer, &link.RemoteError{Message: err.Error()}
+		}
+		return answer, nil
+	}
+	o := order{Command: c}
+	if deadline, limited := ctx.Deadline(); limited {
+		o.Timeout = max(time.Until(deadline), time.Millisecond)
+	}
+	calling, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(answerGrace, cancel) })()
+	if c.Verb != Handover {
+		go m.watchActive(calling, c.Group, to.Node, cancel)
+	}
+	return link.Call[outcome](calling, m.client, to.link, orderRoute, o)
+}
+
+// watchActive calls replaced once another member runs the group, since a frozen one never answers.
+func (m *membership) watchActive(ctx context.Context, group, name string, replaced func()) {
+	for connection.Sleep(ctx, recheckEvery) == nil {
+		if active, _ := m.survey(ctx, group).active(); active.Leased && active.Node != name {
+			replaced()
+		}
+	}
+}

@@ -1,0 +1,64 @@
+package node
+
+import (
+	"context"
+
+	"github.com/sqlsync-io/sqlsync/cluster"
+	"github.com/sqlsync-io/sqlsync/eventqueue"
+	"github.com/sqlsync-io/sqlsync/source"
+)
+
+// term is a node's right to run a group, and the queue that goes with it.
+type term struct {
+	lease lease
+	queue *eventqueue.Queue
+	// stream is what the stream file holds once the group has passed its first checks.
+	stream stream
+	// releasable is what the source may forget. Nil is all that is in the queue.
+	releasable source.Progress
+}
+
+// lease is what a pipeline needs of a cluster.Term.
+type lease interface {
+	Lease(ctx context.Context) (context.Context, context.CancelFunc, error)
+	Leased() bool
+	Prove(ctx context.Context) error
+	Record(ctx context.Context) error
+	Superseded(epoch uint64)
+	Unfit(err error)
+}
+
+func (t *term) clustered() bool { return t.stream.Cluster != "" }
+
+// whileLeased calls run for each stretch of a valid lease, until it fails or ctx ends.
+func (t *term) whileLeased(ctx context.Context, run func(leased context.Context) error) error {
+	for ctx.Err() == nil {
+		leased, cancel, err := t.lease.Lease(ctx)
+		if err != nil {
+			break
+		}
+		err = run(leased)
+		lapsed := leased.Err() != nil
+		if cancel(); err != nil || !lapsed {
+			return err
+		}
+	}
+	return nil
+}
+
+// freehold is the lease of a node without a cluster, which nothing takes over from.
+type freehold struct{}
+
+func (freehold) Lease(ctx context.Context) (context.Context, context.CancelFunc, error) {
+	return ctx, func() {}, nil
+}
+func (freehold) Leased() bool                 { return true }
+func (freehold) Prove(context.Context) error  { return nil }
+func (freehold) Record(context.Context) error { return nil }
+func (freehold) Superseded(uint64)            {}
+func (freehold) Unfit(error)                  {}
+
+// released is the source.Progress of what a term has written into its lease.
+type released struct{ *cluster.Term }
+
+func (r released) Checkpoint() source.Checkpoint { return source.Checkpoint(r.Term.Checkpoint()) }
