@@ -75,6 +75,9 @@ func (s *Synchronizer) beginCopy(ctx context.Context, c listener.Copy) error {
 			return connection.Fatal(fmt.Errorf("table %s has no key by which to tell the target's rows from the source's, so they cannot be kept: empty it, or choose existing replace", name))
 		}
 	}
+	if err := s.refuseMeddlers(); err != nil {
+		return err
+	}
 	return s.empty(ctx, existing)
 }
 

@@ -75,6 +75,9 @@ func (s *Synchronizer) loadTables(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := s.refuseMeddlers(); err != nil {
+		return err
+	}
 	return s.link()
 }
 

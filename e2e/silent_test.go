@@ -35,3 +35,25 @@ func TestCodeThatUnicodeLacksHolds(t *testing.T) {
 		}
 	})
 }
+
+func TestTriggerThatWouldFireTwiceHolds(t *testing.T) {
+	inDirections(t, []direction{{pg, pg}, {my, my}, {ma, ma}, {li, li}}, func(p *pair) {
+		tables := kv + "CREATE TABLE log (id int);"
+		trigger := "CREATE TRIGGER noted AFTER INSERT ON kv FOR EACH ROW BEGIN INSERT INTO log VALUES (NEW.id); END"
+		drop := "DROP TRIGGER noted"
+		if p.target.Engine.IsPostgres() {
+			trigger = `CREATE FUNCTION noted() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN INSERT INTO public.log VALUES (NEW.id); RETURN NULL; END';
+				CREATE TRIGGER noted AFTER INSERT ON kv FOR EACH ROW EXECUTE FUNCTION noted(); ALTER TABLE kv ENABLE ALWAYS TRIGGER noted`
+			drop = "ALTER TABLE kv ENABLE TRIGGER noted" // sqlsync switches off ordinary ones
+		}
+		p.source.Exec(p, tables+trigger)
+		p.target.Exec(p, tables+trigger)
+		p.source.Exec(p, "INSERT INTO kv VALUES (1, 10)")
+		process := p.sync()
+		process.WaitHolding(p, `"noted"`, "kv", "log", "drop the trigger")
+		p.expect("SELECT id FROM log", "")
+		p.target.Exec(p, drop)
+		process.Wait(p)
+		p.apply(process, "INSERT INTO kv VALUES (2, 20)")
+	})
+}

@@ -91,10 +91,17 @@ type Description struct {
 	// Reacts is set if triggers or foreign keys act on this session's writes to the table, so
 	// that their order matters.
 	Reacts bool
+	// Triggers are those that fire on this session's writes, as far as its user can see them.
+	Triggers []Trigger
 	// Referenced is set if a foreign key points at the table.
 	Referenced bool
 	// Partitioned is set for a PostgreSQL table whose rows are in its partitions.
 	Partitioned bool
+}
+
+// Trigger is a trigger, with the text of what it runs.
+type Trigger struct {
+	Name, Body string
 }
 
 // Table is a target table as it is written. Rows hold one value for each of Columns, in the form

@@ -26,7 +26,7 @@ type Definition struct {
 
 // Trigger is a trigger on a table.
 type Trigger struct {
-	Name string
+	Name, Statement string
 	// Order rises with the time of creation. Newer triggers fire first.
 	Order int64
 	After bool
@@ -149,7 +149,7 @@ func (d *Definition) readTriggers(ctx context.Context, q dialect.Querier) error 
 			return err
 		}
 		trigger := readTrigger(name, statement)
-		trigger.Order = order
+		trigger.Order, trigger.Statement = order, statement
 		d.Triggers, d.Extras = append(d.Triggers, trigger), append(d.Extras, "trigger "+name)
 		return nil
 	}, `SELECT rowid, name, sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE ORDER BY rowid`, d.Name)

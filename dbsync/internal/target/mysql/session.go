@@ -100,11 +100,28 @@ func (s *session) Describe(ctx context.Context, names []event.TableName) (map[ev
 			Table:  table,
 			Reacts: slices.ContainsFunc(table.Extras, func(extra string) bool { return strings.HasPrefix(extra, mysql.TriggerExtra) }),
 		}
+		if err := s.readTriggers(ctx, descriptions[table.TableName]); err != nil {
+			return nil, err
+		}
 	}
 	if len(tables) == 0 {
 		return descriptions, nil
 	}
 	return descriptions, s.markReferenced(ctx, descriptions)
+}
+
+func (s *session) readTriggers(ctx context.Context, d *target.Description) error {
+	if !d.Reacts {
+		return nil
+	}
+	name := s.FullName(d.TableName)
+	return dialect.EachRow(ctx, s, func(rows *sql.Rows) error {
+		var trigger target.Trigger
+		err := rows.Scan(&trigger.Name, &trigger.Body)
+		d.Triggers = append(d.Triggers, trigger)
+		return err
+	}, `SELECT TRIGGER_NAME, COALESCE(ACTION_STATEMENT, '') FROM information_schema.TRIGGERS
+		WHERE EVENT_OBJECT_SCHEMA = ? AND EVENT_OBJECT_TABLE = ? ORDER BY TRIGGER_NAME`, name.Schema, name.Name)
 }
 
 func (s *session) Stamps(ctx context.Context, names []event.TableName) ([]dialect.Stamp, error) {

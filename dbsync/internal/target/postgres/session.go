@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -79,7 +80,9 @@ func (s *session) Rollback(ctx context.Context) error { return s.exec(ctx, "ROLL
 const behaviourQuery = `
 SELECT place, relkind = 'p',
 	EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (family) AND tgenabled::text IN ('A', $2) AND NOT (tgisinternal AND tgdeferrable)),
-	EXISTS (SELECT FROM pg_trigger JOIN pg_constraint k ON k.oid = tgconstraint WHERE tgrelid = ANY (family) AND confrelid = tgrelid)
+	EXISTS (SELECT FROM pg_trigger JOIN pg_constraint k ON k.oid = tgconstraint WHERE tgrelid = ANY (family) AND confrelid = tgrelid),
+	(SELECT coalesce(json_agg(json_build_object('Name', tgname, 'Body', prosrc) ORDER BY tgname), '[]') FROM pg_trigger JOIN pg_proc f ON f.oid = tgfoid
+		WHERE tgrelid = ANY (family) AND tgenabled::text IN ('A', $2) AND NOT tgisinternal)
 FROM unnest($1::text[]::regclass[]) WITH ORDINALITY wanted(id, place) JOIN pg_class c ON c.oid = id,
 	LATERAL (SELECT c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid))) f(family)`
 
@@ -107,12 +110,13 @@ func (s *session) Describe(ctx context.Context, names []event.TableName) (_ map[
 	return found, dialect.EachRow(ctx, s, func(rows *sql.Rows) error {
 		var place int
 		var d target.Description
-		if err := rows.Scan(&place, &d.Partitioned, &d.Reacts, &d.Referenced); err != nil {
+		var triggers []byte
+		if err := rows.Scan(&place, &d.Partitioned, &d.Reacts, &d.Referenced, &triggers); err != nil {
 			return err
 		}
 		d.Table = tables[place-1]
 		found[d.TableName] = &d
-		return nil
+		return json.Unmarshal(triggers, &d.Triggers)
 	}, behaviourQuery, quoted, firing)
 }
 

@@ -72,6 +72,9 @@ func (s *session) Describe(ctx context.Context, names []event.TableName) (map[ev
 			continue
 		}
 		description := &target.Description{Table: definition.Table, Reacts: len(definition.Triggers) > 0}
+		for _, trigger := range definition.Triggers {
+			description.Triggers = append(description.Triggers, target.Trigger{Name: trigger.Name, Body: trigger.Statement})
+		}
 		err = s.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM sqlite_master m, pragma_foreign_key_list(m.name) f
 			WHERE m.type = 'table' AND m.rootpage > 0 AND f."table" = ? COLLATE NOCASE)`, name.Name).Scan(&description.Referenced)
 		if err != nil {
