@@ -51,6 +51,15 @@ func (p *pair) sourceLenient(statements string) {
 	p.source.Exec(p, statements)
 }
 
+// awaitCopy waits until one listener of several has copied its table.
+func (p *pair) awaitCopy(process *testnode.Process, name string) {
+	p.Helper()
+	process.WaitStatus(p, "the copy of "+name, func(s testnode.Status) bool {
+		l := listenerOf(s, name)
+		return l.State == "running" && l.Copy.TablesDone == 1
+	})
+}
+
 // awaitHold waits until one listener of several holds with all the phrases.
 func (p *pair) awaitHold(process *testnode.Process, name string, phrases ...string) {
 	p.Helper()
@@ -84,7 +93,7 @@ func TestValueThatDoesNotFitHoldsUntilTheTargetIsMended(t *testing.T) {
 		}
 		process := p.run(listeners...)
 		for _, m := range cases {
-			process.WaitStatus(p, "the copy of "+m.table, func(s testnode.Status) bool { return listenerOf(s, stepwise+m.table).State == "running" })
+			p.awaitCopy(process, stepwise+m.table)
 			insert(stepwise, m)
 			p.source.Exec(p, "INSERT INTO "+stepwise+m.table+" VALUES (8, NULL)")
 		}
@@ -121,7 +130,7 @@ func TestKeysThatTheTargetTakesForEqualAreNeverMerged(t *testing.T) {
 		}
 		p.source.Exec(p, "INSERT INTO copied VALUES ('X', 2)")
 		process := p.run(listener{table: "copied"}, listener{table: "streamed"})
-		process.WaitStatus(p, "the copy", func(s testnode.Status) bool { return listenerOf(s, "streamed").State == "running" })
+		p.awaitCopy(process, "streamed")
 		p.source.Exec(p, "INSERT INTO streamed VALUES ('x ', 3)")
 		p.awaitHold(process, "copied", "copied, key (k=")
 		p.awaitHold(process, "streamed", `streamed, key (k="x ")`)
