@@ -57,3 +57,17 @@ func TestTriggerThatWouldFireTwiceHolds(t *testing.T) {
 		p.apply(process, "INSERT INTO kv VALUES (2, 20)")
 	})
 }
+
+func TestUnloggedTargetTableIsRefused(t *testing.T) {
+	inDirections(t, []direction{{li, pg}, {li, pg14}}, func(p *pair) {
+		p.source.Exec(p, kvRows)
+		p.target.Exec(p, kv+"ALTER TABLE kv SET UNLOGGED")
+		p.once().Expect(p, 1, "kv", "unlogged", "SET LOGGED")
+		p.target.Exec(p, "ALTER TABLE kv SET LOGGED")
+		process := p.follow()
+		p.equal()
+		p.target.Exec(p, "ALTER TABLE kv SET UNLOGGED")
+		p.source.Exec(p, "INSERT INTO kv VALUES (3, 30)")
+		process.WaitHolding(p, "kv", "SET LOGGED")
+	})
+}

@@ -60,6 +60,9 @@ const (
 )
 
 func (*database) Classify(err error) target.Failure {
+	if errors.Is(err, errUnlogged) {
+		return target.Refused
+	}
 	code := postgres.Code(err)
 	if code == "" || strings.HasPrefix(code, "57P") { // the server is going down, or ended the session
 		return target.Lost

@@ -76,13 +76,16 @@ func (s *session) Commit(ctx context.Context) error { return s.exec(ctx, "SELECT
 
 func (s *session) Rollback(ctx context.Context) error { return s.exec(ctx, "ROLLBACK") }
 
+var errUnlogged = errors.New("is unlogged, so a crash would empty it and leave its checkpoint")
+
 // A deferrable constraint's own triggers run at the commit, so they do not mind the order of writes.
 const behaviourQuery = `
 SELECT place, relkind = 'p',
 	EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (family) AND tgenabled::text IN ('A', $2) AND NOT (tgisinternal AND tgdeferrable)),
 	EXISTS (SELECT FROM pg_trigger JOIN pg_constraint k ON k.oid = tgconstraint WHERE tgrelid = ANY (family) AND confrelid = tgrelid),
 	(SELECT coalesce(json_agg(json_build_object('Name', tgname, 'Body', prosrc) ORDER BY tgname), '[]') FROM pg_trigger JOIN pg_proc f ON f.oid = tgfoid
-		WHERE tgrelid = ANY (family) AND tgenabled::text IN ('A', $2) AND NOT tgisinternal)
+		WHERE tgrelid = ANY (family) AND tgenabled::text IN ('A', $2) AND NOT tgisinternal),
+	(SELECT coalesce(min(oid::regclass::text), '') FROM pg_class WHERE oid = ANY (family) AND relkind = 'r' AND relpersistence = 'u')
 FROM unnest($1::text[]::regclass[]) WITH ORDINALITY wanted(id, place) JOIN pg_class c ON c.oid = id,
 	LATERAL (SELECT c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid))) f(family)`
 
@@ -111,8 +114,12 @@ func (s *session) Describe(ctx context.Context, names []event.TableName) (_ map[
 		var place int
 		var d target.Description
 		var triggers []byte
-		if err := rows.Scan(&place, &d.Partitioned, &d.Reacts, &d.Referenced, &triggers); err != nil {
+		var unlogged string
+		if err := rows.Scan(&place, &d.Partitioned, &d.Reacts, &d.Referenced, &triggers, &unlogged); err != nil {
 			return err
+		}
+		if unlogged != "" {
+			return fmt.Errorf("the target table %s %w; run ALTER TABLE %[1]s SET LOGGED", unlogged, errUnlogged)
 		}
 		d.Table = tables[place-1]
 		found[d.TableName] = &d
@@ -122,9 +129,9 @@ func (s *session) Describe(ctx context.Context, names []event.TableName) (_ map[
 
 // stampsQuery takes its names as text, which saves the round trip that parameters cost.
 const stampsQuery = `
-SELECT COALESCE(id::pg_catalog.oid::pg_catalog.text, ''), COALESCE((
+SELECT COALESCE(id::pg_catalog.oid::pg_catalog.text, ''), pg_catalog.concat((SELECT relpersistence FROM pg_catalog.pg_class WHERE oid = id), (
 	SELECT pg_catalog.array_agg((attname, atttypid, atttypmod, attcollation, attgenerated, attidentity) ORDER BY attnum)::pg_catalog.text
-	FROM pg_catalog.pg_attribute WHERE attrelid = id AND attnum > 0), '')
+	FROM pg_catalog.pg_attribute WHERE attrelid = id AND attnum > 0))
 FROM pg_catalog.unnest(ARRAY[pg_catalog.to_regclass(%s)]) WITH ORDINALITY wanted(id, place) ORDER BY place`
 
 func (s *session) Stamps(ctx context.Context, names []event.TableName) (stamps []dialect.Stamp, err error) {
