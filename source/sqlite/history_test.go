@@ -83,6 +83,9 @@ func TestCopyOnlyChangesNothing(t *testing.T) {
 	s.config.CopyOnly = true
 	snapshot, err := s.Snapshot(t.Context(), []event.TableName{{Name: "kv"}, {Name: "gone"}})
 	must(t, err)
+	if rows := snapshot.Tables()[0].EstimatedRows; rows != 1 {
+		t.Errorf("the snapshot expects %d rows", rows)
+	}
 	copied := modelOf(t, snapshot)
 	after, err := os.ReadFile(db.Name)
 	must(t, err)

@@ -50,6 +50,10 @@ func (c *Connector) openSnapshot(ctx context.Context, s *snapshot, tables []even
 	if err == nil {
 		s.tables, err = sqlite.Describe(ctx, s.conns[0], tables)
 	}
+	// Counting decodes no row, and the file has no estimate that can be trusted.
+	for i := 0; i < len(s.tables) && err == nil; i++ {
+		s.tables[i].EstimatedRows, err = number(ctx, s.conns[0], "SELECT count(*) FROM "+quote.Table(s.tables[i].TableName))
+	}
 	return err
 }
 
