@@ -117,3 +117,23 @@ func TestAnotherServerIsNotTakenForANode(t *testing.T) {
 		}
 	}
 }
+
+func TestCommandsArriveAsSent(t *testing.T) {
+	client := serve(t, &fakeNode{})
+	for _, sent := range []node.Command{
+		{Verb: node.Handover, Group: "shop"},
+		{Verb: node.StartListener, Group: "shop", Listener: "a.b"},
+		{Verb: node.StopListener, Group: "shop", Listener: "start"},
+		{Verb: node.RemoveListener, Group: "shop", Listener: "a/b"},
+	} {
+		if got, err := client.Execute(t.Context(), sent); err != nil || got != fmt.Sprint(sent) {
+			t.Errorf("sent %v, and %s arrived: %v", sent, got, err)
+		}
+		if _, err := (Client{Addr: client.Addr}).Execute(t.Context(), sent); err == nil {
+			t.Errorf("%s needs no token", sent.Verb)
+		}
+	}
+	if _, err := (Client{Addr: client.Addr}).Members(t.Context()); err == nil {
+		t.Error("members needs no token")
+	}
+}

@@ -183,5 +183,6 @@ func (d *Dispatcher) process(ctx context.Context, batch event.Batch) (err error)
 	if _, fenced := d.Listener.(listener.CheckpointOwner); !fenced && d.Leased != nil && !d.Leased() {
 		return errors.New("this node's lease has lapsed")
 	}
+	batch.Epoch = d.Epoch
 	return d.Listener.ProcessEvents(ctx, batch)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/connection"
@@ -26,6 +27,8 @@ type attachment struct {
 	// halting lets the batch in hand finish, and abandoned does not.
 	halting, abandoned ending
 	ended              ending
+	// stopped is set if an operator has ended the run, or kept it from beginning.
+	stopped atomic.Bool
 	// closeErr is set before ended ends.
 	closeErr error
 }
@@ -68,10 +71,11 @@ func (p *pipeline) newAttachment(ctx context.Context, definition config.Listener
 
 // launch runs a listener until it fails or is halted, and then closes it.
 func (p *pipeline) launch(ctx context.Context, a *attachment) {
-	stopped, gated := p.isStopped(a.Name), !p.gate.open && p.isNew()
+	a.stopped.Store(p.isStopped(a.Name))
+	gated := !p.gate.open && p.isNew()
 	p.running.Go(func() {
 		var err error
-		if stopped {
+		if a.stopped.Load() {
 			a.Log.Info(fmt.Sprintf("the listener is stopped, and its events keep queueing: to go on, run: sqlsync listener start %s/%s", p.Name, a.Name))
 		} else {
 			err = p.listenerError(a, p.deliver(ctx, a, gated))
@@ -97,6 +101,11 @@ func (p *pipeline) deliver(ctx context.Context, a *attachment, gated bool) error
 	defer cancel()
 	active, cancel := until(ctx, a.halting)
 	defer cancel()
+	decided, cancel := until(active, p.entitled, p.captured)
+	defer cancel()
+	if <-decided.Done(); p.entitled.Err() == nil {
+		return nil
+	}
 	if gated {
 		if admitted, err := p.gate.admitListener(active, a); !admitted {
 			return err
@@ -151,6 +160,7 @@ func (p *pipeline) stopListener(ctx context.Context, name string) error {
 		return err
 	}
 	a := p.attached()[p.indexOf(name)]
+	a.stopped.Store(true)
 	a.halt()
 	a.Log.Info("stopped the listener; its events keep queueing")
 	return nil

@@ -38,6 +38,7 @@ type pipeline struct {
 
 	started  bool
 	stopping ending
+	entitled ending // no cluster that the node has left runs the group
 	proven   ending // the source has accepted the queue's position, and the lease says so
 	captured ending // capture has ended
 	// exhausted ends once nothing more will be delivered.
@@ -52,7 +53,7 @@ type pipeline struct {
 func newPipeline(ctx context.Context, g *group, t *term) (p *pipeline, err error) {
 	p = &pipeline{
 		group: g, term: t, giveUpAfter: g.GiveUpAfter,
-		stopping: newEnding(), proven: newEnding(), captured: newEnding(), exhausted: newEnding(),
+		stopping: newEnding(), entitled: newEnding(), proven: newEnding(), captured: newEnding(), exhausted: newEnding(),
 	}
 	if g.mode != Follow && p.giveUpAfter == 0 {
 		p.giveUpAfter = triesOnce
@@ -124,6 +125,7 @@ func (p *pipeline) capture(ctx context.Context) error {
 	if err := p.leaveCluster(ctx); err != nil {
 		return err
 	}
+	p.entitled.end(nil)
 	if err := p.gate.admitSource(ctx); err != nil {
 		return err
 	}

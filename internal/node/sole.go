@@ -74,7 +74,7 @@ func (g *soleGroup) execute(ctx context.Context, c Command) (string, error) {
 
 func (g *soleGroup) close() error { return errors.Join(g.service.stop(), g.store.Close()) }
 
-// leaveCluster keeps a former member off the source until the lease shows that nobody has
+// leaveCluster keeps a former member off source and targets until the lease shows that nobody has
 // succeeded it, or is about to. Then it removes the lease.
 func (p *pipeline) leaveCluster(ctx context.Context) error {
 	saved := p.bound()
@@ -98,7 +98,11 @@ func (p *pipeline) leaveCluster(ctx context.Context) error {
 				return err
 			}
 		}
-		return leases.Withdraw(ctx, lease)
+		// Withdrawing fails if a member has taken the lease meanwhile. It leaves the lease's record.
+		if err := leases.Withdraw(ctx, lease); err != nil {
+			return err
+		}
+		return leases.Remove(ctx)
 	})
 	if err != nil {
 		return err

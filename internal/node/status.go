@@ -131,7 +131,7 @@ func (p *pipeline) listenerStatus(a *attachment) ListenerStatus {
 		s.State, s.Connection, s.Error = dispatch.Holding, a.probe.State(), err.Error()
 	}
 	switch {
-	case p.isStopped(a.Name):
+	case a.stopped.Load():
 		s.State, s.Connection, s.Error = dispatch.Stopped, connection.Undefined, ""
 	case a.ended.failure() != nil:
 		s.Connection = connection.Dead

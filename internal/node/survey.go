@@ -44,12 +44,13 @@ func (m *membership) answerReport(_ context.Context, group string) (report, erro
 // survey is the reports of the members that may run a group, the best informed first.
 type survey []report
 
-func (m *membership) survey(ctx context.Context, group string) survey {
+// survey asks the members that may run a group, but for those that it is told to skip.
+func (m *membership) survey(ctx context.Context, group string, skip ...string) survey {
 	ctx, cancel := context.WithTimeout(ctx, reportTimeout)
 	defer cancel()
 	hosts := slices.DeleteFunc(m.gossip.Members(), func(peer gossip.Member) bool {
 		_, hosts := peer.Groups[group]
-		return !hosts
+		return !hosts || slices.Contains(skip, peer.Name)
 	})
 	reports := make(survey, len(hosts))
 	var asking sync.WaitGroup

@@ -29,7 +29,7 @@ func (p *pipeline) wait(ctx context.Context) error {
 		err = each(p.attached(), func(a *attachment) error {
 			ctx, cancel := until(ctx, a.ended, p.exhausted)
 			defer cancel()
-			if a.Wait(ctx, position) == nil || p.isStopped(a.Name) {
+			if a.Wait(ctx, position) == nil || a.stopped.Load() {
 				return nil
 			}
 			return cmp.Or(a.ended.failure(), p.behind(a))

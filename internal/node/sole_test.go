@@ -1,0 +1,67 @@
+package node
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/internal/dispatch"
+)
+
+func TestAStoppedListenerQueuesThroughARestart(t *testing.T) {
+	s := newSite(t)
+	n := s.start(s.alone("a"))
+	n.insert(0)
+	must(t, n.do(StopListener, "replica"))
+	must(t, n.do(StopListener, "replica"))
+	n.insert(1)
+	n.stop()
+
+	n = s.start(s.alone("a"))
+	n.insert(2)
+	n.await("two events to queue", func(g GroupStatus) bool {
+		return g.Listeners[0].State == dispatch.Stopped && g.Listeners[0].QueuedEvents == 2
+	})
+	must(t, n.do(StartListener, "replica"))
+	must(t, n.do(StartListener, "replica"))
+	n.insert(0)
+
+	refused(t, n.do(StopListener, "nobody"), `has no listener "nobody"`)
+	refused(t, n.do(Handover, ""), "this node has no cluster")
+}
+
+func TestStartRevivesAListenerThatWasGivenUp(t *testing.T) {
+	s := newSite(t)
+	s.groups += "      fragile: {type: fuse}\n"
+	n, blown := s.start(s.alone("a")), filepath.Join(s.dir, "blown")
+	n.insert(0)
+	must(t, os.WriteFile(blown, nil, 0o600))
+	s.source.Exec(t, "INSERT INTO items DEFAULT VALUES")
+	refused(t, n.Wait(s.patiently()), "the fuse is blown")
+	n.await("the listener to be dead", func(g GroupStatus) bool { return g.Listeners[1].Connection == connection.Dead })
+
+	must(t, os.Remove(blown))
+	must(t, n.do(StartListener, "fragile"))
+	n.insert(0)
+}
+
+func TestStartRevivesASourceThatWasGivenUp(t *testing.T) {
+	s := newSite(t)
+	// The second group keeps the process alive.
+	s.groups += "    reconnect: {give_up_after: 1}\n  other: {source: 'sqlite:other.db', listeners: {l: {type: fuse}}}\n"
+	other, away := filepath.Join(s.dir, "other.db"), filepath.Join(s.dir, "away.db")
+	s.source.Exec(t, "VACUUM INTO '"+other+"'")
+	s.source.Exec(t, "VACUUM INTO '"+away+"'")
+	cfg := s.alone("a")
+	cfg.Groups[0].Source = "sqlite:late.db"
+	n := s.start(cfg)
+	n.await("the source to be dead", func(g GroupStatus) bool { return g.Source.Connection == connection.Dead })
+
+	must(t, os.Rename(away, filepath.Join(s.dir, "late.db")))
+	must(t, n.do(StartListener, "replica"))
+	must(t, n.Wait(s.patiently()))
+	if got := s.target.Value(t, "SELECT count(*) FROM items"); got != "1" {
+		t.Errorf("the target has %s rows", got)
+	}
+}
