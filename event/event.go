@@ -72,7 +72,7 @@ func (e *Event) ID() string {
 // large transaction, or a chunk of a copy. It is valid only until the listener returns.
 type Batch struct {
 	// Epoch rises with every takeover. A batch with a lower one than an earlier batch is stale.
-	Epoch uint64
+	Epoch  uint64
 	Events []Event
 	// Position is reached once the batch is handled. It may lie past the last event. It is
 	// zero in a chunk of a copy, and in a batch that continues.

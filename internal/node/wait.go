@@ -67,7 +67,7 @@ func (p *pipeline) barrier(ctx context.Context) (position event.Position, err er
 
 var (
 	errNotConnected = errors.New("it has not answered yet")
-	errNoLease      = errors.New("this node cannot write the group's lease: see that the arbiter is up")
+	errNoLease      = errors.New("the active node cannot write the group's lease: see that the arbiter is up")
 )
 
 // awaitSource returns nil once capture runs. The error is fatal if it never will.
