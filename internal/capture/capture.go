@@ -201,6 +201,9 @@ func (c *Capture) Finish() error {
 
 // Capturing implements source.Sink.
 func (c *Capture) Capturing(tables []event.TableName, since event.Position) error {
+	if len(tables) == 0 && c.queue.Captured() == nil {
+		return nil // a step of setting up, which would pass for a stream with nothing to copy
+	}
 	return c.queue.SetCaptured(tables, since)
 }
 
