@@ -35,6 +35,9 @@ var workloads = slices.Concat(
 	sysbenchCatchUps(testdb.MySQL, 100_000),
 	memoryWorkloads(testdb.Postgres),
 	memoryWorkloads(testdb.MariaDB),
+	clusterWorkloads(testdb.Postgres),
+	clusterWorkloads(testdb.MariaDB),
+	[]workload{{"cluster/saturated", saturated}},
 )
 
 type options struct {

@@ -18,7 +18,7 @@ type cost struct {
 	peakMemory   int64 // RssAnon, in bytes
 }
 
-// process is a running "sqlsync sync".
+// process is a running sqlsync.
 type process struct {
 	t      *trial
 	cmd    *exec.Cmd
@@ -35,9 +35,12 @@ func (t *trial) syncOnce(source, target *database) cost {
 }
 
 func (t *trial) startSync(source, target *database, flags ...string) *process {
+	return t.start(append([]string{"sync", "--data-dir", t.dataDir, source.url, target.url}, flags...)...)
+}
+
+func (t *trial) start(args ...string) *process {
 	ctx, kill := context.WithTimeout(t.ctx, patience)
-	args := append([]string{"sync", "--data-dir", t.dataDir}, flags...)
-	p := &process{t: t, cmd: exec.CommandContext(ctx, t.binary, append(args, source.url, target.url)...), exited: make(chan struct{})}
+	p := &process{t: t, cmd: exec.CommandContext(ctx, t.binary, args...), exited: make(chan struct{})}
 	var output bytes.Buffer
 	p.cmd.Stdout, p.cmd.Stderr = &output, &output
 	start := time.Now()

@@ -55,17 +55,25 @@ func raceReplica(t *trial, engine testdb.Engine, script string, transactions int
 	replica.connect(databaseName)
 
 	return catchUp{[]table{sbtest}, source, replica, func() { replica.exec("START REPLICA") }, func() {
-		// Waiting for the source's disk would only make the backlog slower to produce.
-		restore := source.value("SELECT concat('SET GLOBAL innodb_flush_log_at_trx_commit = 1, GLOBAL sync_binlog = ', @@sync_binlog)")
-		source.exec("SET GLOBAL innodb_flush_log_at_trx_commit = 2, GLOBAL sync_binlog = 0")
-		sysbench(source, rows, script, "--threads=4", "--time=0", fmt.Sprint("--events=", transactions), "run")
-		source.exec(restore)
+		sysbenchBacklog(source, rows, script, transactions)
 	}}.run(t)
 }
 
+func sysbenchBacklog(source *database, rows int, script string, transactions int) {
+	// Waiting for the source's disk would only make the backlog slower to produce.
+	restore := source.value("SELECT concat('SET GLOBAL innodb_flush_log_at_trx_commit = 1, GLOBAL sync_binlog = ', @@sync_binlog)")
+	source.exec("SET GLOBAL innodb_flush_log_at_trx_commit = 2, GLOBAL sync_binlog = 0")
+	sysbench(source, rows, script, "--threads=4", "--time=0", fmt.Sprint("--events=", transactions), "run")
+	source.exec(restore)
+}
+
 func sysbench(d *database, rows int, script string, args ...string) {
-	d.t.command(d.t.program(testdb.MariaDB, "sysbench"), append([]string{script,
+	d.t.command(d.t.program(testdb.MariaDB, "sysbench"), sysbenchArguments(d, rows, script, args...)...)
+}
+
+func sysbenchArguments(d *database, rows int, script string, args ...string) []string {
+	return append([]string{script,
 		"--db-driver=mysql", "--mysql-host=127.0.0.1", fmt.Sprint("--mysql-port=", d.Port), "--mysql-db=" + databaseName,
 		"--mysql-user=" + testdb.User, "--mysql-password=" + testdb.Password,
-		"--tables=1", fmt.Sprint("--table-size=", rows), "--rand-type=uniform"}, args...)...)
+		"--tables=1", fmt.Sprint("--table-size=", rows), "--rand-type=uniform"}, args...)
 }
