@@ -55,3 +55,6 @@ func fill(table string, rows int, values string) string {
 	return fmt.Sprintf("INSERT INTO pgbench_%s SELECT %s FROM (SELECT %s AS n FROM %s) numbers WHERE n <= %d ORDER BY n;\n",
 		table, values, sum, strings.Join(digits, ", "), rows)
 }
+
+// At returns the bank in another database that holds it, such as a promoted replica.
+func (b *Bank) At(db *testdb.Database) *Bank { return &Bank{db: db, accounts: b.accounts} }

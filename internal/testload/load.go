@@ -97,3 +97,6 @@ func (l *Load) Stop(t testing.TB) {
 		return err
 	})
 }
+
+// Abandon ends the load on a server that stays down.
+func (l *Load) Abandon() { l.background.stop() }

@@ -35,6 +35,7 @@ type Group struct {
 		Error     string `json:"error"`
 	} `json:"queue"`
 	Listeners []Listener `json:"listeners"`
+	Problems  []string   `json:"problems"`
 }
 
 // Listener is one listener's part of a Status.
