@@ -38,14 +38,14 @@ func (s *Synchronizer) beginCopy(ctx context.Context, c listener.Copy) error {
 	designer := s.designer(c.Attached)
 	for _, definition := range c.Tables {
 		name := definition.TableName
-		t := &table{record: record{Definition: definition, Snapshot: c.Snapshot, Phase: loading, Created: found[name] == nil}}
+		t := &table{record: record{Definition: definition, Snapshot: c.Snapshot, Proof: c.Proof, Phase: loading, Created: found[name] == nil}}
 		t.Keep = occupied[name] && s.settings.Existing == keepExisting
 		t.replaces = occupied[name] && !t.Keep
 		if earlier := s.tables[name]; earlier != nil && !t.Created {
 			t.Created, t.Keep = earlier.Created, earlier.Keep
 			if t.Keep && earlier.Phase == loading && !earlier.outdated {
 				// Rows of the interrupted copy stay, so the changes since that one must be applied.
-				t.Snapshot = earlier.Snapshot
+				t.Snapshot, t.Proof = earlier.Snapshot, earlier.Proof
 			}
 		}
 		s.tables[name] = t

@@ -39,6 +39,7 @@ type checkpoint struct {
 	epoch    uint64
 	holder   string
 	position event.Position
+	proof    string
 }
 
 // supersedes reports whether the row belongs to a later claim, or to a rival for the same epoch.
@@ -61,6 +62,8 @@ type record struct {
 	Definition *event.Table   `json:"definition"`
 	Snapshot   event.Position `json:"snapshot"`
 	Phase      phase          `json:"phase"`
+	// Proof goes with Snapshot.
+	Proof string `json:"proof,omitempty"`
 	// Created is set if sqlsync made the table, and so owes it indexes and foreign keys.
 	Created bool `json:"created,omitempty"`
 	// Keep is set if the table had rows of its own, which the copy leaves.
@@ -111,7 +114,8 @@ func (l *ledger) create(ctx context.Context, session target.Session) error {
 	}
 	for _, definition := range []string{
 		l.checkpoints() + ` (owner VARCHAR(16) NOT NULL PRIMARY KEY, stream TEXT NOT NULL, listener TEXT NOT NULL,
-			format INTEGER NOT NULL, epoch BIGINT NOT NULL, holder TEXT NOT NULL, token VARCHAR(32) NOT NULL, applied BIGINT NOT NULL)`,
+			format INTEGER NOT NULL, epoch BIGINT NOT NULL, holder TEXT NOT NULL, token VARCHAR(32) NOT NULL, applied BIGINT NOT NULL,
+			proof ` + text + ` NOT NULL)`,
 		l.records() + ` (owner VARCHAR(16) NOT NULL, id VARCHAR(32) NOT NULL, record ` + text + ` NOT NULL, PRIMARY KEY (owner, id))`,
 	} {
 		if _, err := l.exec(ctx, session, "CREATE TABLE IF NOT EXISTS "+definition+options); err != nil {
@@ -125,8 +129,8 @@ func (l *ledger) create(ctx context.Context, session target.Session) error {
 func (l *ledger) read(ctx context.Context, session target.Session) (*checkpoint, error) {
 	var format int
 	var epoch, position int64
-	var holder string
-	err := session.QueryRowContext(ctx, "SELECT format, epoch, holder, applied FROM "+l.checkpoints()+l.mine()).Scan(&format, &epoch, &holder, &position)
+	var holder, proof string
+	err := session.QueryRowContext(ctx, "SELECT format, epoch, holder, applied, proof FROM "+l.checkpoints()+l.mine()).Scan(&format, &epoch, &holder, &position, &proof)
 	switch {
 	case errors.Is(err, sql.ErrNoRows):
 		return nil, nil
@@ -135,7 +139,7 @@ func (l *ledger) read(ctx context.Context, session target.Session) (*checkpoint,
 	case format != ledgerFormat:
 		return nil, connection.Fatal(fmt.Errorf("the target's checkpoint has format %d, and this sqlsync reads %d: upgrade sqlsync", format, ledgerFormat))
 	}
-	return &checkpoint{uint64(epoch), holder, event.Position(position)}, nil
+	return &checkpoint{uint64(epoch), holder, event.Position(position), proof}, nil
 }
 
 // claim makes this process the row's only writer, if the row still has the epoch with which it was
@@ -145,16 +149,20 @@ func (l *ledger) claim(ctx context.Context, session target.Session, claim listen
 	holder, token := l.db.Literal(claim.Holder), l.db.Literal(l.token)
 	if seen == nil {
 		return fenced(l.exec(ctx, session, fmt.Sprintf(
-			"INSERT INTO %s (owner, stream, listener, format, epoch, holder, token, applied) VALUES (%s, %s, %s, %d, %d, %s, %s, 0)", l.checkpoints(),
+			"INSERT INTO %s (owner, stream, listener, format, epoch, holder, token, applied, proof) VALUES (%s, %s, %s, %d, %d, %s, %s, 0, '')", l.checkpoints(),
 			l.db.Literal(l.owner), l.db.Literal(l.stream), l.db.Literal(l.listener), ledgerFormat, claim.Epoch, holder, token)))
 	}
 	return fenced(l.exec(ctx, session, fmt.Sprintf("UPDATE %s SET epoch = %d, holder = %s, token = %s%s AND epoch = %d",
 		l.checkpoints(), claim.Epoch, holder, token, l.mine(), seen.epoch)))
 }
 
-// move locks the row and sets its position, if it is still held and where it was.
-func (l *ledger) move(ctx context.Context, session target.Session, from, to event.Position) error {
-	return fenced(l.exec(ctx, session, fmt.Sprintf("UPDATE %s SET applied = %d%s AND applied = %d", l.checkpoints(), int64(to), l.held(), int64(from))))
+// move locks the row if it is still held and where it was, and takes it to a batch's position if that is further on.
+func (l *ledger) move(ctx context.Context, session target.Session, from event.Position, to event.Batch) error {
+	set := "applied = applied"
+	if to.Position > from {
+		set = fmt.Sprintf("applied = %d, proof = %s", int64(to.Position), l.db.Literal(to.Proof))
+	}
+	return fenced(l.exec(ctx, session, fmt.Sprintf("UPDATE %s SET %s%s AND applied = %d", l.checkpoints(), set, l.held(), int64(from))))
 }
 
 // share keeps the row from being claimed until the transaction ends, beside others that do so.

@@ -18,11 +18,11 @@ const trustedFor = time.Second
 
 // Resume implements listener.CheckpointOwner.
 func (s *Synchronizer) Resume(ctx context.Context, claim listener.Claim) (listener.Checkpoint, error) {
-	at := listener.Checkpoint{Home: s.db.Address(), Copied: map[event.TableName]event.Position{}}
+	at := listener.Checkpoint{Home: s.db.Address(), Copied: map[event.TableName]event.Position{}, CopyProofs: map[event.Position]string{}}
 	s.stream.claim, s.stream.open = claim, 0
-	var err error
-	if at.Position, err = s.reconnect(ctx); err == nil {
-		s.stream.stored = at.Position
+	row, err := s.reconnect(ctx)
+	if err == nil {
+		at.Position, at.Proof, s.stream.stored = row.position, row.proof, row.position
 		err = s.loadTables(ctx)
 	}
 	if err != nil {
@@ -30,26 +30,26 @@ func (s *Synchronizer) Resume(ctx context.Context, claim listener.Claim) (listen
 	}
 	for name, t := range s.tables {
 		if t.Phase != loading {
-			at.Copied[name] = t.Snapshot
+			at.Copied[name], at.CopyProofs[t.Snapshot] = t.Snapshot, t.Proof
 		}
 	}
 	return at, nil
 }
 
-// reconnect claims the checkpoint on a new connection, and returns its position. Whatever an
+// reconnect claims the checkpoint on a new connection, and returns it. Whatever an
 // earlier connection had in doubt is decided by then, since the claim waits for the row's lock.
-func (s *Synchronizer) reconnect(ctx context.Context) (event.Position, error) {
+func (s *Synchronizer) reconnect(ctx context.Context) (*checkpoint, error) {
 	if err := s.sessions.connect(ctx); err != nil {
-		return 0, err
+		return nil, err
 	}
 	session := s.sessions.main
 	exists, err := s.ledger.exists(ctx, session)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	// Merely beginning a transaction changes a SQLite file, or waits for its holder.
 	if _, err := s.claimable(ctx, session, exists); err != nil {
-		return 0, err
+		return nil, err
 	}
 	var row *checkpoint
 	err = s.transact(ctx, session, func() (err error) {
@@ -59,10 +59,10 @@ func (s *Synchronizer) reconnect(ctx context.Context) (event.Position, error) {
 		return err
 	})
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	s.stream.lastUsed = time.Now()
-	return row.position, nil
+	return row, nil
 }
 
 // claimable returns the checkpoint, or nil if there is none, unless this node must leave it alone.
@@ -120,11 +120,11 @@ func (s *Synchronizer) ensureAlive(ctx context.Context) error {
 
 // rejoin goes on where the stream stands, on a new connection and with the tables as they are now.
 func (s *Synchronizer) rejoin(ctx context.Context) error {
-	position, err := s.reconnect(ctx)
+	row, err := s.reconnect(ctx)
 	if err != nil {
 		return err
 	}
-	if position != s.stream.stored {
+	if row.position != s.stream.stored {
 		return errors.New("the target's checkpoint moved while it was away")
 	}
 	return s.reloadTables(ctx)

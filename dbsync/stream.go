@@ -38,7 +38,7 @@ func (s *Synchronizer) writeBatch(ctx context.Context, batch event.Batch) error 
 		}
 	} else if end := startOf(batch.Events, s.stream.open+1); end < len(batch.Events) {
 		// A large transaction commits alone, so that a bad one after it does not undo it.
-		if err := s.writeGoodPart(ctx, event.Batch{Events: batch.Events[:end], Position: s.stream.open}); err != nil {
+		if err := s.writeGoodPart(ctx, event.Batch{Events: batch.Events[:end], Position: s.stream.open, Proof: batch.Proof}); err != nil {
 			return err
 		}
 		batch.Events = batch.Events[end:]
@@ -69,7 +69,7 @@ func (s *Synchronizer) writeGoodPart(ctx context.Context, batch event.Batch) err
 	if cut == 0 || cut == len(events) {
 		return err
 	}
-	if err := s.writeGoodPart(ctx, event.Batch{Events: events[:cut], Position: events[cut-1].Transaction.Position}); err != nil {
+	if err := s.writeGoodPart(ctx, event.Batch{Events: events[:cut], Position: events[cut-1].Transaction.Position, Proof: batch.Proof}); err != nil {
 		return err
 	}
 	if known {
@@ -100,7 +100,7 @@ func (s *Synchronizer) writeAll(ctx context.Context, batch event.Batch) error {
 	}
 	// Moving the checkpoint first takes its lock before any other, and proves the claim.
 	if err == nil && (begins || !batch.Continues) {
-		err = s.ledger.move(ctx, session, st.stored, max(batch.Position, st.stored))
+		err = s.ledger.move(ctx, session, st.stored, batch)
 	}
 	if err == nil {
 		err = st.applier.apply(ctx, changes)

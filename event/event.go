@@ -77,6 +77,9 @@ type Batch struct {
 	// Position is reached once the batch is handled. It may lie past the last event. It is
 	// zero in a chunk of a copy, and in a batch that continues.
 	Position Position
+	// Proof ties Position to the source's history, for a listener that owns its checkpoint. It is
+	// printable ASCII, to be stored with Position, or with any earlier position in the batch.
+	Proof string
 	// Continues marks a part of a transaction whose end is still to come. After any failure the
 	// transaction comes again from its beginning.
 	Continues bool

@@ -60,8 +60,13 @@ type Checkpoint struct {
 	// Home names the store, with no secret in it.
 	Home     string
 	Position event.Position
+	// Proof is that of the batch that led to Position. Without it, nothing notices when a failover
+	// of the source undoes changes that the store has and the queue lacks.
+	Proof string
 	// Copied gives, for each table whose copy is whole, the position of its snapshot.
 	Copied map[event.TableName]event.Position
+	// CopyProofs gives the Copy.Proof of each of those snapshots.
+	CopyProofs map[event.Position]string
 }
 
 // Copier is a CheckpointOwner that keeps track of its copies. It gets chunks of a copy from
@@ -81,6 +86,8 @@ type Copier interface {
 type Copy struct {
 	Tables   []*event.Table
 	Snapshot event.Position
+	// Proof is to Snapshot what event.Batch's is to its position.
+	Proof string
 	// Attached lists all the listener's tables, whether they are in this copy or not.
 	Attached []event.TableName
 }

@@ -34,6 +34,10 @@ type Database interface {
 	// Barrier returns a position at or past everything committed before the call, schema changes
 	// and new tables included. The stream reaches it promptly, even if the source is quiet.
 	Barrier(ctx context.Context) (event.Position, error)
+	// Prove checks that a checkpoint of this stream, which another node may have made, lies in the
+	// same history as one that was captured here. It asks the source only if their states do not
+	// tell, as when the captured one is the earlier. A refutation is marked with connection.Fatal.
+	Prove(ctx context.Context, other, captured Checkpoint) error
 	// Identity is equal for two connections exactly when they reach the same running database.
 	Identity(ctx context.Context) (string, error)
 	// FetchRow reads today's row with the key that row has, or returns nil if there is none.
@@ -49,6 +53,8 @@ type Database interface {
 // Snapshot is a view of tables that holds exactly the transactions up to its position.
 type Snapshot interface {
 	Position() event.Position
+	// State makes a Checkpoint of Position, for Prove alone.
+	State() []byte
 	// Tables returns whole definitions.
 	Tables() []*event.Table
 	// Parts is the number of pieces in which a table can be read side by side; at least one.

@@ -18,6 +18,8 @@ type batcher struct {
 	// tables up to a snapshot.
 	after  event.Position
 	copied map[event.TableName]event.Position
+	// proves is set if batches carry proofs.
+	proves bool
 
 	decoder event.Decoder
 	// waiting is a block that was read, but belongs to the next batch.
@@ -55,6 +57,13 @@ func (b *batcher) next() (batch event.Batch, size int, err error) {
 		}
 	}
 	batch.Events = b.events
+	if b.proves && batch.Position != 0 {
+		state, err := b.reader.State() // a waiting block holds no commit
+		if err != nil {
+			return batch, 0, err
+		}
+		batch.Proof = proofOf(batch.Position, state)
+	}
 	return batch, size, nil
 }
 

@@ -22,6 +22,7 @@ const copyWorkers = 4
 // Snapshot is a view of source tables that holds exactly the transactions up to its position.
 type Snapshot interface {
 	Position() event.Position
+	State() []byte
 	Tables() []*event.Table
 	Parts(table *event.Table) int
 	Read(ctx context.Context, table *event.Table, part int, emit func(rows []event.Row) error) error
@@ -104,7 +105,8 @@ func (d *Dispatcher) copyTables(ctx context.Context, names, attached []event.Tab
 	stages := [][]*event.Table{tables}
 	if own, copies := d.Listener.(listener.Copier); copies {
 		c.workers, c.finish = copyWorkers, own.FinishTable
-		if stages, err = own.BeginCopy(ctx, listener.Copy{Tables: tables, Snapshot: snapshot.Position(), Attached: attached}); err != nil {
+		proof := proofOf(snapshot.Position(), snapshot.State())
+		if stages, err = own.BeginCopy(ctx, listener.Copy{Tables: tables, Snapshot: snapshot.Position(), Proof: proof, Attached: attached}); err != nil {
 			return nil, err
 		}
 	}

@@ -27,6 +27,9 @@ type Config struct {
 	Queue    *eventqueue.Queue
 	// Snapshot opens a view of those of the tables that still exist.
 	Snapshot func(ctx context.Context, tables []event.TableName) (Snapshot, error)
+	// Prove checks that a checkpoint lies in the same history of the source as one of the queue's.
+	// A refutation is marked with connection.Fatal.
+	Prove func(ctx context.Context, other, queued eventqueue.Checkpoint) error
 	// Epoch and Holder are those of the listener.Claim.
 	Epoch  uint64
 	Holder string

@@ -83,6 +83,7 @@ type snapshot struct {
 }
 
 func (s snapshot) Position() event.Position { return s.position }
+func (snapshot) State() []byte              { return nil }
 func (s snapshot) Tables() []*event.Table   { return s.tables }
 func (snapshot) Parts(*event.Table) int     { return 1 }
 func (snapshot) Close() error               { return nil }

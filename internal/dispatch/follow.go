@@ -28,6 +28,10 @@ type follower struct {
 	// reached is how far the queue has been handled. It runs ahead of the cursor over events
 	// that are not for a listener that owns its checkpoint.
 	reached event.Position
+	// proof goes with reached.
+	proof string
+	// unproven holds, in order, what the listener has that the queue has yet to bear out.
+	unproven []eventqueue.Checkpoint
 	// newest is the latest snapshot. From there on all tables stand at one position.
 	newest  event.Position
 	settled bool
@@ -56,7 +60,10 @@ func (d *Dispatcher) follow(ctx, eager context.Context, at listener.Checkpoint) 
 		return err
 	}
 	defer reader.Close()
-	f.batches = &batcher{reader: reader, after: f.reached, copied: at.Copied}
+	f.batches = &batcher{reader: reader, after: f.reached, copied: at.Copied, proves: f.owns}
+	if err := f.proveStart(eager, at); err != nil {
+		return err
+	}
 	if f.reached > f.cursor.Position {
 		d.failures = 0
 	}
@@ -77,6 +84,9 @@ func (f *follower) run(ctx, eager context.Context) error {
 			}
 		}
 		batch, size, err := f.batches.next()
+		if err == nil {
+			err = f.provePassed(eager)
+		}
 		if err != nil {
 			return err
 		}
@@ -89,12 +99,15 @@ func (f *follower) run(ctx, eager context.Context) error {
 			case <-eager.Done():
 				continue
 			case <-idle.C:
-				batch.Position = f.reached
+				if err := f.proveAhead(eager); err != nil {
+					return err
+				}
+				batch.Position, batch.Proof = f.reached, f.proof
 			}
 		case quiet && batch.Position <= f.reached:
 			continue
 		case quiet && f.owns && !f.open && size < maxBatchBytes:
-			f.reached = batch.Position
+			f.reached, f.proof = batch.Position, batch.Proof
 			continue
 		}
 		if err := f.deliver(ctx, batch); err != nil {
@@ -105,7 +118,7 @@ func (f *follower) run(ctx, eager context.Context) error {
 	if f.open || f.reached == f.cursor.Position {
 		return nil
 	}
-	return f.deliver(ctx, event.Batch{Position: f.reached})
+	return f.deliver(ctx, event.Batch{Position: f.reached, Proof: f.proof})
 }
 
 // review reports whether the listener has all its tables, and settles it once they agree.
@@ -145,7 +158,7 @@ func (f *follower) deliver(ctx context.Context, batch event.Batch) error {
 	if f.open = batch.Continues; f.open {
 		return nil
 	}
-	f.reached = batch.Position
+	f.reached, f.proof = batch.Position, batch.Proof
 	f.acknowledge()
 	return f.moveCursor()
 }

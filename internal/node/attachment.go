@@ -56,7 +56,7 @@ func (p *pipeline) newAttachment(ctx context.Context, definition config.Listener
 		return nil, err
 	}
 	d, err := dispatch.New(dispatch.Config{
-		Name: definition.Name, Listener: l, Tables: definition.Tables, Queue: p.queue, Snapshot: p.snapshot,
+		Name: definition.Name, Listener: l, Tables: definition.Tables, Queue: p.queue, Snapshot: p.snapshot, Prove: p.proveHistory,
 		Epoch: p.stream.Epoch, Holder: p.stream.Holder, Leased: p.lease.Leased,
 		Delay: p.Delay, GiveUpAfter: p.giveUpAfter, Log: p.log.With("listener", definition.Name),
 	})

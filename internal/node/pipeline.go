@@ -217,6 +217,10 @@ func (p *pipeline) listenerError(a *attachment, err error) error {
 	return fmt.Errorf("listener %s/%s: %w", p.Name, a.Name, err)
 }
 
+func (p *pipeline) proveHistory(ctx context.Context, other, queued eventqueue.Checkpoint) error {
+	return p.db.Prove(ctx, source.Checkpoint(other), source.Checkpoint(queued))
+}
+
 // snapshot opens a view for a copy, once capture runs and a successor would go on with it.
 func (p *pipeline) snapshot(ctx context.Context, tables []event.TableName) (dispatch.Snapshot, error) {
 	if p.mode != CopyOnly {

@@ -45,8 +45,8 @@ type aligner struct {
 	log   *slog.Logger
 }
 
-// align returns the readers that share a view, and its position.
-func (a *aligner) align(ctx context.Context) ([]*mysql.Conn, event.Position, error) {
+// align returns the readers that share a view, and its place.
+func (a *aligner) align(ctx context.Context) ([]*mysql.Conn, *cursor.Cursor, error) {
 	for failures, start := 1, time.Now(); ; failures++ {
 		readers, at, err := a.withoutLock(ctx)
 		if err == nil && at == nil {
@@ -56,22 +56,23 @@ func (a *aligner) align(ctx context.Context) ([]*mysql.Conn, event.Position, err
 			})
 		}
 		if err == nil && at.Position() >= a.floor.Position() {
-			return readers, at.Position(), nil
+			at.Server = a.floor.Server
+			return readers, at, nil
 		}
 		if isDenied(err) && failures < lockFreeRounds {
 			err = errBusy
 		} else if isDenied(err) {
-			return nil, 0, connection.Rejected(fmt.Errorf("the copy needs a brief lock: GRANT LOCK TABLES on the database to the user (%w)", err))
+			return nil, nil, connection.Rejected(fmt.Errorf("the copy needs a brief lock: GRANT LOCK TABLES on the database to the user (%w)", err))
 		}
 		if err != nil && !errors.Is(err, errBusy) {
-			return nil, 0, err
+			return nil, nil, err
 		}
 		if time.Since(start) > alignPatience {
-			return nil, 0, fmt.Errorf("the copy cannot start until it ends: %w", errBusy)
+			return nil, nil, fmt.Errorf("the copy cannot start until it ends: %w", errBusy)
 		}
 		a.log.Info("the copy waits for the source", "cause", errBusy)
 		if err := connection.Sleep(ctx, alignDelay.Delay(failures)); err != nil {
-			return nil, 0, err
+			return nil, nil, err
 		}
 	}
 }

@@ -101,6 +101,14 @@ func loggedGTIDs(ctx context.Context, conn *mysql.Conn) (logged *cursor.Cursor, 
 // prove checks that a place lies in this server's history. Whether the log after it is still
 // there shows when it is opened.
 func prove(ctx context.Context, conn *mysql.Conn, server settings, at *cursor.Cursor) error {
+	if err := proveReached(ctx, conn, server, at); err != nil || server.serverName() != at.Server {
+		return err
+	}
+	return proveFile(ctx, conn, at)
+}
+
+// proveReached checks that the server's log has come as far as a place.
+func proveReached(ctx context.Context, conn *mysql.Conn, server settings, at *cursor.Cursor) error {
 	same := server.serverName() == at.Server
 	if !same && (at.Scheme != server.scheme() || at.Scheme == cursor.Offsets || at.Position() == 1) {
 		return broken("the address now leads to another server (%s, not %s), where the saved position, %s, means nothing", server.serverName(), at.Server, at)
@@ -123,8 +131,6 @@ func prove(ctx context.Context, conn *mysql.Conn, server settings, at *cursor.Cu
 	case !end.Covers(at):
 		return broken("the address now leads to another server (%s, not %s), which has %s and lacks some of the %s that were already read: "+
 			"it was promoted while it lagged, or it is not the primary and needs read_only = ON", server.serverName(), at.Server, end, at)
-	case same:
-		return proveFile(ctx, conn, at)
 	}
 	return nil
 }

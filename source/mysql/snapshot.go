@@ -11,6 +11,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
 	"github.com/sqlsync-io/sqlsync/internal/dialect/mysql"
 	"github.com/sqlsync-io/sqlsync/source"
+	"github.com/sqlsync-io/sqlsync/source/mysql/internal/cursor"
 )
 
 // A reader waits as long as its consumer takes.
@@ -20,6 +21,7 @@ const readerSettings = `SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ;
 // snapshot is transactions on several connections that all see the same rows.
 type snapshot struct {
 	position event.Position
+	state    []byte
 	tables   []*event.Table
 	splits   map[event.TableName]*split
 	readers  []*mysql.Conn
@@ -61,8 +63,11 @@ func (s *snapshot) open(ctx context.Context, c *Connector, control *mysql.Conn, 
 	} else if stream == nil {
 		return errNotStarted
 	} else if aligner.floor, err = stream.reached(ctx, control); err == nil {
-		aligned, s.position, err = aligner.align(ctx)
-		stream.await(s.position)
+		var at *cursor.Cursor
+		if aligned, at, err = aligner.align(ctx); err == nil {
+			s.position, s.state = at.Position(), at.AppendState(nil)
+			stream.await(s.position)
+		}
 	}
 	if err != nil {
 		return err
@@ -112,6 +117,8 @@ func describeForCopy(ctx context.Context, conn *mysql.Conn, names []event.TableN
 }
 
 func (s *snapshot) Position() event.Position { return s.position }
+
+func (s *snapshot) State() []byte { return s.state }
 
 func (s *snapshot) Tables() []*event.Table { return s.tables }
 

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -42,6 +43,32 @@ func (here origin) matches(from source.Checkpoint) error {
 		return fatalf("this data directory was made for another source: database %q (oid %d) of system %s, not %q (oid %d) of system %s. "+
 			"Correct the URL, or use another data directory",
 			saved.Database, saved.DatabaseOID, saved.System, here.Database, here.DatabaseOID, here.System)
+	}
+	return err
+}
+
+// Prove implements source.Database. A timeline does not fork.
+func (c *Connector) Prove(ctx context.Context, other, captured source.Checkpoint) error {
+	if other.Position <= captured.Position && bytes.Equal(other.State, captured.State) {
+		return nil
+	}
+	err := c.visit(ctx, func(conn *pg.Conn) error {
+		here, err := c.checkServer(ctx, conn)
+		if err != nil {
+			return err
+		}
+		return here.matches(other)
+	})
+	if err != nil {
+		return err
+	}
+	sender, err := c.connectSender(ctx)
+	if err != nil {
+		return err
+	}
+	defer hangUp(sender)
+	if _, err = proveHistory(ctx, sender, other); err == nil {
+		_, err = proveHistory(ctx, sender, captured)
 	}
 	return err
 }

@@ -39,6 +39,7 @@ var readerSettings = []pg.Setting{
 type snapshot struct {
 	connector *Connector
 	position  event.Position
+	state     []byte
 	// anchor keeps the snapshot and the tables' locks until Close.
 	anchor *pg.Conn
 	name   string // under which anchor exports it
@@ -118,6 +119,7 @@ func (v *snapshot) beginInStream(ctx context.Context, names []event.TableName) (
 	if s == nil {
 		return nil, errNotConnected
 	}
+	v.state = s.state
 	var before, after map[event.TableName]*table
 	inspect := func(captured *map[event.TableName]*table) error {
 		return s.use(ctx, func(conn *pg.Conn) error {
@@ -247,6 +249,8 @@ func split(from string, size, blockSize int64) (parts []string) {
 }
 
 func (v *snapshot) Position() event.Position { return v.position }
+
+func (v *snapshot) State() []byte { return v.state }
 
 func (v *snapshot) Tables() []*event.Table { return v.tables }
 

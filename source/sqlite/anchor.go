@@ -104,6 +104,28 @@ func (c *Connector) proveHistory(ctx context.Context, conn *sqlite.Conn, from *a
 	return err
 }
 
+// Prove implements source.Database. A change that has been released can no longer be compared.
+func (c *Connector) Prove(ctx context.Context, other, captured source.Checkpoint) error {
+	theirs, err := anchorOf(other)
+	if err != nil {
+		return err
+	}
+	found, err := anchorOf(captured)
+	if err == nil && captured.Position != other.Position {
+		err = c.connected(ctx, func(conn *sqlite.Conn) (err error) {
+			found, err = c.anchorAt(ctx, conn, theirs.Seq)
+			return err
+		})
+	}
+	switch missing := errors.Is(err, sql.ErrNoRows); {
+	case missing && other.Position < captured.Position:
+		return nil
+	case missing || err == nil && found.At != theirs.At:
+		return c.gap(fmt.Sprintf("no longer holds change %d, which was already read: the file was restored from a backup", theirs.Seq))
+	}
+	return err
+}
+
 func (c *Connector) gap(what string) error {
 	return connection.Fatal(fmt.Errorf("the source %q %s. Changes may be missing: run \"sqlsync teardown\", and copy again with a new data directory", c.path, what))
 }

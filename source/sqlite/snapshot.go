@@ -15,6 +15,7 @@ import (
 
 type snapshot struct {
 	position int64
+	state    []byte
 	tables   []*event.Table
 	conns    []*sqlite.Conn
 	free     chan *sqlite.Conn
@@ -65,6 +66,11 @@ func (c *Connector) beginMarked(ctx context.Context, s *snapshot) error {
 			if s.position, err = c.note(ctx, conn, opMarker); err != nil {
 				return err
 			}
+			marker, err := c.anchorAt(ctx, conn, s.position)
+			if err != nil {
+				return err
+			}
+			s.state = marker.checkpoint().State
 			return s.begin(ctx)
 		})
 	})
@@ -92,6 +98,8 @@ func (s *snapshot) begin(ctx context.Context) error {
 }
 
 func (s *snapshot) Position() event.Position { return event.Position(s.position) }
+
+func (s *snapshot) State() []byte { return s.state }
 
 func (s *snapshot) Tables() []*event.Table { return s.tables }
 

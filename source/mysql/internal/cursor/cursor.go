@@ -109,6 +109,22 @@ func (c *Cursor) Covers(other *Cursor) bool {
 	return c.gtids.set().Contain(other.gtids.set())
 }
 
+// Follows reports whether the cursors alone show that the other lies on the way to this one.
+func (c *Cursor) Follows(other *Cursor) bool {
+	if c.Scheme != other.Scheme || !c.Covers(other) {
+		return false
+	}
+	// Only MySQL's GTIDs name each transaction. Other numbers mean the same only in one server's log.
+	return c.Scheme == MySQLGTIDs || c.Server == other.Server || c.gtids != nil && c.gtids.set().Equal(other.gtids.set())
+}
+
+// InBinlogState reports whether a MariaDB server has logged the cursor's GTIDs, given its
+// gtid_binlog_state: the last GTID of each domain from each server.
+func (c *Cursor) InBinlogState(state string) bool {
+	g, ok := c.gtids.(*mariadbGTIDs)
+	return ok && g.within(state)
+}
+
 // Request asks for the log after the cursor.
 func (c *Cursor) Request() binlog.Request {
 	if c.gtids == nil {

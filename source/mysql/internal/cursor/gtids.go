@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/google/uuid"
@@ -115,6 +116,18 @@ func (g *mariadbGTIDs) add(id binlog.GTID) error {
 			id.Domain, id.Server, id.Sequence, &previous)
 	}
 	return nil
+}
+
+func (g *mariadbGTIDs) within(binlogState string) bool {
+	for _, last := range g.last {
+		if !slices.ContainsFunc(strings.Split(binlogState, ","), func(text string) bool {
+			logged, err := mysql.ParseMariadbGTID(strings.TrimSpace(text))
+			return err == nil && logged.ServerID == last.ServerID && logged.Contain(&last)
+		}) {
+			return false
+		}
+	}
+	return true
 }
 
 func (g *mariadbGTIDs) count() (sum uint64) {
