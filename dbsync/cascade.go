@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/plan"
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
 	"github.com/sqlsync-io/sqlsync/event"
 )
 
@@ -105,22 +106,15 @@ func (a *applier) changeChildren(ctx context.Context, link plan.Link, references
 		return nil
 	}
 	child, by := link.Child, link.ChildColumns
-	var referenced []int
-	for _, onward := range child.Links {
-		referenced = append(referenced, onward.ParentColumns...)
+	referenced := passedOn(link, change == nil)
+	if change == nil {
+		return a.deleteChildren(ctx, link, references, referenced, at)
 	}
-	slices.Sort(referenced)
 	var children []event.Row
 	if referenced != nil {
-		if children, err = a.session.Select(ctx, child.Table, by, slices.Compact(referenced), references); err != nil {
+		if children, err = a.session.Select(ctx, child.Table, by, referenced, references, target.NoLimit); err != nil {
 			return classify(a.db, err)
 		}
-	}
-	if change == nil {
-		if _, err := a.session.Delete(ctx, child.Table, by, references); err != nil || len(children) == 0 {
-			return classify(a.db, err)
-		}
-		return a.cascade(ctx, child, child.Links, children, nil, at)
 	}
 	for _, reference := range references {
 		if _, err := a.session.Update(ctx, child.Table, by, by, []event.Row{reference}, []event.Row{change}); err != nil {
@@ -129,6 +123,54 @@ func (a *applier) changeChildren(ctx context.Context, link plan.Link, references
 	}
 	for i := range children {
 		if err := a.cascade(ctx, child, child.Links, children[i:i+1], change, at); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// passedOn returns the columns by which a change to a link's children reaches their own, if it does.
+func passedOn(link plan.Link, deletes bool) (columns []int) {
+	changed := func(column int) bool { return slices.Contains(link.ChildColumns, column) }
+	reaches := false
+	for _, onward := range link.Child.Links {
+		columns = append(columns, onward.ParentColumns...)
+		reaches = reaches || deletes || slices.ContainsFunc(onward.ParentColumns, changed)
+	}
+	if !reaches {
+		return nil
+	}
+	return slices.Compact(slices.Sorted(slices.Values(columns)))
+}
+
+// cascadePage is the most children that are kept in memory to find their own.
+const cascadePage = 20_000
+
+// deleteChildren goes page by page, since one parent may have any number of children.
+func (a *applier) deleteChildren(ctx context.Context, link plan.Link, references []event.Row, referenced []int, at event.Position) (err error) {
+	child, limit := link.Child, target.NoLimit
+	if referenced != nil && mayOverwrite(child) {
+		referenced, limit = slices.Compact(slices.Sorted(slices.Values(slices.Concat(referenced, child.Key)))), cascadePage
+	}
+	for more := true; more; {
+		var children []event.Row
+		if referenced != nil {
+			if children, err = a.session.Select(ctx, child.Table, link.ChildColumns, referenced, references, limit); err != nil {
+				return classify(a.db, err)
+			}
+		}
+		by, rows := link.ChildColumns, references
+		if more = len(children) == limit; more {
+			by, rows = child.Key, children
+		}
+		deleted, err := a.session.Delete(ctx, child.Table, by, rows)
+		if err != nil || len(children) == 0 {
+			return classify(a.db, err)
+		}
+		if deleted == 0 { // keys that are NULL on the target would never end
+			limit = target.NoLimit
+		}
+		if err := a.cascade(ctx, child, child.Links, children, nil, at); err != nil {
 			return err
 		}
 	}

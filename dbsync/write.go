@@ -64,7 +64,7 @@ func (a *applier) upsert(ctx context.Context, t *plan.Table, set []int, rows []e
 		found, err = a.session.Update(ctx, t.Table, t.Key, set, rows, rows)
 	} else {
 		var there []event.Row
-		there, err = a.session.Select(ctx, t.Table, t.Key, t.Key, rows)
+		there, err = a.session.Select(ctx, t.Table, t.Key, t.Key, rows, target.NoLimit)
 		found = len(there)
 	}
 	if err != nil || found >= len(rows) {

@@ -97,7 +97,7 @@ func TestWritersChangeRowsByKey(t *testing.T) {
 		updates := rows("1,x,?", "2,z,?", "9,z,?")
 		counted(t, 2)(w.Update(ctx, w.table, key, []int{1}, updates, updates))
 		counted(t, 1)(w.Update(ctx, w.table, key, []int{0, 2}, rows("4,?,?"), rows("40,?,r")))
-		found, err := w.Select(ctx, w.table, []int{1}, []int{0, 2}, rows("?,x,?"))
+		found, err := w.Select(ctx, w.table, []int{1}, []int{0, 2}, rows("?,x,?"), target.NoLimit)
 		slices.SortFunc(found, slices.Compare)
 		if must(t, err); !slices.EqualFunc(found, rows("1,?,p", "3,?,-"), slices.Equal) {
 			t.Fatalf("selected %q", found)

@@ -127,7 +127,7 @@ func (s *server) read(table *target.Table, keys []event.Row) (rows []event.Row) 
 	}
 	s.inTransaction(func() error {
 		for _, key := range keys {
-			found, err := s.session.Select(s.t.Context(), table, []int{0}, all, []event.Row{key})
+			found, err := s.session.Select(s.t.Context(), table, []int{0}, all, []event.Row{key}, target.NoLimit)
 			if rows = append(rows, found...); err != nil {
 				return err
 			}

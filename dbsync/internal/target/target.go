@@ -4,6 +4,7 @@ package target
 
 import (
 	"context"
+	"math"
 
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
@@ -115,6 +116,9 @@ type Table struct {
 	Description *Description
 }
 
+// NoLimit is the limit of a Select that returns all that it finds.
+const NoLimit = math.MaxInt
+
 // Writer changes rows, within a transaction, any number at a time, in a few statements. Columns
 // are places in Table.Columns. Values that a call uses are never absent; others may be.
 type Writer interface {
@@ -131,8 +135,8 @@ type Writer interface {
 	// Delete removes the rows whose by columns equal those of a given row, and returns how many.
 	Delete(ctx context.Context, t *Table, by []int, rows []event.Row) (int, error)
 	// Select returns the wanted columns of the rows whose by columns equal those of a given row.
-	// The other columns are absent.
-	Select(ctx context.Context, t *Table, by, wanted []int, rows []event.Row) ([]event.Row, error)
+	// The other columns are absent. It stops at limit rows.
+	Select(ctx context.Context, t *Table, by, wanted []int, rows []event.Row, limit int) ([]event.Row, error)
 	// DeleteExact removes, for each given row, one row that is the same in every column: NULL
 	// matches NULL, and no collation applies. Rows may repeat. It returns how many it removed.
 	DeleteExact(ctx context.Context, t *Table, rows []event.Row) (int, error)

@@ -119,7 +119,7 @@ func (f fixture) holds(table *target.Table, by []int, want []event.Row) {
 	for place := range table.Columns {
 		all = append(all, place)
 	}
-	got, err := f.Select(f.Context(), table, by, all, want)
+	got, err := f.Select(f.Context(), table, by, all, want, target.NoLimit)
 	f.ok(err)
 	sorted := func(rows []event.Row) []event.Row {
 		return slices.SortedFunc(slices.Values(rows), func(a, b event.Row) int { return bytes.Compare(a, b) })

@@ -108,7 +108,7 @@ func (s *session) Delete(ctx context.Context, of *target.Table, by []int, rows [
 	}, rows)
 }
 
-func (s *session) Select(ctx context.Context, of *target.Table, by, wanted []int, rows []event.Row) ([]event.Row, error) {
+func (s *session) Select(ctx context.Context, of *target.Table, by, wanted []int, rows []event.Row, limit int) ([]event.Row, error) {
 	t := quoted(of)
 	columns := make([]event.Column, len(wanted))
 	for i, place := range wanted {
@@ -140,6 +140,8 @@ func (s *session) Select(ctx context.Context, of *target.Table, by, wanted []int
 	_, err := s.inBatches(t, lookupRows(by), func(from, to int) (int, error) {
 		b := s.start(t, "SELECT ", list, " FROM ", t.name, " WHERE ")
 		b.equalAny(by, t.decode(rows[from:to]))
+		b.add(" LIMIT ")
+		b.number(limit - len(found))
 		_, err := s.run(ctx, b, nil, scan)
 		return 0, err
 	}, rows)

@@ -71,7 +71,7 @@ func TestUpdateOfKeysAndByOtherColumns(t *testing.T) {
 		f.counts(9)(f.Update(ctx, table, []int{0}, nil, part, part))
 		f.expect("SELECT CONCAT_WS(' ', MAX(id), SUM(v), COUNT(parent), SUM(parent)) FROM t", "50 7 10 28")
 
-		found, err := f.Select(ctx, table, []int{1}, []int{2, 0}, slices.Repeat([]event.Row{row("", "1", "")}, 2500))
+		found, err := f.Select(ctx, table, []int{1}, []int{2, 0}, slices.Repeat([]event.Row{row("", "1", "")}, 2500), target.NoLimit)
 		f.ok(err)
 		if want := append(row("50").AppendHeader(event.Absent, 0), row("7")...); len(found) != 1 || !slices.Equal(found[0], want) {
 			f.Errorf("selected %q", found)

@@ -158,7 +158,7 @@ func (s *session) Delete(ctx context.Context, t *target.Table, by []int, rows []
 	})
 }
 
-func (s *session) Select(ctx context.Context, t *target.Table, by, wanted []int, rows []event.Row) (found []event.Row, err error) {
+func (s *session) Select(ctx context.Context, t *target.Table, by, wanted []int, rows []event.Row, limit int) (found []event.Row, err error) {
 	a := &arrays{table: t}
 	match := a.match(by, rows)
 	texts, destinations := make([]sql.NullString, len(wanted)), make([]any, len(wanted))
@@ -186,6 +186,6 @@ func (s *session) Select(ctx context.Context, t *target.Table, by, wanted []int,
 		}
 		found = append(found, row)
 		return err
-	}, fmt.Sprintf("SELECT %s FROM %s t WHERE EXISTS (SELECT FROM %s WHERE %s)", columns, relation(t), a.from(), match), a.parameters...)
+	}, fmt.Sprintf("SELECT %s FROM %s t WHERE EXISTS (SELECT FROM %s WHERE %s) LIMIT %d", columns, relation(t), a.from(), match, limit), a.parameters...)
 	return found, err
 }

@@ -56,7 +56,7 @@ func TestKeyedWritesReportConflictsThatTheTableWouldSwallow(t *testing.T) {
 	must(t, err)
 	deleted, err := s.Delete(ctx, table, key, rows[1:])
 	must(t, err)
-	found, err := s.Select(ctx, table, key, []int{1}, rows)
+	found, err := s.Select(ctx, table, key, []int{1}, rows, target.NoLimit)
 	must(t, err)
 	must(t, s.Commit(ctx))
 	if updated != 1 || deleted != 149 || len(found) != 1 || !slices.Equal(found[0], pair(event.Absent, "", "new")) {

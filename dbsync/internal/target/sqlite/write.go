@@ -41,7 +41,7 @@ func (s *session) InsertMissing(ctx context.Context, t *target.Table, rows []eve
 
 func (s *session) Update(ctx context.Context, t *target.Table, by, set []int, olds, news []event.Row) (int, error) {
 	if len(set) == 0 {
-		found, err := s.Select(ctx, t, by, by, olds)
+		found, err := s.Select(ctx, t, by, by, olds, target.NoLimit)
 		return len(found), err
 	}
 	w, err := s.writer(ctx, t)
@@ -66,7 +66,7 @@ func (s *session) Delete(ctx context.Context, t *target.Table, by []int, rows []
 	}, by, rows)
 }
 
-func (s *session) Select(ctx context.Context, t *target.Table, by, wanted []int, rows []event.Row) ([]event.Row, error) {
+func (s *session) Select(ctx context.Context, t *target.Table, by, wanted []int, rows []event.Row, limit int) ([]event.Row, error) {
 	w, err := s.writer(ctx, t)
 	if err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ func (s *session) Select(ctx context.Context, t *target.Table, by, wanted []int,
 		if result, err = statement.QueryContext(brief, w.args...); err != nil {
 			return nil, err
 		}
-		for err == nil && result.Next() {
+		for err == nil && len(found) < limit && result.Next() {
 			if values, err = scanner.Append(values[:0], result); err == nil {
 				found = append(found, spread(values, wanted, len(t.Columns)))
 			}
