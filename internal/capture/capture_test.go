@@ -123,7 +123,8 @@ func TestFlushesCoalesceWhileAWriteIsInFlight(t *testing.T) {
 	}
 	blocks := 0
 	check(t, follow(queue, 100, func([]event.Event) { blocks++ }), c.Finish())
-	if blocks > 3 || queue.Head().Events != 100 {
+	// The first transaction; what the first Flush cut; what the writer found as it began; the rest.
+	if blocks > 4 || queue.Head().Events != 100 {
 		t.Errorf("%d events in %d blocks", queue.Head().Events, blocks)
 	}
 }
