@@ -98,7 +98,7 @@ func (c *Coordinator) explain(v election.View, obstacle election.Obstacle) error
 	case obstacle == election.OtherStream:
 		return fmt.Errorf("node %s does not host the group, because its data directory holds stream %s and the cluster runs stream %s: "+
 			"give it an empty data directory, and remove its old stream with sqlsync teardown", name, v.Disk.Stream, lease.Stream)
-	case v.Remaining > 0:
+	case v.Lease.Exists() && v.Remaining > -election.TTL: // the group runs, or a successor is having its turn
 		return nil
 	case obstacle == election.Gap:
 		return fmt.Errorf("node %s cannot take over, because it lacks queued changes that the source may have forgotten (up to position %d): "+
