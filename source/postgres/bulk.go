@@ -128,7 +128,12 @@ func (b *bulkRead) run(ctx context.Context) (err error) {
 		if span(end, head) < size/2 {
 			end = head
 		}
-		if err := b.readChunk(ctx, end); err != nil {
+		empty, err := b.readChunk(ctx, end, false)
+		if err == nil && empty && d.position < head {
+			// This may be the inside of a huge transaction, which each chunk would decode anew.
+			_, err = b.readChunk(ctx, head, true)
+		}
+		if err != nil {
 			return err
 		}
 		if err := s.use(ctx, func(conn *pg.Conn) (err error) {
@@ -152,28 +157,34 @@ func (b *bulkRead) copySlot(ctx context.Context) error {
 	return err
 }
 
-// readChunk delivers the transactions up to a position.
-func (b *bulkRead) readChunk(ctx context.Context, end event.Position) error {
+// readChunk delivers the transactions up to a position, or only the first of them.
+func (b *bulkRead) readChunk(ctx context.Context, end event.Position, onlyFirst bool) (empty bool, err error) {
 	const binary = 1
+	limit := "NULL"
+	if onlyFirst {
+		limit = "1" // the server looks at it only between transactions
+	}
 	defer b.messages.Store(0)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	result := b.conn.ExecParams(ctx, fmt.Sprintf(`SELECT data FROM pg_catalog.pg_logical_slot_get_binary_changes('%s', '%s', NULL,
-		'proto_version', '1', 'publication_names', '%s', 'messages', 'true')`, b.slot, lsn(end), b.session.name), nil, nil, nil, []int16{binary})
+	result := b.conn.ExecParams(ctx, fmt.Sprintf(`SELECT data FROM pg_catalog.pg_logical_slot_get_binary_changes('%s', '%s', %s,
+		'proto_version', '1', 'publication_names', '%s', 'messages', 'true')`, b.slot, lsn(end), limit, b.session.name), nil, nil, nil, []int16{binary})
 	for result.NextRow() {
 		b.messages.Add(1)
 		if b.delivery = b.decoder.decode(ctx, result.Values()[0]); b.delivery != nil {
 			cancel()
 			_, _ = result.Close() // it was cut short
-			return b.delivery
+			return false, b.delivery
 		}
 	}
 	if _, err := result.Close(); err != nil {
-		return err
+		return false, err
 	}
-	b.decoder.reach(end)
+	if empty = b.messages.Load() == 0; empty || !onlyFirst {
+		b.decoder.reach(end)
+	}
 	b.delivery = b.decoder.flush(true)
-	return b.delivery
+	return empty, b.delivery
 }
 
 // tend releases log now and then. It also ends the call if the sink has blocked for long, since

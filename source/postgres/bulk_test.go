@@ -94,3 +94,19 @@ func TestWithoutASpareSlotTheBacklogIsStreamed(t *testing.T) {
 	same(t, len(r.take()), backlogEvents)
 	same(t, r.logged("no replication slot to spare"), true)
 }
+
+func TestABacklogThatIsMostlyOneTransactionArrivesWhole(t *testing.T) {
+	db := testdb.New(t, testdb.Postgres)
+	r := capture(t, db, "CREATE TABLE wide (id int PRIMARY KEY, pad char(1000) DEFAULT '')")
+	r.take()
+	r.kill()
+	for _, ids := range []string{"1, 1", "2, 12000", "12001, 12001", "12002, 12002"} {
+		db.Exec(t, "INSERT INTO wide SELECT generate_series("+ids+")")
+	}
+	r.start()
+	barrier, err := r.Barrier(t.Context())
+	must(t, err)
+	r.reach(barrier)
+	same(t, []bool{r.logged(inBulk), r.logged("cannot be read in bulk")}, []bool{true, false})
+	same(t, len(r.lines), 12002)
+}
