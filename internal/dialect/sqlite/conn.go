@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	driver "modernc.org/sqlite"
 	lib "modernc.org/sqlite/lib"
@@ -102,7 +103,14 @@ func (c *Conn) Identity() string { return "sqlite:" + fileID(c.path, c.file) }
 // UseWAL switches the file to write-ahead logging, in which readers never block the writer.
 func (c *Conn) UseWAL(ctx context.Context) error {
 	var mode string
-	if err := c.QueryRowContext(ctx, "PRAGMA journal_mode = WAL").Scan(&mode); err != nil {
+	attempt := func() error { return c.QueryRowContext(ctx, "PRAGMA journal_mode = WAL").Scan(&mode) }
+	// The switch turns a read lock into a write lock, for which SQLite does not wait by itself.
+	const patience = 10 * time.Second
+	err := attempt()
+	for began := time.Now(); IsBusy(err) && time.Since(began) < patience && connection.Sleep(ctx, time.Millisecond) == nil; {
+		err = attempt()
+	}
+	if err != nil {
 		return fmt.Errorf("switch %q to WAL mode, which needs a moment with no open transaction: %w", c.path, err)
 	}
 	if mode != "wal" {

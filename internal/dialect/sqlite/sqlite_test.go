@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
@@ -122,4 +123,27 @@ func TestDescribeReadsTheWholeDefinition(t *testing.T) {
 		},
 	})
 	equal(t, tables[1].Columns[0].Counter, true)
+}
+
+func TestSwitchingToWALWaitsForAWriter(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "busy.db")
+	var conns [2]*Conn
+	for i := range conns {
+		var err error
+		if conns[i], err = OpenOrCreate(t.Context(), path); err != nil {
+			t.Fatal(err)
+		}
+		defer conns[i].Close()
+	}
+	if _, err := conns[0].ExecContext(t.Context(), "CREATE TABLE t (v); BEGIN IMMEDIATE; INSERT INTO t VALUES (1)"); err != nil {
+		t.Fatal(err)
+	}
+	committed := make(chan error)
+	time.AfterFunc(100*time.Millisecond, func() {
+		_, err := conns[0].ExecContext(t.Context(), "COMMIT")
+		committed <- err
+	})
+	if err := errors.Join(conns[1].UseWAL(t.Context()), <-committed); err != nil {
+		t.Error(err)
+	}
 }
