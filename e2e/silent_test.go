@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/sqlsync-io/sqlsync/internal/testdb"
 	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
 
@@ -69,5 +70,19 @@ func TestUnloggedTargetTableIsRefused(t *testing.T) {
 		p.target.Exec(p, "ALTER TABLE kv SET UNLOGGED")
 		p.source.Exec(p, "INSERT INTO kv VALUES (3, 30)")
 		process.WaitHolding(p, "kv", "SET LOGGED")
+	})
+}
+
+func TestTableThatTheUserCanNoLongerSeeHolds(t *testing.T) {
+	inDirections(t, []direction{{ma, li}}, func(p *pair) {
+		user := "user_" + p.source.Name
+		p.source.Exec(p, kvRows+prefixed(`CREATE TABLE hidden (id int PRIMARY KEY); CREATE USER @ IDENTIFIED BY '`+testdb.Password+`';
+			GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO @; GRANT SELECT ON kv TO @; GRANT SELECT ON hidden TO @`, user))
+		p.from = p.source.URLAs(user, testdb.Password)
+		p.catchUp()
+		p.source.Exec(p, "REVOKE SELECT ON hidden FROM "+user+"; INSERT INTO hidden VALUES (1)")
+		p.once().Expect(p, 1, "hidden", "no longer captured")
+		p.source.Exec(p, "GRANT SELECT ON hidden TO "+user)
+		p.catchUp()
 	})
 }

@@ -54,6 +54,8 @@ type Dispatcher struct {
 	attempted event.Position
 	// mayHaveCopied is set if the listener may have seen rows of an unfinished copy.
 	mayHaveCopied bool
+	// uncapturedSince is when a copied table was first found to be out of capture, if one is.
+	uncapturedSince time.Time
 	// vanished holds the captured tables that a snapshot did not find, as of the given list.
 	vanished map[event.TableName]*eventqueue.Captured
 }

@@ -25,6 +25,8 @@ type follower struct {
 	copied  map[event.TableName]event.Position
 	// captured is the list of tables that copied is known to cover.
 	captured *eventqueue.Captured
+	// uncaptured holds the copied tables that it lacks.
+	uncaptured []event.TableName
 	// reached is how far the queue has been handled. It runs ahead of the cursor over events
 	// that are not for a listener that owns its checkpoint.
 	reached event.Position
@@ -92,6 +94,9 @@ func (f *follower) run(ctx, eager context.Context) error {
 		}
 		switch quiet := len(batch.Events) == 0; {
 		case size == 0:
+			if err := f.refuseUncaptured(); err != nil {
+				return err
+			}
 			f.acknowledge()
 			select {
 			case <-changed:
@@ -128,6 +133,7 @@ func (f *follower) review(ctx context.Context) (covered bool, err error) {
 			return false, nil
 		}
 		f.captured = captured
+		f.findUncaptured()
 	}
 	if !f.settled && f.reached >= f.newest {
 		if copier, copies := f.Listener.(listener.Copier); copies {
@@ -138,7 +144,7 @@ func (f *follower) review(ctx context.Context) (covered bool, err error) {
 		f.settled = true
 	}
 	// Until capture has named its tables, the first copy is still to come.
-	consistent := f.settled && f.captured != nil
+	consistent := f.settled && f.captured != nil && len(f.uncaptured) == 0
 	f.progress.update(func(s *standing) { s.acknowledged, s.consistent, s.covers = f.reached, consistent, f.captured })
 	return true, nil
 }
