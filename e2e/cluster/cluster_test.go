@@ -6,7 +6,9 @@
 package cluster_test
 
 import (
+	"flag"
 	"fmt"
+	"log"
 	"slices"
 	"strings"
 	"testing"
@@ -17,7 +19,13 @@ import (
 	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
 
-func TestMain(m *testing.M) { testnode.Main(m) }
+func TestMain(m *testing.M) {
+	// A story mostly waits for leases, so four run at once, unless the command line says otherwise.
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		log.Fatal(err)
+	}
+	testnode.Main(m)
+}
 
 const (
 	group    = "bank"

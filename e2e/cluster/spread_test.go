@@ -22,6 +22,7 @@ func TestGroupsSpreadOverTheirServerGroup(t *testing.T) {
 			t.Fatalf("the nodes host so many groups: %v", hosts)
 		}
 		if len(hosts) < 2 {
+			t.Logf("one node took all: %v", hosts)
 			c.stop(c.nodes...)
 			continue
 		}
