@@ -1,5 +1,5 @@
-// Package crypto holds the cluster's keys, and derives from them what protects gossip and the
-// connections between members.
+// Package crypto holds sqlsync's keys, and derives from them what protects passwords, the queue,
+// gossip, and the connections between members.
 package crypto
 
 import (

@@ -21,6 +21,17 @@ func NewKeyring(inUse Key, others ...Key) *Keyring {
 	return &Keyring{append([]Key{inUse}, others...)}
 }
 
+// With returns a keyring that accepts further keys.
+func (r *Keyring) With(others ...Key) *Keyring { return &Keyring{slices.Concat(r.keys, others)} }
+
+// Equal reports whether two keyrings, which may be nil, hold the same keys in the same order.
+func (r *Keyring) Equal(other *Keyring) bool {
+	if r == nil || other == nil {
+		return r == other
+	}
+	return slices.EqualFunc(r.keys, other.keys, func(a, b Key) bool { return a.ID() == b.ID() })
+}
+
 // ID names the key in use.
 func (r *Keyring) ID() string { return r.keys[0].ID() }
 
@@ -30,10 +41,20 @@ func (r *Keyring) Accepts(id string) bool {
 }
 
 // GossipKeys returns an AES-256 key for each key, with the one in use first. They are secret.
-func (r *Keyring) GossipKeys() [][]byte {
+func (r *Keyring) GossipKeys() [][]byte { return r.derive("gossip") }
+
+// QueueKeys is like GossipKeys, for queues on disk. A nil Keyring has none.
+func (r *Keyring) QueueKeys() [][]byte {
+	if r == nil {
+		return nil
+	}
+	return r.derive("queue")
+}
+
+func (r *Keyring) derive(purpose string) [][]byte {
 	keys := make([][]byte, len(r.keys))
 	for i, key := range r.keys {
-		keys[i] = key.derive("gossip")
+		keys[i] = key.derive(purpose)
 	}
 	return keys
 }
