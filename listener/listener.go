@@ -11,11 +11,26 @@ import (
 )
 
 // Listener handles the events of the tables that it is attached to. It may also implement
-// io.Closer and any other interface of this package.
+// io.Closer, any other interface of this package, and connection.StateListener, by which it hears
+// the states of the source's connection, on another goroutine than its batches.
 type Listener interface {
 	// ProcessEvents returns nil once the batch is safely handled. On an error the batch comes
-	// again, unless the error is marked with connection.Fatal.
+	// again, unless the error is marked with connection.Fatal. See also BadData and RetryAfter.
+	// Other listeners share the events' rows and tables, so it must not change them.
 	ProcessEvents(ctx context.Context, batch event.Batch) error
+}
+
+// Starter is a listener with work to do before its first batch, on the node that runs it.
+type Starter interface {
+	// Start is tried until it succeeds, as a batch is. The context is for the call alone.
+	Start(ctx context.Context) error
+}
+
+// Replayer is a listener that must not be given old changes after newer ones.
+type Replayer interface {
+	// Replay is called between batches, in place of ProcessEvents, with each part of a parked
+	// transaction. It makes the rows that the events name as they are on the source today.
+	Replay(ctx context.Context, batch event.Batch) error
 }
 
 // Checker is a listener that can tell, without changing anything, whether it could take a first
@@ -26,6 +41,7 @@ type Checker interface {
 
 // CheckpointOwner is a listener that stores each batch's position together with its effects,
 // and so sees every event exactly once. It also gets empty batches, which only move the position.
+// It cannot be rewound.
 type CheckpointOwner interface {
 	// Resume is called before the first batch and after every failure. It abandons any
 	// unfinished transaction, shuts out earlier holders, and returns what is stored.
@@ -67,6 +83,8 @@ type Checkpoint struct {
 	Copied map[event.TableName]event.Position
 	// CopyProofs gives the Copy.Proof of each of those snapshots.
 	CopyProofs map[event.Position]string
+	// Views gives each copy's entry in Copy.Views. If it is nil, the queue's record counts.
+	Views map[event.TableName]string
 }
 
 // Copier is a CheckpointOwner that keeps track of its copies. It gets chunks of a copy from
@@ -82,6 +100,13 @@ type Copier interface {
 	Settle(ctx context.Context) error
 }
 
+// Forgetter is a Copier that can be made to copy tables again.
+type Forgetter interface {
+	// Forget is called after Resume. It durably voids the tables' copies, so that Resume reports
+	// them no more. The tables stay the listener's own; their next copy may have other columns.
+	Forget(ctx context.Context, tables []event.TableName) error
+}
+
 // Copy describes a copy that is about to begin.
 type Copy struct {
 	Tables   []*event.Table
@@ -90,6 +115,12 @@ type Copy struct {
 	Proof string
 	// Attached lists all the listener's tables, whether they are in this copy or not.
 	Attached []event.TableName
+	// Views stands for the options, such as filters and masks, of each table that has any. A copy
+	// that was made with other options is forgotten and made again.
+	Views map[event.TableName]string
+	// NoRows means that no chunks follow, because of snapshot: never or a source without
+	// snapshots. Rows that the listener already has must stay.
+	NoRows bool
 }
 
 // Reporter is a listener with a connection and counts of its own to show in the status.

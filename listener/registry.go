@@ -2,6 +2,7 @@ package listener
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"maps"
 	"slices"
@@ -18,6 +19,8 @@ type Factory func(ctx context.Context, params Params) (Listener, error)
 type Params struct {
 	// Name is unique within the stream; Stream is the group's random id.
 	Name, Stream string
+	// Group is the name of the listener's group, and Database that of the source's database.
+	Group, Database string
 	// Dir is the folder that relative paths start from.
 	Dir string
 	// Decode fills a struct, by its yaml tags, from the listener's initialization parameters.
@@ -27,7 +30,10 @@ type Params struct {
 	Log    *slog.Logger
 }
 
-// Source is what a listener may ask of its group's source.
+// ErrNoFetch is FetchRow's answer for a source whose rows cannot be read again.
+var ErrNoFetch = errors.New("this source cannot be asked for a row")
+
+// Source is what a listener may ask of its group's source. It shows tables as the events do.
 type Source interface {
 	// Identity is equal for two connections exactly when they reach the same running database.
 	Identity(ctx context.Context) (string, error)

@@ -12,6 +12,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/eventqueue"
+	"github.com/sqlsync-io/sqlsync/internal/view"
 	"github.com/sqlsync-io/sqlsync/listener"
 )
 
@@ -24,8 +25,12 @@ type Config struct {
 	Name     string
 	Listener listener.Listener
 	Tables   event.Selection
-	Queue    *eventqueue.Queue
-	// Snapshot opens a view of those of the tables that still exist.
+	// View applies the options of those tables. Nil is none.
+	View *view.View
+	Options
+	Queue *eventqueue.Queue
+	// Snapshot opens a view of those of the tables that still exist. It is nil, as Prove is, for
+	// a source that has only a stream.
 	Snapshot func(ctx context.Context, tables []event.TableName) (Snapshot, error)
 	// Prove checks that a checkpoint lies in the same history of the source as one of the queue's.
 	// A refutation is marked with connection.Fatal.

@@ -29,8 +29,10 @@ type Status struct {
 	// QueuedEvents counts the group's events past the listener's position.
 	QueuedEvents uint64
 	// LagSeconds is the time since the oldest of them was committed.
-	LagSeconds   float64
-	Error        string
+	LagSeconds float64
+	Error      string
+	// Alert is set while LagSeconds exceeds the alert threshold.
+	Alert        string
 	Conflicts    uint64
 	Replacements uint64
 	Copy         CopyProgress
