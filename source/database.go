@@ -15,6 +15,11 @@ type Config struct {
 	// Stream is the group's random id, in lower-case hex. All that is made on the source carries it.
 	Stream string
 	Tables event.Selection
+	// FullRows selects those of Tables whose updates and deletes must carry the whole old row.
+	FullRows event.Selection
+	// Replaces is the connector that had this stream in this process before its tables changed, if
+	// any. Its snapshots go on.
+	Replaces Connector
 	// CopyOnly means that Init is never called, and that Snapshot leaves nothing on the source.
 	CopyOnly bool
 	// Shared means that other nodes capture this stream in turn, so positions must be the same on all.
@@ -26,6 +31,8 @@ type Config struct {
 // their own, from any goroutine. Only Snapshot and Barrier need an earlier Init.
 type Database interface {
 	Connector
+	// Name is the database's own name, as events show it.
+	Name() string
 	// Tables lists the selected tables, and fails if Init would. It changes nothing.
 	Tables(ctx context.Context) ([]event.TableName, error)
 	// Snapshot opens a consistent view of those of the tables that still exist. The stream
@@ -49,6 +56,22 @@ type Database interface {
 	// Teardown undoes what this stream did to the source, and says what that was.
 	Teardown(ctx context.Context) ([]string, error)
 }
+
+// LogKeeper is a Database that keeps its log, at a cost to itself, until this stream releases it.
+type LogKeeper interface {
+	// Backlog measures, in bytes, the log that the stream has not released.
+	Backlog(ctx context.Context) (int64, error)
+	// GiveUpBacklog frees all of it, and is called between Destroy and Init. The source remembers
+	// that, so the next Init on any node goes on from the present, and reports a break in the
+	// capture of every table.
+	GiveUpBacklog(ctx context.Context) error
+}
+
+// SkipMark is the name by which an application marks a transaction that listeners are to skip.
+const SkipMark = event.OwnPrefix + "skip"
+
+// GivenUp is the cause of the schema change that each table gets after GiveUpBacklog.
+const GivenUp = "has changes that were never captured, because the source's backlog exceeded max_source_lag and was given up"
 
 // Snapshot is a view of tables that holds exactly the transactions up to its position.
 type Snapshot interface {

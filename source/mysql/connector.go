@@ -69,6 +69,9 @@ func connected[T any](ctx context.Context, c *Connector, use func(*mysql.Conn) (
 // DefaultID implements source.Connector.
 func (c *Connector) DefaultID() string { return c.server.Address() }
 
+// Name implements source.Database.
+func (c *Connector) Name() string { return c.server.Database }
+
 // Init implements source.Connector.
 func (c *Connector) Init(ctx context.Context, from source.Checkpoint, sink source.Sink) error {
 	s, err := connected(ctx, c, func(conn *mysql.Conn) (*stream, error) { return c.openStream(ctx, conn, from, sink) })

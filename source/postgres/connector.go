@@ -75,6 +75,9 @@ func New(config source.Config) (*Connector, error) {
 // DefaultID implements source.Connector.
 func (c *Connector) DefaultID() string { return c.server.Address() }
 
+// Name implements source.Database.
+func (c *Connector) Name() string { return c.server.Database() }
+
 // Init implements source.Connector.
 func (c *Connector) Init(ctx context.Context, from source.Checkpoint, sink source.Sink) error {
 	s := newSession(c, sink)

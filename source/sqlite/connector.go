@@ -7,6 +7,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -56,6 +58,11 @@ func New(config source.Config) (*Connector, error) {
 
 // DefaultID implements source.Connector.
 func (c *Connector) DefaultID() string { return "sqlite:" + c.path }
+
+// Name implements source.Database. It is the file's name without its extension.
+func (c *Connector) Name() string {
+	return strings.TrimSuffix(filepath.Base(c.path), filepath.Ext(c.path))
+}
 
 // Init implements source.Connector.
 func (c *Connector) Init(ctx context.Context, from source.Checkpoint, sink source.Sink) (err error) {

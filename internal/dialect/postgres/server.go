@@ -91,6 +91,9 @@ func acceptsWrites(ctx context.Context, conn *pgconn.PgConn) error {
 // Address names the database, with no secret in it.
 func (s *Server) Address() string { return s.address }
 
+// Database is the name of the database on the server.
+func (s *Server) Database() string { return s.config.Database }
+
 // ConnectRaw opens a connection for what lib/pq cannot do. Its application name is the label, of
 // at most 54 bytes, a space and eight random characters. The caller applies Settings.
 func (s *Server) ConnectRaw(ctx context.Context, label string, replication bool) (*pgconn.PgConn, error) {
