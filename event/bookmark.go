@@ -1,10 +1,10 @@
 package event
 
 import (
+	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
-	"hash/crc32"
 	"strconv"
 	"strings"
 )
@@ -20,18 +20,18 @@ const (
 // Bookmark is an event's id, and where a subscriber resumes. Its text is safe in a URL, a header
 // and a shell, since a name's bytes other than letters, digits and "_" are written as "~" and hex:
 //
-//	00000000016b3748-2-public.orders           a transaction's third change to the table
-//	00000000016b3748                           the end of that transaction
-//	00000000016b3748-r2.9f0c11aa-public.orders a copied row, which is no place to resume from
+//	00000000016b3748-2-public.orders      a transaction's third change to the table
+//	00000000016b3748                      the end of that transaction
+//	00000000016b3748-r9f0c…-public.orders a copied row, which is no place to resume from
 type Bookmark struct {
 	Position Position
 	// Table is zero in the bookmark of a transaction's end.
 	Table   TableName
 	Ordinal uint32
-	// Copied marks a row of a copy. Two copies at one position may order their rows differently,
-	// so the row's Checksum keeps one id from naming two rows.
-	Copied   bool
-	Checksum uint32
+	// Copied marks a row of a copy. It has a Digest for an Ordinal, since two copies at one position
+	// may order their rows differently.
+	Copied bool
+	Digest [12]byte
 }
 
 // BookmarkError reports text that is not a bookmark.
@@ -45,10 +45,20 @@ func (e *BookmarkError) Error() string {
 func (e *Event) Bookmark() Bookmark {
 	b := Bookmark{Position: e.Transaction.Position, Table: e.Table.TableName, Ordinal: e.Ordinal}
 	if e.Op == OpRead {
-		b.Copied, b.Checksum = true, crc32.Checksum(e.After, castagnoli)
+		digest := sha256.Sum256(e.After)
+		b.Copied, b.Ordinal, b.Digest = true, 0, [12]byte(digest[:])
+		if len(e.Table.Key) == 0 { // its rows may be equal
+			le.PutUint32(b.Digest[:], le.Uint32(digest[:])^e.Ordinal)
+		}
 	}
 	return b
 }
+
+// ID is the text of the event's Bookmark.
+func (e *Event) ID() string { return e.Bookmark().String() }
+
+// AppendID adds the event's ID.
+func (e *Event) AppendID(to []byte) []byte { return e.Bookmark().Append(to) }
 
 // IsEnd reports whether the bookmark stands for the end of a transaction, and names no event.
 func (b Bookmark) IsEnd() bool { return b.Table == TableName{} }
@@ -72,8 +82,7 @@ func (b Bookmark) Append(to []byte) []byte {
 		return to
 	}
 	if b.Copied {
-		to = append(strconv.AppendUint(append(to, "-r"...), uint64(b.Ordinal), 10), '.')
-		to = hex.AppendEncode(to, binary.BigEndian.AppendUint32(number[:0], b.Checksum))
+		to = hex.AppendEncode(append(to, "-r"...), b.Digest[:])
 	} else {
 		to = strconv.AppendUint(append(to, '-'), uint64(b.Ordinal), 10)
 	}
@@ -105,14 +114,14 @@ func ParseBookmark(text string) (Bookmark, error) {
 	b := Bookmark{Position: Position(position)}
 	if place, table, found := strings.Cut(strings.TrimPrefix(text[positionDigits:], "-"), "-"); found {
 		if place, b.Copied = strings.CutPrefix(place, "r"); b.Copied {
-			var digits string
-			place, digits, _ = strings.Cut(place, ".")
-			checksum, _ := strconv.ParseUint(digits, 16, 32)
-			b.Checksum = uint32(checksum)
+			digest, _ := hex.DecodeString(place)
+			copy(b.Digest[:], digest)
+		} else {
+			ordinal, _ := strconv.ParseUint(place, 10, 32)
+			b.Ordinal = uint32(ordinal)
 		}
-		ordinal, _ := strconv.ParseUint(place, 10, 32)
 		dot := strings.IndexByte(table, '.')
-		b.Ordinal, b.Table = uint32(ordinal), TableName{Schema: unescape(table[:max(dot, 0)]), Name: unescape(table[dot+1:])}
+		b.Table = TableName{Schema: unescape(table[:max(dot, 0)]), Name: unescape(table[dot+1:])}
 	}
 	if string(b.Append(make([]byte, 0, 128))) != text {
 		return Bookmark{}, &BookmarkError{text}

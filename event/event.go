@@ -2,10 +2,7 @@
 // batches, and the block encoding in which the queue holds them.
 package event
 
-import (
-	"fmt"
-	"time"
-)
+import "time"
 
 // Position orders a source's commits: a log address in PostgreSQL, a count of transactions in
 // MySQL, a change number in SQLite. It is the same on every node. Zero is before everything.
@@ -62,11 +59,6 @@ func SchemaChange(table TableName, cause string) Event {
 
 // Cause is the text of an OpSchemaChange.
 func (e *Event) Cause() string { return string(e.After.At(0).Data) }
-
-// ID names a streamed event, the same on every node and at every delivery.
-func (e *Event) ID() string {
-	return fmt.Sprintf("%016x-%d-%s", uint64(e.Transaction.Position), e.Ordinal, e.Table)
-}
 
 // Batch is what a listener handles at once: whole transactions in commit order, a part of one
 // large transaction, or a chunk of a copy. It is valid only until the listener returns.
