@@ -2,11 +2,13 @@ package admin
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -27,10 +29,11 @@ func (*fakeNode) Status(context.Context) node.Status {
 func (n *fakeNode) Ready() bool                    { return n.ready }
 func (n *fakeNode) Wait(ctx context.Context) error { return n.wait(ctx) }
 func (*fakeNode) Members() node.Members            { return node.Members{Members: []node.Member{{Name: "a"}}} }
-func (n *fakeNode) Execute(_ context.Context, c node.Command) (string, error) {
+func (n *fakeNode) Execute(_ context.Context, c node.Command) (json.RawMessage, error) {
 	n.removed.Add(1)
-	return fmt.Sprint(c), nil
+	return json.Marshal(fmt.Sprint(c))
 }
+func (*fakeNode) GuestRoutes() map[string]http.Handler { return nil }
 
 func TestGuards(t *testing.T) {
 	const local, remove = "127.0.0.1:7070", "DELETE /v1/groups/g/listeners/l"
@@ -122,11 +125,11 @@ func TestCommandsArriveAsSent(t *testing.T) {
 	client := serve(t, &fakeNode{})
 	for _, sent := range []node.Command{
 		{Verb: node.Handover, Group: "shop"},
-		{Verb: node.StartListener, Group: "shop", Listener: "a.b"},
+		{Verb: node.StartListener, Group: "shop", Listener: "a.b", Args: url.Values{"to": {"a&b=c", "d e"}}},
 		{Verb: node.StopListener, Group: "shop", Listener: "start"},
 		{Verb: node.RemoveListener, Group: "shop", Listener: "a/b"},
 	} {
-		if got, err := client.Execute(t.Context(), sent); err != nil || got != fmt.Sprint(sent) {
+		if got, err := Ask[string](t.Context(), client, sent); err != nil || got != fmt.Sprint(sent) {
 			t.Errorf("sent %v, and %s arrived: %v", sent, got, err)
 		}
 		if _, err := (Client{Addr: client.Addr}).Execute(t.Context(), sent); err == nil {

@@ -71,15 +71,24 @@ func (c Client) Wait(ctx context.Context, timeout time.Duration) error {
 	}
 }
 
-// Execute has a group's active node carry out a command. For a handover it returns the successor.
-func (c Client) Execute(ctx context.Context, command node.Command) (string, error) {
-	method, path, _ := strings.Cut(commandRoutes[command.Verb], " ")
+// Execute has a group's active node carry out a command, and returns its result, if it has one.
+func (c Client) Execute(ctx context.Context, command node.Command) (json.RawMessage, error) {
+	method, path, _ := strings.Cut(node.Routes()[command.Verb], " ")
 	path = strings.NewReplacer("{group}", url.PathEscape(command.Group), "{name}", url.PathEscape(command.Listener)).Replace(path)
-	a, err := c.command(ctx, requestTimeout, method, path)
-	return a.Active, err
+	a, err := c.command(ctx, command.Verb.Timeout()+replyGrace, method, path+"?"+command.Args.Encode())
+	return a.Result, err
 }
 
-func (c Client) command(ctx context.Context, timeout time.Duration, method, path string) (a answer, err error) {
+// Ask is Execute for a command that has a result.
+func Ask[Result any](ctx context.Context, c Client, command node.Command) (result Result, err error) {
+	text, err := c.Execute(ctx, command)
+	if err == nil && json.Unmarshal(text, &result) != nil {
+		err = c.stranger()
+	}
+	return result, err
+}
+
+func (c Client) command(ctx context.Context, timeout time.Duration, method, path string) (a node.Answer, err error) {
 	body, err := c.call(ctx, timeout, method, path)
 	if err == nil && (json.Unmarshal(body, &a) != nil || !a.OK) {
 		err = c.stranger()
@@ -106,7 +115,7 @@ func (c Client) call(ctx context.Context, timeout time.Duration, method, path st
 	if err != nil {
 		return nil, c.unreachable(err)
 	}
-	var refusal answer
+	var refusal node.Answer
 	switch {
 	case response.StatusCode == http.StatusOK:
 		return body, nil

@@ -20,12 +20,19 @@ func guard(hasToken bool, next http.Handler) http.Handler {
 			refuse(w, http.StatusForbidden, "a node without a token answers only to localhost or a loopback address")
 		case origin != "" && origin != "http://"+r.Host && origin != "https://"+r.Host:
 			refuse(w, http.StatusForbidden, "requests from other origins are refused")
-		case r.ContentLength != 0:
-			w.Header().Set("Connection", "close") // or the server would wait for the body
-			refuse(w, http.StatusRequestEntityTooLarge, "requests take no body")
 		default:
 			next.ServeHTTP(w, r)
 		}
+	})
+}
+
+func refuseBodies(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.ContentLength != 0 {
+			refuse(w, http.StatusRequestEntityTooLarge, "this request takes no body")
+			return
+		}
+		next.ServeHTTP(w, r)
 	})
 }
 

@@ -14,9 +14,7 @@ import (
 )
 
 const (
-	requestTimeout = 10 * time.Second
-	// commandTimeout outlasts a takeover, and leaves time to answer.
-	commandTimeout  = 8 * time.Second
+	requestTimeout  = 10 * time.Second
 	shutdownTimeout = time.Second
 	// DefaultWait is how long a wait lasts if it is given no timeout.
 	DefaultWait = time.Minute
@@ -28,7 +26,8 @@ type Node interface {
 	Members() node.Members
 	Ready() bool
 	Wait(ctx context.Context) error
-	Execute(ctx context.Context, c node.Command) (string, error)
+	Execute(ctx context.Context, c node.Command) (json.RawMessage, error)
+	GuestRoutes() map[string]http.Handler
 }
 
 // Server serves one node.
@@ -76,40 +75,45 @@ func routes(n Node, token string) http.Handler {
 	api.HandleFunc("GET /v1/status", func(w http.ResponseWriter, r *http.Request) { reply(w, http.StatusOK, n.Status(r.Context())) })
 	api.HandleFunc("GET /v1/members", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, n.Members()) })
 	api.HandleFunc("POST /v1/wait", func(w http.ResponseWriter, r *http.Request) { serveWait(w, r, n) })
-	for verb, route := range commandRoutes {
+	for verb, route := range node.Routes() {
 		api.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) { serveCommand(w, r, n, verb) })
 	}
 
 	all := http.NewServeMux()
-	all.Handle("/", requireToken(token, api))
-	all.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, answer{OK: true}) })
-	all.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+	all.Handle("/", requireToken(token, refuseBodies(api)))
+	for route, handler := range n.GuestRoutes() {
+		all.Handle(route, requireToken(token, handler))
+	}
+	health := http.NewServeMux()
+	all.Handle("GET /healthz", refuseBodies(health))
+	all.Handle("GET /readyz", refuseBodies(health))
+	health.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, node.Answer{OK: true}) })
+	health.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !n.Ready() {
 			refuse(w, http.StatusServiceUnavailable, "a source is not being captured, or this node could not take over: see sqlsync status")
 			return
 		}
-		reply(w, http.StatusOK, answer{OK: true})
+		reply(w, http.StatusOK, node.Answer{OK: true})
 	})
 	return guard(token != "", all)
 }
 
-// commandRoutes gives the method and path of each verb.
-var commandRoutes = map[node.Verb]string{
-	node.Handover:       "POST /v1/groups/{group}/handover",
-	node.StartListener:  "POST /v1/groups/{group}/listeners/{name}/start",
-	node.StopListener:   "POST /v1/groups/{group}/listeners/{name}/stop",
-	node.RemoveListener: "DELETE /v1/groups/{group}/listeners/{name}",
-}
-
 func serveCommand(w http.ResponseWriter, r *http.Request, n Node, verb node.Verb) {
-	ctx, cancel := context.WithTimeout(r.Context(), commandTimeout)
+	ctx, cancel := allow(w, r, verb.Timeout())
 	defer cancel()
-	active, err := n.Execute(ctx, node.Command{Verb: verb, Group: r.PathValue("group"), Listener: r.PathValue("name")})
+	result, err := n.Execute(ctx, node.Command{Verb: verb, Group: r.PathValue("group"), Listener: r.PathValue("name"), Args: r.URL.Query()})
 	if err != nil {
 		refuse(w, http.StatusConflict, err.Error())
 		return
 	}
-	reply(w, http.StatusOK, answer{OK: true, Active: active})
+	reply(w, http.StatusOK, node.Answer{OK: true, Result: result})
+}
+
+// allow gives a request the time, and the server more to answer in.
+func allow(w http.ResponseWriter, r *http.Request, timeout time.Duration) (context.Context, context.CancelFunc) {
+	deadline := time.Now().Add(timeout)
+	_ = http.NewResponseController(w).SetWriteDeadline(deadline.Add(requestTimeout)) // fails only on a closed connection
+	return context.WithDeadline(r.Context(), deadline)
 }
 
 func serveWait(w http.ResponseWriter, r *http.Request, n Node) {
@@ -121,13 +125,11 @@ func serveWait(w http.ResponseWriter, r *http.Request, n Node) {
 			return
 		}
 	}
-	deadline := time.Now().Add(timeout)
-	_ = http.NewResponseController(w).SetWriteDeadline(deadline.Add(requestTimeout)) // fails only on a closed connection
-	ctx, cancel := context.WithDeadline(r.Context(), deadline)
+	ctx, cancel := allow(w, r, timeout)
 	defer cancel()
 	switch err := n.Wait(ctx); {
 	case err == nil:
-		reply(w, http.StatusOK, answer{OK: true})
+		reply(w, http.StatusOK, node.Answer{OK: true})
 	case ctx.Err() != nil:
 		refuse(w, http.StatusGatewayTimeout, "timed out: "+err.Error())
 	case errors.Is(err, node.ErrStopping):
@@ -137,17 +139,12 @@ func serveWait(w http.ResponseWriter, r *http.Request, n Node) {
 	}
 }
 
-// answer is the body of every response but status and members.
-type answer struct {
-	OK    bool   `json:"ok"`
-	Error string `json:"error,omitempty"`
-	// Active is the node that a handover has made active.
-	Active string `json:"active,omitempty"`
+func refuse(w http.ResponseWriter, code int, reason string) {
+	w.Header().Set("Connection", "close") // or the server would wait for a body that is not read
+	reply(w, code, node.Answer{Error: reason})
 }
 
-func refuse(w http.ResponseWriter, code int, reason string) { reply(w, code, answer{Error: reason}) }
-
-func reply[T answer | node.Status | node.Members](w http.ResponseWriter, code int, body T) {
+func reply[T node.Answer | node.Status | node.Members](w http.ResponseWriter, code int, body T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")

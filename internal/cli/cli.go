@@ -48,9 +48,17 @@ func Run(args []string) int {
 
 func (a *app) rootCommand() *cobra.Command {
 	root := commandGroup("sqlsync", "Deliver a database's committed changes to other databases and listeners",
-		demoCommand(), a.syncCommand(), a.runCommand(), statusCommand(), waitCommand(),
-		listenerCommands(), keygenCommand(), membersCommand(), handoverCommand(),
-		a.teardownCommand(), versionCommand())
+		demoCommand(),
+		a.syncCommand(),
+		a.runCommand(),
+		statusCommand(),
+		waitCommand(),
+		listenerCommands(),
+		keygenCommand(),
+		membersCommand(),
+		handoverCommand(),
+		a.teardownCommand(),
+		versionCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.Version = version()

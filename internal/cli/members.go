@@ -49,10 +49,10 @@ func handoverCommand() *cobra.Command {
 		if err := config.CheckName(args[0]); err != nil {
 			return usageError(cmd, "name the group: %v", err)
 		}
-		active, err := client.Execute(cmd.Context(), node.Command{Verb: node.Handover, Group: args[0]})
+		successor, err := admin.Ask[node.Successor](cmd.Context(), client, node.Command{Verb: node.Handover, Group: args[0]})
 		if err != nil {
 			return err
 		}
-		return say("group %s is now active on node %s", args[0], active)
+		return say("group %s is now active on node %s", args[0], successor.Active)
 	})
 }

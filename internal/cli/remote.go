@@ -74,13 +74,21 @@ func listenerCommands() *cobra.Command {
 func listenerCommand(verb node.Verb, done, summary string) *cobra.Command {
 	cmd := &cobra.Command{Use: string(verb) + " GROUP/NAME", Short: summary, Args: argumentCount(1, 1)}
 	return remote(cmd, func(client admin.Client, args []string) error {
-		group, name, _ := strings.Cut(args[0], "/")
-		if cmp.Or(config.CheckName(group), config.CheckName(name)) != nil {
-			return usageError(cmd, "name the listener as GROUP/NAME")
+		group, name, err := listenerArgument(cmd, args[0])
+		if err != nil {
+			return err
 		}
 		if _, err := client.Execute(cmd.Context(), node.Command{Verb: verb, Group: group, Listener: name}); err != nil {
 			return err
 		}
 		return say("%s %s/%s", done, group, name)
 	})
+}
+
+func listenerArgument(cmd *cobra.Command, argument string) (group, name string, err error) {
+	group, name, _ = strings.Cut(argument, "/")
+	if cmp.Or(config.CheckName(group), config.CheckName(name)) != nil {
+		return "", "", usageError(cmd, "name the listener as GROUP/NAME")
+	}
+	return group, name, nil
 }

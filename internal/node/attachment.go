@@ -22,6 +22,7 @@ const haltPatience = 3 * time.Second
 // attachment is one run of one listener in a pipeline.
 type attachment struct {
 	*dispatch.Dispatcher
+	definition config.Listener
 	// probe tracks the listener's first check, until the dispatcher takes over.
 	probe *connection.Connection
 	// halting lets the batch in hand finish, and abandoned does not.
@@ -35,7 +36,7 @@ type attachment struct {
 
 func (g *group) newListener(ctx context.Context, definition config.Listener, stream string, db listener.Source) (listener.Listener, error) {
 	l, err := definition.Factory(ctx, listener.Params{
-		Name: definition.Name, Stream: stream, Dir: g.Dir, Decode: definition.DecodeParams, Source: db, Log: g.log.With("listener", definition.Name),
+		Name: definition.Name, Stream: stream, Dir: g.definition().Dir, Decode: definition.DecodeParams, Source: db, Log: g.log.With("listener", definition.Name),
 	})
 	if err != nil {
 		return nil, definition.Place.Wrap(fmt.Errorf("listener %s: %w", definition.Name, err))
@@ -51,20 +52,24 @@ func closeListener(l listener.Listener) error {
 }
 
 func (p *pipeline) newAttachment(ctx context.Context, definition config.Listener) (*attachment, error) {
-	l, err := p.newListener(ctx, definition, p.stream.ID, p.db)
+	l, err := p.newListener(ctx, definition, p.stream.ID, currentSource{p})
 	if err != nil {
 		return nil, err
 	}
-	d, err := dispatch.New(dispatch.Config{
-		Name: definition.Name, Listener: l, Tables: definition.Tables, Queue: p.queue, Snapshot: p.snapshot, Prove: p.proveHistory,
+	c := dispatch.Config{
+		Name: definition.Name, Listener: l, Tables: definition.Tables, Queue: p.queue,
 		Epoch: p.stream.Epoch, Holder: p.stream.Holder, Leased: p.lease.Leased,
-		Delay: p.Delay, GiveUpAfter: p.giveUpAfter, Log: p.log.With("listener", definition.Name),
-	})
+		Delay: p.definition().Delay, GiveUpAfter: p.giveUpAfter, Log: p.log.With("listener", definition.Name),
+	}
+	if p.source().canSnapshot() {
+		c.Snapshot, c.Prove = p.snapshot, p.proveHistory
+	}
+	d, err := dispatch.New(c)
 	if err != nil {
 		return nil, errors.Join(err, closeListener(l))
 	}
 	return &attachment{
-		Dispatcher: d, probe: connection.New(definition.Name),
+		Dispatcher: d, definition: definition, probe: connection.New(definition.Name),
 		halting: newEnding(), abandoned: newEnding(), ended: newEnding(),
 	}, nil
 }
@@ -131,53 +136,28 @@ func (p *pipeline) attached() []*attachment {
 	return slices.Clone(p.attachments)
 }
 
-func (p *pipeline) indexOf(name string) int {
-	return slices.IndexFunc(p.Listeners, func(l config.Listener) bool { return l.Name == name })
-}
-
-func (p *pipeline) isStopped(name string) bool {
-	cursor, _ := p.queue.Cursor(name)
-	return cursor.Stopped
-}
-
-// setStopped returns nil once the mark outlasts a restart and a takeover.
-func (p *pipeline) setStopped(ctx context.Context, name string, stopped bool) error {
-	was := p.isStopped(name)
-	if err := p.queue.SetStopped(name, stopped); err != nil {
-		return err
+// attachment returns the latest run of a listener, or nil if it is not in the configuration.
+func (p *pipeline) attachment(name string) *attachment {
+	for _, a := range p.attached() {
+		if a.Name == name {
+			return a
+		}
 	}
-	if err := p.lease.Record(ctx); err != nil {
-		return errors.Join(err, p.queue.SetStopped(name, was))
-	}
-	return nil
-}
-
-func (p *pipeline) stopListener(ctx context.Context, name string) error {
-	if p.isNew() {
-		return fmt.Errorf("group %s has not reached its source yet: see sqlsync status, and try again when it has", p.Name)
-	}
-	if err := p.setStopped(ctx, name, true); err != nil {
-		return err
-	}
-	a := p.attached()[p.indexOf(name)]
-	a.stopped.Store(true)
-	a.halt()
-	a.Log.Info("stopped the listener; its events keep queueing")
 	return nil
 }
 
 // restartListener gives a listener that has ended another run.
 func (p *pipeline) restartListener(ctx context.Context, name string) error {
-	i := p.indexOf(name)
-	if p.attached()[i].ended.Err() == nil {
+	old := p.attachment(name)
+	if old.ended.Err() == nil {
 		return nil
 	}
-	a, err := p.newAttachment(ctx, p.Listeners[i])
+	a, err := p.newAttachment(ctx, old.definition)
 	if err != nil {
 		return err
 	}
 	p.mu.Lock()
-	p.attachments[i] = a
+	p.attachments[slices.Index(p.attachments, old)] = a
 	p.mu.Unlock()
 	a.Log.Info("started the listener")
 	p.launch(ctx, a)
@@ -186,18 +166,3 @@ func (p *pipeline) restartListener(ctx context.Context, name string) error {
 
 // orphans lists the listeners that have a cursor but no definition.
 func (p *pipeline) orphans() []string { return slices.DeleteFunc(p.queue.Cursors(), p.defines) }
-
-func (p *pipeline) removeListener(ctx context.Context, name string) error {
-	if p.defines(name) {
-		return fmt.Errorf("listener %s/%s is in the configuration: take it out and restart the node, then remove it", p.Name, name)
-	}
-	// A lease that cannot be written is found out while the cursor is still there.
-	if err := p.lease.Record(ctx); err != nil {
-		return err
-	}
-	if err := p.queue.RemoveCursor(name); err != nil {
-		return err
-	}
-	p.log.Info("removed the listener, and what was queued for it", "listener", name)
-	return p.lease.Record(ctx)
-}

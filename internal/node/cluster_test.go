@@ -32,9 +32,10 @@ func TestAMemberWithoutDataAnswersForTheCluster(t *testing.T) {
 
 	must(t, client.do(StopListener, "replica"))
 	client.insert(1)
-	successor, err := client.Execute(s.patiently(), Command{Verb: Handover, Group: "shop"})
-	if err != nil || successor != before.Standby {
-		t.Fatalf("the handover went to %q and not to %q: %v", successor, before.Standby, err)
+	result, err := client.Execute(s.patiently(), Command{Verb: Handover, Group: "shop"})
+	successor := before.Standby
+	if err != nil || string(result) != `{"active":"`+successor+`"}` {
+		t.Fatalf("the handover went to %s and not to %q: %v", result, successor, err)
 	}
 	client.insert(2)
 	client.await("the listener to stay stopped", func(g GroupStatus) bool {

@@ -47,7 +47,7 @@ func (g *gate) admitSource(ctx context.Context) (err error) {
 		return ctx.Err()
 	}
 	checked := g.stream
-	checked.Source = g.db.DefaultID()
+	checked.Source = g.source().DefaultID()
 	if err := g.bind(checked); err != nil {
 		return err
 	}
@@ -79,16 +79,19 @@ func (g *gate) admitListener(ctx context.Context, a *attachment) (bool, error) {
 	}
 }
 
-// listTables checks the source, and returns the selected tables: at least one.
+// listTables checks the source, and returns the selected tables: at least one, if it can list them.
 func (p *pipeline) listTables(ctx context.Context) (tables []event.TableName, err error) {
 	err = p.retry(ctx, p.probe, p.log, "cannot use the source yet, and will retry", func() error {
-		tables, err = p.db.Tables(ctx)
+		tables, err = p.source().Tables(ctx)
+		if errors.Is(err, errors.ErrUnsupported) {
+			return nil
+		}
 		if _, unknown := errors.AsType[*source.UnknownTableError](err); unknown {
 			return connection.Fatal(err)
 		}
 		if err == nil && len(tables) == 0 {
-			return connection.Fatal(p.SourcePlace.Errorf(
-				"%s has no table that matches %v: check the database in the URL, the tables' names and the user's privileges", p.db.DefaultID(), p.Tables()))
+			return connection.Fatal(p.definition().SourcePlace.Errorf(
+				"%s has no table that matches %v: check the database in the URL, the tables' names and the user's privileges", p.source().DefaultID(), p.definition().Tables()))
 		}
 		return err
 	})
@@ -101,7 +104,8 @@ func (a *attachment) among(tables []event.TableName) []event.TableName {
 }
 
 func (p *pipeline) checkListener(ctx context.Context, a *attachment, tables []event.TableName) error {
-	if tables = a.among(tables); len(tables) == 0 {
+	listed := len(tables) > 0
+	if tables = a.among(tables); listed && len(tables) == 0 {
 		a.Log.Warn("no table of the source matches the listener's", "tables", a.Tables)
 	}
 	checker, checks := a.Listener.(listener.Checker)
@@ -131,7 +135,7 @@ func (p *pipeline) retry(ctx context.Context, c *connection.Connection, log *slo
 		if failures == 1 {
 			log.Warn(warning, "error", err)
 		}
-		if err := connection.Sleep(ctx, p.Delay.Delay(failures)); err != nil {
+		if err := connection.Sleep(ctx, p.definition().Delay.Delay(failures)); err != nil {
 			return err
 		}
 	}

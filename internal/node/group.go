@@ -2,12 +2,14 @@ package node
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/sqlsync-io/sqlsync/cluster/mirror"
 	"github.com/sqlsync-io/sqlsync/eventqueue"
@@ -24,18 +26,22 @@ type localGroup interface {
 	ready() bool
 	// report never waits for the network.
 	report() report
-	// execute carries out a command here, and returns the node that a handover has made active.
-	execute(ctx context.Context, c Command) (string, error)
+	// running returns nil while the group does not run here.
+	running() *service
+	// execute carries out a command here.
+	execute(ctx context.Context, c Command) (json.RawMessage, error)
 	close() error
 }
 
 // group is what a node keeps of a listener group whether or not it runs it: stream and queue.
 type group struct {
-	config.Group
-	node  string
-	dir   groupDir
-	store *mirror.Store
-	mode  Mode
+	Name string
+	// defined is replaced by a reload that changes only listeners and subscribers.
+	defined atomic.Pointer[config.Group]
+	node    string
+	dir     groupDir
+	store   *mirror.Store
+	mode    Mode
 	// announce is set if a failure must be logged, because the process goes on after it.
 	announce bool
 	// onExhausted is called when a pipeline will deliver nothing more.
@@ -48,6 +54,8 @@ type group struct {
 
 func (g *group) name() string { return g.Name }
 
+func (g *group) definition() *config.Group { return g.defined.Load() }
+
 // open reads the group's folder, and checks that it belongs with the configuration.
 func (g *group) open() (err error) {
 	if g.saved, err = g.dir.readStream(); err != nil {
@@ -56,13 +64,13 @@ func (g *group) open() (err error) {
 	if err := os.MkdirAll(string(g.dir), 0o700); err != nil {
 		return err
 	}
-	g.store, err = mirror.OpenStore(g.dir.join(queueFolder), eventqueue.Options{MaxDisk: g.MaxQueueDisk, MaxMemory: g.MaxQueueMemory, Log: g.log})
+	g.store, err = mirror.OpenStore(g.dir.join(queueFolder), eventqueue.Options{MaxDisk: g.definition().MaxQueueDisk, MaxMemory: g.definition().MaxQueueMemory, Log: g.log})
 	switch {
 	case err != nil || !g.store.Holding().Started:
 		return err
 	case g.saved.ID == "":
 		err = g.dir.lostStream("is missing")
-	case g.saved.Engine != g.Engine:
+	case g.saved.Engine != g.definition().Engine:
 		err = fmt.Errorf("the data directory was made for another source (%s): use a new data directory, or run sqlsync teardown with that source first", g.saved.Source)
 	default:
 		return nil
@@ -81,7 +89,7 @@ func (g *group) bound() stream {
 func (g *group) bind(s stream) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	s.Engine = g.Engine
+	s.Engine = g.definition().Engine
 	if err := g.dir.writeStream(s); err != nil {
 		return fmt.Errorf("cannot write to the data directory: %w", err)
 	}
@@ -90,5 +98,5 @@ func (g *group) bind(s stream) error {
 }
 
 func (g *group) defines(listener string) bool {
-	return slices.ContainsFunc(g.Listeners, func(l config.Listener) bool { return l.Name == listener })
+	return slices.ContainsFunc(g.definition().Listeners, func(l config.Listener) bool { return l.Name == listener })
 }

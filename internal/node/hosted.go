@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -11,6 +12,16 @@ import (
 	"github.com/sqlsync-io/sqlsync/listener"
 	"github.com/sqlsync-io/sqlsync/source"
 )
+
+// Handover makes a group's standby active. Its result is a Successor.
+const Handover Verb = "handover"
+
+// Successor names the node that a handover has made active.
+type Successor struct {
+	Active string `json:"active"`
+}
+
+func init() { define(Handover, operation{route: "POST /v1/groups/{group}/handover", once: true}) }
 
 // hostedGroup is a group on a member that is eligible for it. It is the Host of its Coordinator,
 // which decides when it runs here.
@@ -37,7 +48,7 @@ func newHostedGroup(ctx context.Context, g *group, clusterName string) (_ *hoste
 			return nil, fmt.Errorf("group %s: %w", g.Name, err)
 		}
 	}
-	h.arbiter, err = newArbiter(g.Group, clusterName)
+	h.arbiter, err = newArbiter(*g.definition(), clusterName)
 	return h, err
 }
 
@@ -45,12 +56,12 @@ func newHostedGroup(ctx context.Context, g *group, clusterName string) (_ *hoste
 // the start and not a takeover.
 func (h *hostedGroup) rehearse(ctx context.Context) error {
 	id := newStreamID()
-	db, err := newSource(h.Group, source.Config{Stream: id, Shared: true, Log: h.log})
+	db, err := newSource(*h.definition(), source.Config{Stream: id, Shared: true, Log: h.log})
 	if err != nil {
 		return err
 	}
 	h.sourceName = db.DefaultID()
-	for _, definition := range h.Listeners {
+	for _, definition := range h.definition().Listeners {
 		l, err := h.newListener(ctx, definition, id, db)
 		if err == nil {
 			err = closeListener(l)
@@ -65,7 +76,7 @@ func (h *hostedGroup) rehearse(ctx context.Context) error {
 // enlist comes before any other method.
 func (h *hostedGroup) enlist(member *cluster.Member) {
 	h.coordinator = member.Coordinate(cluster.Config{
-		Group: h.Name, ServerGroup: h.ServerGroup, Redundancy: h.Redundancy, NewStream: newStreamID(),
+		Group: h.Name, ServerGroup: h.definition().ServerGroup, Redundancy: h.definition().Redundancy, NewStream: newStreamID(),
 		Store: h.store, Arbiter: h.arbiter, Host: h, Log: h.log,
 	})
 }
@@ -135,30 +146,36 @@ func (h *hostedGroup) ready() bool {
 
 func (h *hostedGroup) report() report {
 	status := h.coordinator.Status()
-	r := report{Node: h.node, Leased: status.Role == cluster.Active, Problem: status.Problem, Group: idleStatus(h.Group)}
+	r := report{Node: h.node, Leased: status.Role == cluster.Active, Problem: status.Problem, Group: idleStatus(*h.definition())}
 	r.Runs = r.Leased || status.Role == cluster.Unleased
 	r.Group.Stream, r.Group.Source.Name = h.Stream(), h.sourceName
 	if s := h.service.Load(); s != nil {
 		r.Group = s.pipeline().status()
 	}
 	r.Group.Active, r.Group.Standby, r.Group.Redundant, r.Group.Epoch = status.Active, status.Standby, status.Redundant, status.Epoch
-	r.WantsStandby = h.Redundancy > 0 && h.store.Holding().Started
+	r.WantsStandby = h.definition().Redundancy > 0 && h.store.Holding().Started
 	return r
 }
 
-func (h *hostedGroup) execute(ctx context.Context, c Command) (string, error) {
+func (h *hostedGroup) running() *service { return h.service.Load() }
+
+func (h *hostedGroup) execute(ctx context.Context, c Command) (json.RawMessage, error) {
 	if c.Verb == Handover {
-		return h.coordinator.Handover(ctx)
+		successor, err := h.coordinator.Handover(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(Successor{successor})
 	}
 	s := h.service.Load()
 	if s == nil {
-		return "", cluster.ErrNotActive
+		return nil, cluster.ErrNotActive
 	}
-	err := s.execute(ctx, c)
+	result, err := s.execute(ctx, c)
 	if err != nil && (s.stopping.Err() != nil || errors.As(err, new(listener.SupersededError))) {
-		return "", cluster.ErrNotActive
+		return nil, cluster.ErrNotActive
 	}
-	return "", err
+	return result, err
 }
 
 func (h *hostedGroup) close() error { return errors.Join(h.arbiter.Close(), h.store.Close()) }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"net/http"
 	"slices"
 	"sync"
 
@@ -38,6 +39,7 @@ type Member struct {
 
 // membership is a node's place in its cluster.
 type membership struct {
+	name   string
 	config *config.Config
 	keys   *crypto.Keyring
 	client *link.Client
@@ -58,7 +60,7 @@ func newMembership(cfg *config.Config) (*membership, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &membership{config: cfg, keys: keys, client: link.NewClient(keys), ousted: newEnding(), leaving: newEnding(), hosted: map[string]*hostedGroup{}}, nil
+	return &membership{name: cfg.Node.Name, config: cfg, keys: keys, client: link.NewClient(keys), ousted: newEnding(), leaving: newEnding(), hosted: map[string]*hostedGroup{}}, nil
 }
 
 // host adds a group, before join.
@@ -73,7 +75,7 @@ func (m *membership) host(ctx context.Context, g *group) (localGroup, error) {
 	return h, nil
 }
 
-func (m *membership) join(ctx context.Context, log *slog.Logger) error {
+func (m *membership) join(ctx context.Context, guests map[string]http.Handler, log *slog.Logger) error {
 	node, c := m.config.Node, m.config.Cluster
 	address, err := link.Beside(c.Bind)
 	if err != nil {
@@ -96,6 +98,9 @@ func (m *membership) join(ctx context.Context, log *slog.Logger) error {
 	member := cluster.NewMember(cluster.MemberConfig{Gossip: m.gossip, Server: m.server, Client: m.client, Keys: m.keys, Peers: c.Peers, Log: log})
 	for _, h := range m.hosted {
 		h.enlist(member)
+	}
+	for route, handler := range guests {
+		m.server.Handle(route, handler)
 	}
 	link.HandleCall(m.server, reportRoute, m.answerReport)
 	link.HandleCall(m.server, orderRoute, m.answerOrder)

@@ -4,11 +4,13 @@ package node
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"slices"
+	"sync/atomic"
 
 	"github.com/sqlsync-io/sqlsync/cluster"
 	"github.com/sqlsync-io/sqlsync/internal/config"
@@ -39,6 +41,8 @@ type Node struct {
 	groups []localGroup
 	// cluster is nil for a single node.
 	cluster *membership
+	// url is where the node serves HTTP, once it does.
+	url atomic.Pointer[string]
 	// exhausted says that a group may be spent.
 	exhausted chan struct{}
 }
@@ -65,7 +69,7 @@ func Open(ctx context.Context, cfg *config.Config, mode Mode, log *slog.Logger) 
 		return nil, err
 	}
 	if err = n.openGroups(ctx, log); err == nil && n.cluster != nil {
-		err = n.cluster.join(ctx, log)
+		err = n.cluster.join(ctx, n.guestHandlers(false), log)
 	}
 	if err != nil {
 		return nil, errors.Join(err, n.Close())
@@ -85,7 +89,8 @@ func (n *Node) openGroups(ctx context.Context, log *slog.Logger) error {
 		if !n.config.Node.Hosts(cfg) {
 			continue
 		}
-		g := &group{Group: cfg, node: n.config.Node.Name, dir: n.dir.group(cfg.Name), mode: n.mode, onExhausted: n.nudge, log: log}
+		g := &group{Name: cfg.Name, node: n.config.Node.Name, dir: n.dir.group(cfg.Name), mode: n.mode, onExhausted: n.nudge, log: log}
+		g.defined.Store(&cfg)
 		g.announce = n.mode == Follow && (several || len(cfg.Listeners) > 1 || n.cluster != nil)
 		if several {
 			g.log = log.With("group", cfg.Name)
@@ -223,19 +228,31 @@ func (n *Node) Wait(ctx context.Context) error {
 	})
 }
 
-// Execute has a group's active node carry out a command. For a handover it returns the successor.
-func (n *Node) Execute(ctx context.Context, c Command) (string, error) {
+// Execute has a group's active node carry out a command, and returns its result, if it has one.
+func (n *Node) Execute(ctx context.Context, c Command) (json.RawMessage, error) {
 	if n.cluster != nil {
 		return n.cluster.execute(ctx, c)
 	}
-	for _, g := range n.groups {
-		if g.name() == c.Group {
-			return g.execute(ctx, c)
-		}
+	if g := n.group(c.Group); g != nil {
+		return g.execute(ctx, c)
 	}
-	return "", unknownGroup(c.Group)
+	return nil, unknownGroup(c.Group)
 }
 
-func unknownGroup(name string) error {
-	return fmt.Errorf("there is no group %q: sqlsync status lists them", name)
+// group returns nil unless the node may run a group of that name.
+func (n *Node) group(name string) localGroup {
+	for _, g := range n.groups {
+		if g.name() == name {
+			return g
+		}
+	}
+	return nil
+}
+
+// knownGroups lists the groups that any member defines.
+func (n *Node) knownGroups() []config.Group {
+	if n.cluster != nil {
+		return n.cluster.groups()
+	}
+	return n.config.Groups
 }

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -34,7 +35,7 @@ type order struct {
 
 // outcome answers an order.
 type outcome struct {
-	Result string `json:"result"`
+	Result json.RawMessage `json:"result,omitempty"`
 	// Elsewhere is set if the member does not run the group, so that another must be asked.
 	Elsewhere bool `json:"elsewhere"`
 }
@@ -69,17 +70,17 @@ func (m *membership) wait(ctx context.Context) error {
 	})
 }
 
-func (m *membership) execute(ctx context.Context, c Command) (string, error) {
+func (m *membership) execute(ctx context.Context, c Command) (json.RawMessage, error) {
 	groups := m.groups()
 	i := slices.IndexFunc(groups, func(g config.Group) bool { return g.Name == c.Group })
 	if i < 0 {
-		return "", unknownGroup(c.Group)
+		return nil, unknownGroup(c.Group)
 	}
 	return m.route(ctx, groups[i], c)
 }
 
 // route takes a command to the group's active node, and outlasts a takeover.
-func (m *membership) route(ctx context.Context, g config.Group, c Command) (string, error) {
+func (m *membership) route(ctx context.Context, g config.Group, c Command) (json.RawMessage, error) {
 	var last survey
 	for first := true; ; first = false {
 		// A survey that the deadline has cut short tells less than the one before.
@@ -93,22 +94,21 @@ func (m *membership) route(ctx context.Context, g config.Group, c Command) (stri
 			case err == nil && !answer.Elsewhere:
 				return answer.Result, nil
 			case refused:
-				return "", err
-			case err != nil && (c.Verb == Handover || c.Verb == RemoveListener):
-				// These must not be done twice.
-				return "", fmt.Errorf("node %s has not answered, so see sqlsync status for what it did: %w", active.Node, err)
+				return nil, err
+			case err != nil && operations[c.Verb].once:
+				return nil, fmt.Errorf("node %s has not answered, so see sqlsync status for what it did: %w", active.Node, err)
 			}
 		}
 		if connection.Sleep(ctx, seekEvery) != nil {
 			problems := append([]string{"no active node has answered"}, last.describe(g).Problems...)
-			return "", fmt.Errorf("group %s: %s", g.Name, strings.Join(problems, "\n"))
+			return nil, fmt.Errorf("group %s: %s", g.Name, strings.Join(problems, "\n"))
 		}
 	}
 }
 
 // send gives a member an order. What the member refuses is a *link.RemoteError, also if it is this one.
 func (m *membership) send(ctx context.Context, to report, c Command) (outcome, error) {
-	if to.Node == m.config.Node.Name {
+	if to.Node == m.name {
 		answer, err := m.answerOrder(ctx, order{Command: c})
 		if err != nil {
 			return answer, &link.RemoteError{Message: err.Error()}

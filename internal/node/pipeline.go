@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/connection"
@@ -28,8 +29,9 @@ type pipeline struct {
 	*group
 	*term
 	giveUpAfter int
-	db          source.Database
-	runner      *source.Runner
+	sink        *capture.Capture
+	reading     atomic.Pointer[reading]
+	guests      guests
 	// probe tracks the source until the runner takes over.
 	probe *connection.Connection
 	gate  *gate
@@ -52,24 +54,22 @@ type pipeline struct {
 // newPipeline makes the source and the listeners, and connects to nothing.
 func newPipeline(ctx context.Context, g *group, t *term) (p *pipeline, err error) {
 	p = &pipeline{
-		group: g, term: t, giveUpAfter: g.GiveUpAfter,
+		group: g, term: t, giveUpAfter: g.definition().GiveUpAfter, sink: capture.New(t.queue),
 		stopping: newEnding(), entitled: newEnding(), proven: newEnding(), captured: newEnding(), exhausted: newEnding(),
 	}
 	if g.mode != Follow && p.giveUpAfter == 0 {
 		p.giveUpAfter = triesOnce
 	}
-	if p.db, err = newSource(g.Group, source.Config{Stream: t.stream.ID, CopyOnly: g.mode == CopyOnly, Shared: t.clustered(), Log: g.log}); err != nil {
+	r, err := p.newReading()
+	if err != nil {
 		return nil, err
 	}
-	runner := source.RunnerConfig{Connector: p.db, Store: capture.New(t.queue), Releasable: t.releasable, Delay: g.Delay, Log: g.log}
-	if p.giveUpAfter > 0 {
-		runner.OnError = source.GiveUpAfter(p.giveUpAfter)
-	}
-	p.runner, p.probe, p.gate = source.NewRunner(runner), connection.New(p.db.DefaultID()), p.newGate()
+	p.reading.Store(r)
+	p.probe, p.gate = connection.New(r.DefaultID()), p.newGate()
 	if err := p.adoptCursors(); err != nil {
 		return nil, err
 	}
-	for _, definition := range g.Listeners {
+	for _, definition := range g.definition().Listeners {
 		a, err := p.newAttachment(ctx, definition)
 		if err != nil {
 			return nil, errors.Join(err, p.stop())
@@ -130,14 +130,14 @@ func (p *pipeline) capture(ctx context.Context) error {
 		return err
 	}
 	p.running.Go(func() { p.prove(ctx) })
-	return p.whileLeased(ctx, p.runner.Run)
+	return p.read(ctx)
 }
 
 // prove tells the lease when the source is first alive.
 func (p *pipeline) prove(ctx context.Context) {
 	ctx, cancel := until(ctx, p.captured)
 	defer cancel()
-	for p.runner.WaitAlive(ctx) != nil {
+	for p.waitAlive(ctx) != nil {
 		if connection.Sleep(ctx, watchInterval) != nil {
 			return
 		}
@@ -163,12 +163,6 @@ func (p *pipeline) giveUp(err error, ownFault bool) {
 // givenUp reports whether the source has failed for good, or all listeners have.
 func (p *pipeline) givenUp() bool { return p.captured.Err() != nil || p.exhausted.Err() != nil }
 
-// capturing reports whether changes are being read from the source.
-func (p *pipeline) capturing() bool {
-	state, _ := p.sourceState()
-	return p.captured.Err() == nil && state == connection.Alive && p.runner.Connection().State() == connection.Alive
-}
-
 // stop lets the batches in hand finish, releases the source and closes the listeners. Calls
 // after the first do nothing.
 func (p *pipeline) stop() error {
@@ -185,6 +179,7 @@ func (p *pipeline) stop() error {
 		return a.closeErr
 	})
 	p.exhausted.end(nil)
+	p.guests.close()
 	p.running.Wait()
 	return err
 }
@@ -205,7 +200,7 @@ func (p *pipeline) sourceError(err error) error {
 		return nil
 	}
 	if unknown, ok := errors.AsType[*source.UnknownTableError](err); ok {
-		return p.PlaceOfTable(unknown.Pattern).Wrap(unknown)
+		return p.definition().PlaceOfTable(unknown.Pattern).Wrap(unknown)
 	}
 	return fmt.Errorf("source of group %s: %w", p.Name, err)
 }
@@ -218,7 +213,7 @@ func (p *pipeline) listenerError(a *attachment, err error) error {
 }
 
 func (p *pipeline) proveHistory(ctx context.Context, other, queued eventqueue.Checkpoint) error {
-	return p.db.Prove(ctx, source.Checkpoint(other), source.Checkpoint(queued))
+	return p.source().Prove(ctx, source.Checkpoint(other), source.Checkpoint(queued))
 }
 
 // snapshot opens a view for a copy, once capture runs and a successor would go on with it.
@@ -235,5 +230,5 @@ func (p *pipeline) snapshot(ctx context.Context, tables []event.TableName) (disp
 			return nil, errNoLease
 		}
 	}
-	return p.db.Snapshot(ctx, tables)
+	return p.source().Snapshot(ctx, tables)
 }

@@ -2,36 +2,13 @@ package node
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"sync"
 	"sync/atomic"
 )
-
-// Verb is what a Command does.
-type Verb string
-
-// The verbs.
-const (
-	// Handover makes a group's standby active.
-	Handover Verb = "handover"
-	// StartListener also revives a listener, and its source, if they were given up.
-	StartListener Verb = "start"
-	// StopListener lasts until StartListener. The listener's events keep queueing.
-	StopListener Verb = "stop"
-	// RemoveListener discards the cursor of a listener that is no longer in the configuration.
-	RemoveListener Verb = "remove"
-
-	wait Verb = "wait"
-)
-
-// Command is an operator's order to a group, which its active node carries out.
-type Command struct {
-	Verb     Verb   `json:"verb"`
-	Group    string `json:"group"`
-	Listener string `json:"listener,omitempty"`
-}
 
 // service runs a group for one term, and carries out commands. It replaces a pipeline that has
 // been given up when an operator asks.
@@ -88,48 +65,10 @@ func (s *service) exhausted() error {
 	return nil
 }
 
-func (s *service) execute(ctx context.Context, c Command) error {
-	if c.Verb == wait {
-		return s.pipeline().wait(ctx)
-	}
-	s.control.Lock()
-	defer s.control.Unlock()
+// restart replaces the pipeline. The caller holds control.
+func (s *service) restart() error {
 	p := s.pipeline()
-	switch {
-	case s.stopping.Err() != nil:
-		return ErrStopping
-	case !s.started:
-		return errors.New("the node is still starting: try again")
-	case !p.defines(c.Listener) && !slices.Contains(p.orphans(), c.Listener):
-		return fmt.Errorf("group %s has no listener %q: sqlsync status lists them", p.Name, c.Listener)
-	case c.Verb == RemoveListener:
-		return p.removeListener(ctx, c.Listener)
-	case !p.defines(c.Listener):
-		return fmt.Errorf("listener %s/%s is not in the configuration of node %s: add it again, and restart the node", p.Name, c.Listener, p.node)
-	case c.Verb == StopListener:
-		return p.stopListener(ctx, c.Listener)
-	case c.Verb == StartListener:
-		return s.startListener(ctx, c.Listener)
-	}
-	return fmt.Errorf("node %s does not know the command %q: run the same version of sqlsync on all members", p.node, c.Verb)
-}
-
-func (s *service) startListener(ctx context.Context, name string) error {
-	p := s.pipeline()
-	if p.isStopped(name) {
-		if err := p.setStopped(ctx, name, false); err != nil {
-			return err
-		}
-	}
-	if !p.givenUp() {
-		// The last listener may fail meanwhile, so look again.
-		if err := p.restartListener(s.work, name); err != nil || !p.givenUp() {
-			return err
-		}
-	}
-	for _, a := range p.attached() {
-		a.halt()
-	}
+	_ = each(p.attached(), func(a *attachment) error { a.halt(); return nil })
 	closeErr := p.stop()
 	next, err := newPipeline(s.work, p.group, p.term)
 	if err == nil {
@@ -138,4 +77,31 @@ func (s *service) startListener(ctx context.Context, name string) error {
 		s.current.Store(next)
 	}
 	return errors.Join(err, closeErr)
+}
+
+func (s *service) execute(ctx context.Context, c Command) (json.RawMessage, error) {
+	o := operations[c.Verb]
+	if o.do == nil {
+		return nil, fmt.Errorf("node %s does not know the command %q: run the same version of sqlsync on all members", s.pipeline().node, c.Verb)
+	}
+	ctx, cancel := until(ctx, s.stopping)
+	defer cancel()
+	if o.exclusive {
+		s.control.Lock()
+		defer s.control.Unlock()
+		if !s.started {
+			return nil, errors.New("the node is still starting: try again")
+		}
+	}
+	switch p := s.pipeline(); {
+	case s.stopping.Err() != nil:
+		return nil, ErrStopping
+	case c.Listener != "" && !p.defines(c.Listener) && !slices.Contains(p.orphans(), c.Listener):
+		return nil, fmt.Errorf("group %s has no listener %q: sqlsync status lists them", p.Name, c.Listener)
+	}
+	result, err := o.do(ctx, s, c)
+	if err != nil || result == nil {
+		return nil, err
+	}
+	return json.Marshal(result)
 }

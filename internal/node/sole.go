@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 
@@ -57,6 +58,8 @@ func (g *soleGroup) run(ctx, drain context.Context) error {
 	return errors.Join(cmp.Or(p.failures(), unfinished), stopErr)
 }
 
+func (g *soleGroup) running() *service { return g.service }
+
 func (g *soleGroup) spent() error { return g.service.exhausted() }
 
 func (g *soleGroup) ready() bool { return g.service.pipeline().capturing() }
@@ -65,11 +68,11 @@ func (g *soleGroup) report() report {
 	return report{Node: g.node, Runs: true, Leased: true, Group: g.service.pipeline().status()}
 }
 
-func (g *soleGroup) execute(ctx context.Context, c Command) (string, error) {
+func (g *soleGroup) execute(ctx context.Context, c Command) (json.RawMessage, error) {
 	if c.Verb == Handover {
-		return "", fmt.Errorf(`group %s has no standby, because this node has no cluster: add a "cluster:" section, and start a second node`, g.Name)
+		return nil, fmt.Errorf(`group %s has no standby, because this node has no cluster: add a "cluster:" section, and start a second node`, g.Name)
 	}
-	return "", g.service.execute(ctx, c)
+	return g.service.execute(ctx, c)
 }
 
 func (g *soleGroup) close() error { return errors.Join(g.service.stop(), g.store.Close()) }
@@ -81,7 +84,7 @@ func (p *pipeline) leaveCluster(ctx context.Context) error {
 	if p.clustered() || saved.Cluster == "" {
 		return nil
 	}
-	leases, err := newArbiter(p.Group, saved.Cluster)
+	leases, err := newArbiter(*p.definition(), saved.Cluster)
 	if err != nil {
 		return err
 	}

@@ -82,7 +82,7 @@ func (p *pipeline) status() GroupStatus {
 	stats := p.queue.Stats()
 	s := GroupStatus{
 		Name: p.Name, Stream: p.stream.ID, Active: p.node, Epoch: p.stream.Epoch,
-		Source: SourceStatus{Name: p.db.DefaultID(), RetainedBytes: p.db.RetainedBytes()},
+		Source: SourceStatus{Name: p.source().DefaultID(), RetainedBytes: p.source().RetainedBytes()},
 		Queue:  QueueStatus{DiskBytes: stats.DiskBytes, Paused: stats.Paused != "", Error: stats.Paused},
 	}
 	var err error
@@ -114,7 +114,7 @@ func (p *pipeline) sourceState() (connection.State, error) {
 	if !p.lease.Leased() {
 		return connection.Polling, errNoLease
 	}
-	c := p.runner.Connection()
+	c := p.reading.Load().runner.Connection()
 	if c.State() == connection.Undefined {
 		c = p.probe
 	}

@@ -58,7 +58,7 @@ func (m *membership) survey(ctx context.Context, group string, skip ...string) s
 		asking.Go(func() {
 			var r report
 			var err error
-			if peer.Name == m.config.Node.Name {
+			if peer.Name == m.name {
 				r, err = m.answerReport(ctx, group)
 			} else {
 				r, err = link.Call[report](ctx, m.client, peer.Link, reportRoute, group)
@@ -131,7 +131,7 @@ func (s survey) describe(definition config.Group) GroupStatus {
 
 func (m *membership) status(ctx context.Context) Status {
 	groups := m.groups()
-	s := Status{Node: m.config.Node.Name, Groups: make([]GroupStatus, len(groups)), Problems: m.problems()}
+	s := Status{Node: m.name, Groups: make([]GroupStatus, len(groups)), Problems: m.problems()}
 	if len(groups) == 0 {
 		s.Problems = append(s.Problems, errNoGroups.Error())
 	}

@@ -61,7 +61,7 @@ type Removal struct {
 	// Folder holds the stream's queue; it is empty if the data directory has none.
 	Folder string
 
-	db source.Database
+	db connector
 	// leases holds the stream's lease; it is nil if there is none.
 	leases *arbiter.Arbiter
 }

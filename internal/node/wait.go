@@ -21,6 +21,12 @@ const (
 	stallLimit = 10 * time.Second
 )
 
+const wait Verb = "wait"
+
+func init() {
+	define(wait, operation{do: func(ctx context.Context, s *service, _ Command) (any, error) { return nil, s.pipeline().wait(ctx) }})
+}
+
 // wait returns once every started listener has acknowledged all that was committed before the call. Its
 // error says who is behind, and why.
 func (p *pipeline) wait(ctx context.Context) error {
@@ -44,11 +50,14 @@ func (p *pipeline) wait(ctx context.Context) error {
 func (p *pipeline) barrier(ctx context.Context) (position event.Position, err error) {
 	ctx, cancel := until(ctx, p.exhausted)
 	defer cancel()
-	attempts := connection.New(p.db.DefaultID())
+	attempts := connection.New(p.source().DefaultID())
 	attempts.Connected() // a refusal is not a first connect's, so it is retried
 	err = p.retry(ctx, attempts, p.log, "cannot read the source's position, and will retry", func() error {
 		if err = p.awaitSource(ctx); err == nil {
-			position, err = p.db.Barrier(ctx)
+			position, err = p.source().Barrier(ctx)
+		}
+		if errors.Is(err, errors.ErrUnsupported) {
+			position, err = p.queue.Head().Position, nil
 		}
 		return err
 	})
@@ -74,7 +83,7 @@ var (
 func (p *pipeline) awaitSource(ctx context.Context) error {
 	ctx, cancel := until(ctx, p.captured)
 	defer cancel()
-	err := p.runner.WaitAlive(ctx)
+	err := p.waitAlive(ctx)
 	if connection.IsFatal(err) {
 		<-ctx.Done() // the runner is about to return
 	}
