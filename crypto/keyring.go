@@ -21,8 +21,8 @@ func NewKeyring(inUse Key, others ...Key) *Keyring {
 	return &Keyring{append([]Key{inUse}, others...)}
 }
 
-// With returns a keyring that accepts further keys.
-func (r *Keyring) With(others ...Key) *Keyring { return &Keyring{slices.Concat(r.keys, others)} }
+// With returns a keyring that also accepts the keys of another.
+func (r *Keyring) With(other *Keyring) *Keyring { return &Keyring{slices.Concat(r.keys, other.keys)} }
 
 // Equal reports whether two keyrings, which may be nil, hold the same keys in the same order.
 func (r *Keyring) Equal(other *Keyring) bool {
@@ -50,6 +50,9 @@ func (r *Keyring) QueueKeys() [][]byte {
 	}
 	return r.derive("queue")
 }
+
+// MaskSecret returns the 32 bytes, from the key in use, that key the hashes of masked columns.
+func (r *Keyring) MaskSecret() []byte { return r.keys[0].derive("mask") }
 
 func (r *Keyring) derive(purpose string) [][]byte {
 	keys := make([][]byte, len(r.keys))

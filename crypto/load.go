@@ -14,8 +14,7 @@ const KeyVariable = "SQLSYNC_KEY"
 
 const maxKeyFileBytes = 4 << 10
 
-// LoadKeyring reads the keys in a file or, if that is "", in $SQLSYNC_KEY. The first is the one
-// in use; others may follow after commas or white space. With neither it returns nil.
+// LoadKeyring reads the keys in a file or, if that is "", in $SQLSYNC_KEY. With neither it returns nil.
 func LoadKeyring(file string) (*Keyring, error) {
 	origin, text := "$"+KeyVariable, os.Getenv(KeyVariable)
 	if file != "" {
@@ -27,6 +26,15 @@ func LoadKeyring(file string) (*Keyring, error) {
 	} else if text == "" {
 		return nil, nil
 	}
+	ring, err := ParseKeyring(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", origin, err)
+	}
+	return ring, nil
+}
+
+// ParseKeyring reads the key in use, and any others after it, apart by commas or white space.
+func ParseKeyring(text string) (*Keyring, error) {
 	words := strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 	if len(words) == 0 {
 		words = []string{""} // which ParseKey explains
@@ -35,7 +43,7 @@ func LoadKeyring(file string) (*Keyring, error) {
 	for _, word := range words {
 		key, err := ParseKey(word)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", origin, err)
+			return nil, err
 		}
 		ring.keys = append(ring.keys, key)
 	}

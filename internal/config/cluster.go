@@ -5,8 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -16,13 +14,8 @@ import (
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
 )
 
-const (
-	// DefaultCluster names a cluster that is given no name.
-	DefaultCluster = "sqlsync"
-
-	keyVariable     = "SQLSYNC_KEY"
-	maxKeyFileBytes = 4 << 10
-)
+// DefaultCluster names a cluster that is given no name.
+const DefaultCluster = "sqlsync"
 
 // Cluster says how a node meets the other members.
 type Cluster struct {
@@ -33,12 +26,12 @@ type Cluster struct {
 	// Place is where the section is written.
 	Place Place
 
-	key       *crypto.Key
-	otherKeys []crypto.Key
+	keys *crypto.Keyring
 }
 
-// readCluster returns nil for a single node.
-func readCluster(v *value) (*Cluster, error) {
+// readCluster returns nil for a single node. The given keys go before the section's own only if
+// they come from a key file.
+func readCluster(v *value, keys *crypto.Keyring, fromFile bool) (*Cluster, error) {
 	if v == nil {
 		return nil, nil
 	}
@@ -62,11 +55,13 @@ func readCluster(v *value) (*Cluster, error) {
 	for _, peer := range section.Peers {
 		c.Peers = append(c.Peers, string(peer))
 	}
-	if section.Key != nil {
-		c.key = &section.Key.parsed
+	if c.keys = keys; section.Key != nil && !fromFile {
+		c.keys = section.Key.parsed
 	}
 	for _, other := range section.OtherKeys {
-		c.otherKeys = append(c.otherKeys, other.parsed)
+		if c.keys != nil && other.parsed != nil {
+			c.keys = c.keys.With(other.parsed)
+		}
 	}
 	return c, nil
 }
@@ -82,45 +77,24 @@ func (a *address) UnmarshalText(text []byte) error {
 	return nil
 }
 
-type key struct{ parsed crypto.Key }
+type key struct{ parsed *crypto.Keyring }
 
 func (k *key) UnmarshalText(text []byte) (err error) {
-	k.parsed, err = crypto.ParseKey(string(text))
+	k.parsed, err = crypto.ParseKeyring(string(text))
 	return err
 }
 
-// Keyring returns the cluster's keys. The one in use comes from KeyFile, the config file or the
-// environment, in that order. Its errors are of type *Error.
+// Keyring returns the cluster's keys. The one in use comes from the key file, the config file or
+// the environment, in that order. Its error is of type *Error.
 func (c *Cluster) Keyring() (*crypto.Keyring, error) {
-	origin, text := "$"+keyVariable, os.Getenv(keyVariable)
-	switch {
-	case c.KeyFile != "":
-		content, err := readKeyFile(c.KeyFile)
-		if err != nil {
-			return nil, Place{}.Errorf("cannot read the file named by --key-file: %w", err)
-		}
-		origin, text = "--key-file", content
-	case c.key != nil:
-		return crypto.NewKeyring(*c.key, c.otherKeys...), nil
-	case text == "":
-		return nil, c.Place.Errorf("a cluster does not start without a key: make one with sqlsync keygen, and give it to every member as cluster.key, $%s or --key-file", keyVariable)
+	if c.KeyFile != "" {
+		keys, err := crypto.LoadKeyring(c.KeyFile)
+		return keys, Place{}.Wrap(err)
 	}
-	inUse, err := crypto.ParseKey(text)
-	if err != nil {
-		return nil, Place{}.Errorf("%s: %w", origin, err)
+	if c.keys == nil {
+		return nil, c.Place.Errorf("a cluster does not start without a key: make one with sqlsync keygen, and give it to every member as cluster.key, $%s or --key-file", crypto.KeyVariable)
 	}
-	return crypto.NewKeyring(inUse, c.otherKeys...), nil
-}
-
-// readKeyFile keeps the path out of its errors, since it may be the key itself.
-func readKeyFile(path string) (string, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return "", errors.Unwrap(err)
-	}
-	defer func() { _ = file.Close() }() // only read
-	content, err := io.ReadAll(io.LimitReader(file, maxKeyFileBytes))
-	return string(content), err
+	return c.keys, nil
 }
 
 // placement is the part of a group's definition that says where it runs.
@@ -149,7 +123,11 @@ func (g *Group) place(v *value, p placement, clustered bool) error {
 		return nil
 	}
 	g.ArbiterPlace = v.placeOf("arbiter")
-	if _, err := dialect.EngineOf(g.Arbiter); err != nil {
+	var err error
+	if g.Arbiter, err = Reveal(g.Keys, g.Arbiter); err == nil {
+		_, err = dialect.EngineOf(g.Arbiter)
+	}
+	if err != nil {
 		return g.ArbiterPlace.Errorf("arbiter: %w", err)
 	}
 	return nil
@@ -179,10 +157,18 @@ func (c *Config) checkAlone(root *value) error {
 func (c *Config) Digest() string {
 	var lines []string
 	for _, g := range c.Groups {
-		lines = append(lines, fmt.Sprintf("%s %s %q %d %t", g.Name, g.Engine, g.ServerGroup, g.Redundancy, g.Arbiter != ""))
+		kind := string(g.Engine)
+		if g.Connector != nil {
+			kind = g.Connector.Type
+		}
+		lines = append(lines, fmt.Sprintf("%s %q %q %d %t %d", g.Name, kind, g.ServerGroup, g.Redundancy, g.Arbiter != "", g.Retention))
+		for _, rule := range g.Subscribers {
+			lines = append(lines, g.Name+" "+ruleText(rule))
+		}
 		for _, l := range g.Listeners {
-			for _, table := range l.Tables {
-				lines = append(lines, fmt.Sprintf("%s/%s %q %q", g.Name, l.Name, l.Type, table))
+			lines = append(lines, fmt.Sprintf("%s/%s %q %t %t %t %t", g.Name, l.Name, l.Type, l.ManualStart, l.Options.Conflate, l.Options.NoSnapshot, l.Options.DeadLetter))
+			for _, rule := range l.Rules {
+				lines = append(lines, g.Name+"/"+l.Name+" "+ruleText(rule))
 			}
 		}
 	}

@@ -54,7 +54,7 @@ func TestWhereTheKeyComesFrom(t *testing.T) {
 		{member, "hunter2", "", "$SQLSYNC_KEY: the key does not start with"},
 		{keyed, "", filepath.Join(filepath.Dir(file), "hunter2"), "cannot read the file named by --key-file"},
 	} {
-		t.Setenv(keyVariable, c.environment)
+		t.Setenv(crypto.KeyVariable, c.environment)
 		cfg, _ := mustLoad(t, c.text)
 		cfg.Cluster.KeyFile = c.file
 		keys, err := cfg.Cluster.Keyring()
@@ -67,8 +67,8 @@ func TestWhereTheKeyComesFrom(t *testing.T) {
 }
 
 func TestMistakesInACluster(t *testing.T) {
-	t.Setenv(keyVariable, "")
-	if err := os.Unsetenv(keyVariable); err != nil {
+	t.Setenv(crypto.KeyVariable, "")
+	if err := os.Unsetenv(crypto.KeyVariable); err != nil {
 		t.Fatal(err)
 	}
 	const inCluster = minimal + "cluster:\n  bind: 127.0.0.1:7946\n  "

@@ -3,20 +3,15 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"net"
-	"os"
-	"path/filepath"
 	"regexp"
-	"slices"
-	"strconv"
-	"strings"
+	"time"
 
 	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/crypto"
 	"github.com/sqlsync-io/sqlsync/event"
-	"github.com/sqlsync-io/sqlsync/listener"
+	"github.com/sqlsync-io/sqlsync/internal/view"
 )
 
 // Defaults, for files and flags alike.
@@ -36,6 +31,11 @@ type Config struct {
 	// Cluster is nil for a single node.
 	Cluster *Cluster
 	Groups  []Group
+	// Keys decrypts passwords and queues. It comes from the key file or the environment, never
+	// from the config file, and is nil if neither has a key.
+	Keys *crypto.Keyring
+	// File is what was loaded. It is zero for the sync command.
+	File File
 }
 
 // Node is what concerns the process as a whole.
@@ -44,6 +44,11 @@ type Node struct {
 	DataDir   string // absolute
 	HTTP      string // an address, or HTTPOff
 	HTTPToken string
+	// HTTPCert and HTTPKey are the absolute paths of PEM files, or "" for plain HTTP.
+	HTTPCert, HTTPKey string
+	// HTTPAdvertise is the URL at which clients reach the node, if it is set.
+	HTTPAdvertise string
+	EncryptQueue  bool
 	// ServerGroups and HostData say which groups the node may run.
 	ServerGroups []string
 	HostData     bool
@@ -51,17 +56,27 @@ type Node struct {
 
 // Group is one source, one queue, and the listeners attached to its tables.
 type Group struct {
-	Name   string
-	Source string
-	Engine event.Engine
+	Name string
+	// Source is a database's URL, with its password decrypted. With a Connector, it and Engine are "".
+	Source    string
+	Engine    event.Engine
+	Connector *Connector
+	// Keys is the Config's.
+	Keys *crypto.Keyring
 	// Dir is the folder that relative paths start from.
 	Dir            string
 	MaxQueueDisk   int64
 	MaxQueueMemory int64
-	Delay          connection.DelayStrategy
+	// MaxSourceLag is how many bytes of log the source may keep before they are given up. Zero means never.
+	MaxSourceLag int64
+	// Retention is how long delivered events are kept.
+	Retention time.Duration
+	Delay     connection.DelayStrategy
 	// GiveUpAfter is a number of failures in a row. Zero means never.
 	GiveUpAfter int
 	Listeners   []Listener
+	// Subscribers is what subscribers may see. It is nil if the group allows none.
+	Subscribers view.Rules
 	// ServerGroup is the label of the nodes that may run the group; "" is any.
 	ServerGroup string
 	// Redundancy is the number of standbys: 0 or 1.
@@ -70,41 +85,8 @@ type Group struct {
 	Arbiter string
 	// SourcePlace and ArbiterPlace are where those URLs are written.
 	SourcePlace, ArbiterPlace Place
-}
 
-// Listener is one listener's definition.
-type Listener struct {
-	Name    string
-	Type    string
-	Factory listener.Factory
-	Tables  event.Selection
-	// Place is where the listener is defined.
-	Place Place
-
-	tablePlaces []Place
-	params      *value
-}
-
-// DecodeParams fills a struct, by its yaml tags, from the listener's parameters.
-func (l Listener) DecodeParams(into any) error { return l.params.decode(into) }
-
-// Tables is the union of the listeners' tables.
-func (g Group) Tables() event.Selection {
-	var all event.Selection
-	for _, l := range g.Listeners {
-		all = append(all, l.Tables...)
-	}
-	return all
-}
-
-// PlaceOfTable returns where a table pattern is first written.
-func (g Group) PlaceOfTable(pattern string) Place {
-	for _, l := range g.Listeners {
-		if i := slices.IndexFunc(l.Tables, func(p event.Pattern) bool { return p.String() == pattern }); i >= 0 {
-			return l.tablePlaces[i]
-		}
-	}
-	return g.SourcePlace
+	tablePlaces map[string]Place // by pattern
 }
 
 // Place is a line of a file. It is zero for what came from the command line.
@@ -153,33 +135,6 @@ var namePattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,62}$`)
 func CheckName(name string) error {
 	if !namePattern.MatchString(name) {
 		return errors.New(`a name has 1 to 63 letters, digits, "_", "-" and ".", and does not start with "-" or "."`)
-	}
-	return nil
-}
-
-// IsLoopback reports whether a host, without a port, can only be this machine.
-func IsLoopback(host string) bool {
-	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
-}
-
-// complete fills in the node's defaults and checks its address. tokenName is how the user sets a token.
-func (n *Node) complete(dir, tokenName string) error {
-	if n.Name == "" {
-		host, _ := os.Hostname() // a cluster refuses a name that it has already
-		n.Name = cmp.Or(host, "localhost")
-	}
-	if n.DataDir = cmp.Or(n.DataDir, DefaultDataDir); !filepath.IsAbs(n.DataDir) {
-		n.DataDir = filepath.Join(dir, n.DataDir)
-	}
-	if n.HTTP = cmp.Or(n.HTTP, DefaultHTTP); n.HTTP == HTTPOff {
-		return nil
-	}
-	host, port, _ := net.SplitHostPort(n.HTTP) // a failure leaves the port empty
-	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
-		return fmt.Errorf("the HTTP address must be HOST:PORT, such as %s, or %s", DefaultHTTP, HTTPOff)
-	}
-	if !IsLoopback(host) && n.HTTPToken == "" {
-		return fmt.Errorf("the HTTP address can be reached from other machines: set %s, or listen on 127.0.0.1", tokenName)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"reflect"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -47,6 +48,15 @@ func parseScalar(text string, target reflect.Value) error {
 	default:
 		return fmt.Errorf("a %s cannot be read from a config file", target.Type())
 	}
+	return nil
+}
+
+// choose reads one of a few words.
+func choose[T ~string](into *T, text []byte, words ...string) error {
+	if !slices.Contains(words, string(text)) {
+		return fmt.Errorf("unknown value%s: %s", quoteWord(string(text)), suggest(string(text), words))
+	}
+	*into = T(text)
 	return nil
 }
 

@@ -4,6 +4,8 @@ import (
 	"os"
 	"regexp"
 	"strings"
+
+	"github.com/sqlsync-io/sqlsync/crypto"
 )
 
 // Sync is the arguments of the sync command. Empty fields take their defaults.
@@ -13,6 +15,7 @@ type Sync struct {
 	// Tables holds lists of patterns, with commas between them.
 	Tables   []string
 	Existing string
+	KeyFile  string
 }
 
 // listItem runs to the next comma outside double quotes.
@@ -36,11 +39,15 @@ func (s Sync) Config() (*Config, error) {
 		}
 		target.children = append(target.children, tables)
 	}
-	group, err := readGroup(mapOf(DefaultGroup, textOf("source", s.Source), mapOf("listeners", target)), dir, false)
+	keys, err := crypto.LoadKeyring(s.KeyFile)
+	if err != nil {
+		return nil, Place{}.Wrap(err)
+	}
+	group, err := reading{dir: dir, keys: keys}.group(mapOf(DefaultGroup, textOf("source", s.Source), mapOf("listeners", target)))
 	if err != nil {
 		return nil, err
 	}
-	cfg := &Config{Node: s.Node, Groups: []Group{group}}
+	cfg := &Config{Node: s.Node, Groups: []Group{group}, Keys: keys}
 	cfg.Node.HostData = true
 	return cfg, Place{}.Wrap(cfg.Node.complete(dir, "--token"))
 }

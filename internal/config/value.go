@@ -12,6 +12,8 @@ import (
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
+
+	"github.com/sqlsync-io/sqlsync/crypto"
 )
 
 // Limits on a file, far above any real configuration.
@@ -47,11 +49,16 @@ type value struct {
 }
 
 func (v *value) child(key string) *value {
+	if v == nil {
+		return nil
+	}
 	if i := slices.IndexFunc(v.children, func(c *value) bool { return c.key == key }); i >= 0 {
 		return v.children[i]
 	}
 	return nil
 }
+
+func (v *value) isEmpty() bool { return strings.TrimSpace(v.text) == "" && len(v.children) == 0 }
 
 // placeOf returns where a key of a map is written, or else the map itself.
 func (v *value) placeOf(key string) Place {
@@ -246,7 +253,7 @@ func unsetVariable(name string) error {
 	if best, near := nearest(name, names); near {
 		remedy = "did you mean ${" + best + "}?"
 	}
-	if name == keyVariable {
+	if name == crypto.KeyVariable {
 		remedy = "export the cluster's key, or for a new cluster make one with sqlsync keygen"
 	}
 	return errors.New("the environment variable ${" + name + "} is not set: " + remedy)

@@ -1,0 +1,58 @@
+package config
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/sqlsync-io/sqlsync/internal/view"
+)
+
+// Same reports whether a reload leaves the listener as it is. Lines and the order of keys do not
+// count; the contents of variables and encrypted passwords do.
+func (l Listener) Same(other Listener) bool {
+	return l.Name == other.Name && l.Type == other.Type && l.Options == other.Options &&
+		l.ManualStart == other.ManualStart && sameRules(l.Rules, other.Rules) && l.params.same(other.params)
+}
+
+// SameSource reports whether two definitions of a group read the same source in the same way.
+func (g Group) SameSource(other Group) bool {
+	if g.Connector == nil || other.Connector == nil {
+		return g.Connector == other.Connector && g.Source == other.Source
+	}
+	return g.Connector.Type == other.Connector.Type && g.Connector.params.same(other.Connector.params)
+}
+
+// SameSubscribers reports whether two definitions of a group show subscribers the same.
+func (g Group) SameSubscribers(other Group) bool { return sameRules(g.Subscribers, other.Subscribers) }
+
+func sameRules(a, b view.Rules) bool {
+	return slices.EqualFunc(a, b, func(a, b view.Rule) bool { return ruleText(a) == ruleText(b) })
+}
+
+// ruleText is equal for equal rules.
+func ruleText(rule view.Rule) string {
+	options, _ := json.Marshal(rule.Options) // only text, lists and maps
+	return fmt.Sprintf("%q %s", rule.Pattern, options)
+}
+
+// Same reports whether two cluster sections, which may be nil, mean the same.
+func (c *Cluster) Same(other *Cluster) bool {
+	if c == nil || other == nil {
+		return c == other
+	}
+	return c.Name == other.Name && c.Bind == other.Bind && c.Advertise == other.Advertise &&
+		slices.Equal(c.Peers, other.Peers) && c.keys.Equal(other.keys)
+}
+
+func (v *value) same(other *value) bool {
+	switch {
+	case v == nil || other == nil:
+		return v == other
+	case v.kind != other.kind || v.text != other.text || v.plain != other.plain || len(v.children) != len(other.children):
+		return false
+	case v.kind == list:
+		return slices.EqualFunc(v.children, other.children, (*value).same)
+	}
+	return !slices.ContainsFunc(v.children, func(entry *value) bool { return !entry.same(other.child(entry.key)) })
+}
