@@ -23,7 +23,9 @@ type Rotation struct {
 }
 
 // NewRotation returns a Rotation that starts at the first address.
-func NewRotation(addresses ...string) *Rotation { return &Rotation{addresses: addresses} }
+func NewRotation(addresses ...string) *Rotation {
+	return &Rotation{addresses: slices.Clone(addresses)}
+}
 
 // Candidates implements ServerChooser.
 func (r *Rotation) Candidates() []string {
@@ -38,6 +40,20 @@ func (r *Rotation) Reached(address string) {
 	defer r.mu.Unlock()
 	if i := slices.Index(r.addresses, address); i > 0 {
 		r.addresses = slices.Concat(r.addresses[i:], r.addresses[:i])
+	}
+}
+
+// maxLearned bounds the addresses that servers can make a Rotation try.
+const maxLearned = 64
+
+// Learn adds the addresses that are new at the end, until there are 64 in all.
+func (r *Rotation) Learn(addresses ...string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, address := range addresses {
+		if len(r.addresses) < maxLearned && !slices.Contains(r.addresses, address) {
+			r.addresses = append(r.addresses, address)
+		}
 	}
 }
 

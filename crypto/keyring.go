@@ -25,15 +25,20 @@ func NewKeyring(inUse Key, others ...Key) *Keyring {
 func (r *Keyring) With(other *Keyring) *Keyring { return &Keyring{slices.Concat(r.keys, other.keys)} }
 
 // Equal reports whether two keyrings, which may be nil, hold the same keys in the same order.
-func (r *Keyring) Equal(other *Keyring) bool {
-	if r == nil || other == nil {
-		return r == other
-	}
-	return slices.EqualFunc(r.keys, other.keys, func(a, b Key) bool { return a.ID() == b.ID() })
-}
+func (r *Keyring) Equal(other *Keyring) bool { return slices.Equal(r.IDs(), other.IDs()) }
 
 // ID names the key in use.
 func (r *Keyring) ID() string { return r.keys[0].ID() }
+
+// IDs names all keys, in the order of GossipKeys and QueueKeys. A nil Keyring has none.
+func (r *Keyring) IDs() (ids []string) {
+	if r != nil {
+		for _, key := range r.keys {
+			ids = append(ids, key.ID())
+		}
+	}
+	return ids
+}
 
 // Accepts reports whether the key with that ID is on the ring.
 func (r *Keyring) Accepts(id string) bool {

@@ -14,6 +14,7 @@ type Decoder struct {
 	known    map[string]decodedTable // by definition
 	ordinals map[TableName]*ordinal
 	tables   []decodedTable // those of the current block
+	total    ordinal
 }
 
 type decodedTable struct {
@@ -24,6 +25,15 @@ type decodedTable struct {
 type ordinal struct {
 	txn  Position
 	next uint32
+}
+
+// count returns how many events of the transaction were counted before this one.
+func (o *ordinal) count(txn Position) uint32 {
+	if o.txn != txn {
+		*o = ordinal{txn: txn}
+	}
+	o.next++
+	return o.next - 1
 }
 
 // Decode appends the block's events to into. Their rows point into the block, and equal
@@ -59,11 +69,8 @@ func (d *Decoder) Decode(b Block, into []Event) ([]Event, error) {
 				return into, errMalformed
 			}
 			t := d.tables[number]
-			if t.ordinal.txn != txn.Position {
-				*t.ordinal = ordinal{txn: txn.Position}
-			}
-			e.Table, e.Transaction, e.Ordinal, e.PossibleDuplicate = t.table, txn, t.ordinal.next, false
-			t.ordinal.next++
+			e.Table, e.Transaction, e.PossibleDuplicate = t.table, txn, false
+			e.Ordinal, e.TotalOrder = t.ordinal.count(txn.Position), d.total.count(txn.Position)+1
 		}
 	}
 	if r.malformed || next != len(events) {

@@ -42,7 +42,9 @@ type Event struct {
 	PossibleDuplicate bool
 	// Ordinal counts the transaction's earlier events on the same table.
 	Ordinal uint32
-	Table   *Table
+	// TotalOrder is the event's place in its transaction over all tables, from one. It is zero in a copy.
+	TotalOrder uint32
+	Table      *Table
 	// Before is the old row of a delete or update, or just its key, with the other columns
 	// absent. It is nil for an update that kept its key, if the source sends no old rows.
 	Before Row

@@ -54,7 +54,7 @@ func (a *app) rootCommand() *cobra.Command {
 		statusCommand(),
 		waitCommand(),
 		listenerCommands(),
-		keygenCommand(),
+		keygenCommand(), encryptPasswordCommand(),
 		membersCommand(),
 		handoverCommand(),
 		a.teardownCommand(),

@@ -120,6 +120,9 @@ func (g *Group) place(v *value, p placement, clustered bool) error {
 		return at.Errorf(`redundancy: 1 needs a second node: add a "cluster:" section, or remove the key`)
 	}
 	if g.Arbiter == "" {
+		if clustered && g.Connector != nil {
+			return g.SourcePlace.Errorf(`in a cluster, a source of this type cannot hold the group's lease: add "arbiter: URL" with a database that all members can write to`)
+		}
 		return nil
 	}
 	g.ArbiterPlace = v.placeOf("arbiter")
