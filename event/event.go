@@ -77,6 +77,8 @@ type Batch struct {
 	// Continues marks a part of a transaction whose end is still to come. After any failure the
 	// transaction comes again from its beginning.
 	Continues bool
+	// CaughtUp is set if nothing more was queued when the batch was made.
+	CaughtUp bool
 }
 
 // IsCopy reports whether the batch is a chunk of a copy. Its events are all of one table.

@@ -28,8 +28,9 @@ type Starter interface {
 
 // Replayer is a listener that must not be given old changes after newer ones.
 type Replayer interface {
-	// Replay is called between batches, in place of ProcessEvents, with each part of a parked
+	// Replay is called at the queue's head, in place of ProcessEvents, with each part of a parked
 	// transaction. It makes the rows that the events name as they are on the source today.
+	// A CheckpointOwner is resumed afterwards.
 	Replay(ctx context.Context, batch event.Batch) error
 }
 
@@ -59,6 +60,8 @@ type Claim struct {
 	Home string
 	// Attached is the listener's tables. Copies of other tables go stale and must be forgotten.
 	Attached event.Selection
+	// Parks is set if the listener may lack transactions that are, or will be, parked.
+	Parks bool
 }
 
 // SupersededError is a store's refusal of a Claim.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/sqlsync-io/sqlsync/crypto"
 	"github.com/sqlsync-io/sqlsync/event"
 )
 
@@ -26,6 +27,8 @@ type Params struct {
 	// Decode fills a struct, by its yaml tags, from the listener's initialization parameters.
 	// A key that the struct lacks is an error.
 	Decode func(into any) error
+	// Keys decrypts what the listener keeps outside its parameters. It may be nil.
+	Keys   *crypto.Keyring
 	Source Source
 	Log    *slog.Logger
 }
