@@ -40,6 +40,10 @@ func (c Checkpoint) equal(other Checkpoint) bool {
 // makes the source keep its log for longer, so it is retried unless it is fatal.
 func (r *Runner) saveCheckpoints(ctx context.Context, abort func(error)) {
 	var saved Checkpoint
+	pause := saveInterval
+	if pacer, paces := r.config.Connector.(SavePacer); paces {
+		pause = pacer.SaveInterval()
+	}
 	for failing := false; ctx.Err() == nil; {
 		changed := r.config.Releasable.Changed()
 		safe := r.config.Releasable.Checkpoint()
@@ -59,8 +63,11 @@ func (r *Runner) saveCheckpoints(ctx context.Context, abort func(error)) {
 		case !failing && ctx.Err() == nil:
 			r.log.Warn("the source cannot be told to release its log; retrying", "error", err)
 		}
-		failing = err != nil
-		_ = connection.Sleep(ctx, saveInterval) // the loop looks at ctx
+		if failing = err != nil; failing {
+			_ = connection.Sleep(ctx, saveInterval) // the loop looks at ctx
+		} else if pause > 0 {
+			_ = connection.Sleep(ctx, pause)
+		}
 	}
 }
 

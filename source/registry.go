@@ -1,0 +1,67 @@
+package source
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/sqlsync-io/sqlsync/event"
+)
+
+// Source is what a Factory makes. It must also be a Traverser, which lists rows and leaves the
+// rest to a Scheduler, or a Connector, which follows changes as they come and numbers them itself.
+type Source interface {
+	// DefaultID names the source in logs and the status, and names a Traverser's state. It holds
+	// no secret, and is the same on every node.
+	DefaultID() string
+}
+
+// Factory makes a source. It checks the parameters but connects to nothing, so its errors are
+// errors in the configuration.
+type Factory func(ctx context.Context, params Params) (Source, error)
+
+// Params is what a Factory gets.
+type Params struct {
+	// Group is the name of the source's group; Stream is the group's random id.
+	Group, Stream string
+	// Dir is the folder that relative paths start from.
+	Dir string
+	// Decode fills a struct, by its yaml tags, from the source's parameters. A key that the struct
+	// lacks is an error.
+	Decode func(into any) error
+	// Tables is what the group's listeners and subscribers are attached to.
+	Tables event.Selection
+	Log    *slog.Logger
+}
+
+var registry = struct {
+	sync.Mutex
+	factories map[string]Factory
+}{factories: map[string]Factory{}}
+
+// Register makes a source type available to config files. It panics if the name is taken.
+func Register(name string, factory Factory) {
+	registry.Lock()
+	defer registry.Unlock()
+	if _, taken := registry.factories[name]; taken {
+		panic("source: type " + name + " is registered twice")
+	}
+	registry.factories[name] = factory
+}
+
+// Lookup returns the factory of a registered type.
+func Lookup(name string) (Factory, bool) {
+	registry.Lock()
+	defer registry.Unlock()
+	factory, found := registry.factories[name]
+	return factory, found
+}
+
+// Types returns the registered names, sorted.
+func Types() []string {
+	registry.Lock()
+	defer registry.Unlock()
+	return slices.Sorted(maps.Keys(registry.factories))
+}
