@@ -18,7 +18,10 @@ import (
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
 )
 
-const connectTimeout = 10 * time.Second
+const (
+	connectTimeout = 10 * time.Second
+	pingTimeout    = 5 * time.Second
+)
 
 // SQLMode is every session's sql_mode. It is strict, but lets through each date and key that some
 // server may hold. LenientSQLMode is the same, but warns where that fails.
@@ -78,6 +81,7 @@ type Conn struct {
 	pool           *sql.DB
 	foldsNames     bool // table names are compared without case
 	followsPrimary bool
+	slots          []string
 }
 
 // Connect opens a session on the first address that answers and passes CheckPrimary. Its socket cannot hang.
@@ -103,6 +107,13 @@ func (c *Conn) CheckPrimary(ctx context.Context) error {
 		return dialect.ErrNotPrimary
 	}
 	return err
+}
+
+// Ping fails on a connection that is closed or half-open.
+func (c *Conn) Ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
+	defer cancel()
+	return c.PingContext(ctx)
 }
 
 // Close ends the session.

@@ -11,6 +11,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/lib/pq"
+
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
 )
 
 // cancelTimeout bounds the request that cancels a statement.
@@ -22,6 +24,7 @@ type Conn struct {
 	*sql.Conn
 	// Version is the server's major version.
 	Version int
+	label   string
 	pool    *sql.DB
 	socket  net.Conn
 	// frontend reads the server's answers to CopyFrom.
@@ -34,7 +37,7 @@ func (s *Server) Connect(ctx context.Context, label string) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{Version: Version(raw), socket: raw.Conn()}
+	c := &Conn{Version: Version(raw), label: label, socket: raw.Conn()}
 	if err := c.adopt(ctx, raw); err != nil {
 		return nil, errors.Join(err, c.socket.Close())
 	}
@@ -72,6 +75,24 @@ func (c *Conn) adopt(ctx context.Context, raw *pgconn.PgConn) error {
 		return errors.Join(err, c.pool.Close())
 	}
 	return nil
+}
+
+// Ping fails on a connection that is closed or half-open.
+func (c *Conn) Ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, dialect.Patience)
+	defer cancel()
+	_, err := c.ExecContext(ctx, "SELECT")
+	return err
+}
+
+// EndRivals ends the other sessions with this one's label. It spares idle ones, which hold no
+// lock, and which a pooler may lend to anyone.
+func (c *Conn) EndRivals(ctx context.Context) error {
+	_, err := c.ExecContext(ctx, `SELECT pg_catalog.pg_stat_clear_snapshot();
+		SELECT pg_catalog.pg_terminate_backend(pid) FROM pg_catalog.pg_stat_activity
+		WHERE pid <> pg_catalog.pg_backend_pid() AND usename = session_user AND datname = pg_catalog.current_database()
+			AND state <> 'idle' AND pg_catalog.starts_with(application_name, `+Quoter.Literal(c.label)+`)`)
+	return err
 }
 
 // Close ends the session, also one that has failed. A sql.Tx on it must have ended.

@@ -97,6 +97,12 @@ func (c *Conn) CheckFile() error {
 	return nil
 }
 
+// Ping fails on a connection that is closed, or whose file is gone.
+func (c *Conn) Ping(ctx context.Context) error { return errors.Join(c.CheckFile(), c.PingContext(ctx)) }
+
+// EndRivals can do nothing: a file's locks end only with the process or transaction that holds them.
+func (c *Conn) EndRivals(context.Context) error { return nil }
+
 // Identity is the same for one file under any path or link.
 func (c *Conn) Identity() string { return "sqlite:" + fileID(c.path, c.file) }
 
