@@ -18,6 +18,9 @@ type Config struct {
 	Group, ServerGroup string
 	// Redundancy is the number of standbys: 0 or 1.
 	Redundancy int
+	// Counted is set if only the queue counts the source's positions, so that a successor could
+	// give them to other events. Nobody then reads a block before the lease binds successors to it.
+	Counted bool
 	// NewStream is the id of the stream if neither the lease nor the Host has one.
 	NewStream string
 	Store     *mirror.Store
@@ -57,7 +60,8 @@ type Coordinator struct {
 	changed   signal
 }
 
-// Coordinate returns the Coordinator of a group for which the node is eligible. It must be Run.
+// Coordinate returns the Coordinator of a group for which the node is eligible. It must be Run,
+// and once that has returned, the group may get another.
 func (m *Member) Coordinate(config Config) *Coordinator {
 	c := &Coordinator{
 		config: config, member: m, log: cmp.Or(config.Log, m.config.Log),
@@ -74,6 +78,7 @@ func (m *Member) Coordinate(config Config) *Coordinator {
 // Run takes part in the group until ctx ends. If the node is active then, it hands over first.
 func (c *Coordinator) Run(ctx context.Context) {
 	defer close(c.ended)
+	defer c.member.forget(c)
 	// A write that is cut short leaves doubt, and the arbiter's calls are short anyway.
 	work := context.WithoutCancel(ctx)
 	due := time.NewTimer(0)

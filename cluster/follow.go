@@ -42,7 +42,7 @@ func (c *Coordinator) follow(ctx context.Context) time.Duration {
 	decision := election.Decide(view)
 	switch {
 	case decision.Take():
-		err = c.takeOver(ctx, view, decision.Origin)
+		err = c.takeOver(ctx, view)
 	case election.MayDiscard(view):
 		err = c.discard("this node's copy of the queue is no longer needed")
 	default:
@@ -84,7 +84,8 @@ func (c *Coordinator) disk() election.Disk {
 	return election.Disk{
 		Stream:  cmp.Or(c.config.Host.Stream(), c.config.NewStream),
 		Started: holding.Started, Complete: holding.Complete && !c.damaged,
-		Head: holding.Head.Position, Epoch: max(holding.Epoch, c.heard),
+		Parked: holding.Parked && c.config.Redundancy > 0,
+		Head:   holding.Head.Position, Epoch: max(holding.Epoch, c.heard),
 	}
 }
 
@@ -100,6 +101,9 @@ func (c *Coordinator) explain(v election.View, obstacle election.Obstacle) error
 			"give it an empty data directory, and remove its old stream with sqlsync teardown", name, v.Disk.Stream, lease.Stream)
 	case v.Lease.Exists() && v.Remaining > -election.TTL: // the group runs, or a successor is having its turn
 		return nil
+	case obstacle == election.Gap && v.Disk.LacksParked:
+		return fmt.Errorf("node %s cannot take over, because it lacks dead letters that the source has forgotten: "+
+			"start the node that was last active or its standby, or if both disks are lost, run sqlsync teardown and make a new copy", name)
 	case obstacle == election.Gap:
 		return fmt.Errorf("node %s cannot take over, because it lacks queued changes that the source may have forgotten (up to position %d): "+
 			"start the node that was last active or its standby, or if both disks are lost, run sqlsync teardown and make a new copy", name, lease.Released)

@@ -40,7 +40,9 @@ func (c *Coordinator) Handover(ctx context.Context) (successor string, err error
 			return fmt.Errorf("no other member can host group %s: start one that has host_data: true and the group's server group", c.config.Group)
 		}
 		lease := c.lease
-		if lease.Standby != "" && !c.tenure.standby.status().Connected || max(lease.Mirrored, lease.Delivered) < lease.Released {
+		mirror := c.tenure.standby.status()
+		lacksKept := !mirror.Holds && (c.tenure.Queue.Stats().LetterBytes > 0 || c.tenure.Queue.KeepsDelivered())
+		if lease.Standby != "" && (!mirror.Connected || lacksKept) || max(lease.Mirrored, lease.Delivered) < lease.Released {
 			return fmt.Errorf("node %s does not have the queue of group %s yet: try again when sqlsync status shows the group as redundant", name, c.config.Group)
 		}
 		epoch = lease.Epoch

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/cluster/election"
@@ -22,7 +23,8 @@ type tenure struct {
 	// unsure is set while the arbiter's lease may differ from the one last seen.
 	unsure bool
 	// recorded is the revision of the queue whose record the lease has, if that is known.
-	recorded *uint64
+	recorded  *uint64
+	hastening sync.WaitGroup
 }
 
 // lead is the step of the active node.
@@ -84,12 +86,10 @@ func (c *Coordinator) tryWrite(ctx context.Context, ttl time.Duration, edit func
 	var record []byte
 	if next.Started || t.reports().proven {
 		// A queue that cannot be read is for the pipeline to report. The lease stays as it is.
-		if delivered, err := t.Queue.Delivered(); err == nil {
-			next, safe = t.advance(next, delivered.Checkpoint)
-		}
-		// The record is taken last, so that it knows of every copy that delivery relies on.
-		if now := t.Queue.Revision(); next.Started && (revision == nil || *revision != now) {
-			revision, record = &now, t.Queue.Record().Shared()
+		if s, err := c.measure(t.Queue, t.standby.status()); err == nil {
+			if next, safe = c.advance(next, s); revision == nil || *revision != s.revision {
+				revision, record = &s.revision, leasedRecord(t.Queue, s.record)
+			}
 		}
 	}
 	next = edit(next)
@@ -130,20 +130,6 @@ func (c *Coordinator) reread(ctx context.Context) (election.Lease, error) {
 	return found, nil
 }
 
-// advance returns the lease with the group's progress, and what may be released once it is written.
-func (t *tenure) advance(lease election.Lease, delivered eventqueue.Checkpoint) (election.Lease, eventqueue.Checkpoint) {
-	mirrored, head := t.standby.status().Acknowledged, t.Queue.End().Checkpoint
-	progress := election.Progress{Head: head.Position, Mirrored: mirrored.Position, Delivered: delivered.Position, State: delivered.State}
-	safe := delivered
-	switch progress.Safe() {
-	case head.Position:
-		safe = head
-	case mirrored.Position:
-		safe = mirrored
-	}
-	return election.Advance(lease, progress), safe
-}
-
 // stepDown ends the term at once, because of an epoch that is not its own.
 func (c *Coordinator) stepDown(epoch uint64) {
 	t := c.tenure
@@ -158,6 +144,7 @@ func (c *Coordinator) stepDown(epoch uint64) {
 // stop stops the pipeline, which has the given time for the batches in hand.
 func (t *tenure) stop(drain time.Duration) {
 	t.end()
+	t.hastening.Wait()
 	if t.pipeline != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), drain)
 		defer cancel()

@@ -76,6 +76,14 @@ func (m *Member) coordinator(group string) (*Coordinator, error) {
 	return nil, fmt.Errorf("node %s does not host group %q: give all members the same groups", m.id.Name, group)
 }
 
+func (m *Member) forget(c *Coordinator) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.groups[c.config.Group] == c {
+		delete(m.groups, c.config.Group)
+	}
+}
+
 // members returns what gossip says of a group.
 func (m *Member) members(group string) (members []election.Member) {
 	for _, peer := range m.config.Gossip.Members() {

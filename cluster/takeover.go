@@ -11,18 +11,24 @@ import (
 )
 
 // takeOver tries to take the lease, and begins a term. Losing the race is no error.
-func (c *Coordinator) takeOver(ctx context.Context, view election.View, origin election.Origin) (err error) {
+func (c *Coordinator) takeOver(ctx context.Context, view election.View) (err error) {
 	store := c.config.Store
 	defer func() {
 		if c.tenure == nil {
 			store.Follow()
 		}
 	}()
-	record, err := c.readRecord(ctx, view.Lease, origin)
+	record, err := c.readRecord(ctx, view)
 	if err != nil {
 		return err
 	}
+	view.Disk = c.diskFor(view.Lease, record)
+	decision := election.Decide(view)
+	if decision.Obstacle != 0 {
+		return c.explain(view, decision.Obstacle)
+	}
 	var queue *eventqueue.Queue
+	origin := decision.Origin
 	if origin == election.Delivered {
 		err = c.bind(view.Lease.Stream)
 	} else {
@@ -30,7 +36,7 @@ func (c *Coordinator) takeOver(ctx context.Context, view election.View, origin e
 		err = c.rest(err)
 	}
 	// A sender may have changed the queue since the decision.
-	if view.Disk = c.disk(); err != nil || election.Decide(view).Origin != origin {
+	if view.Disk = c.diskFor(view.Lease, record); err != nil || election.Decide(view).Origin != origin {
 		return err
 	}
 
@@ -50,7 +56,7 @@ func (c *Coordinator) takeOver(ctx context.Context, view election.View, origin e
 	if origin == election.Delivered {
 		queue, err = store.Restart(delivered, record)
 	} else {
-		err = adoptListeners(queue, delivered, record)
+		err = queue.Adopt(queue.Succession(record, delivered.Position))
 	}
 	if err == nil {
 		err = store.RaiseEpoch(lease.Epoch)
@@ -73,45 +79,51 @@ var origins = map[election.Origin]string{
 	election.Scratch:   "the start",
 }
 
-// readRecord returns the lease's cursors and captured tables, if it has any.
-func (c *Coordinator) readRecord(ctx context.Context, lease election.Lease, origin election.Origin) (eventqueue.Record, error) {
-	if !lease.Started {
-		return eventqueue.Record{}, nil
-	}
-	data, err := c.config.Arbiter.Record(ctx, lease)
-	if err != nil {
-		return eventqueue.Record{}, fmt.Errorf("cannot take over: %w", err)
-	}
-	record, err := eventqueue.ParseShared(data)
-	if err != nil && origin == election.OwnQueue {
+// readRecord returns the lease's record or, where it has none that can be read, that of this node.
+func (c *Coordinator) readRecord(ctx context.Context, view election.View) (record eventqueue.Record, err error) {
+	if view.Lease.Started {
+		data, err := c.config.Arbiter.Record(ctx, view.Lease)
+		if err != nil {
+			return record, fmt.Errorf("cannot take over: %w", err)
+		}
+		if record, err = eventqueue.ParseShared(data); err == nil || election.Decide(view).Origin != election.OwnQueue {
+			return record, err
+		}
 		c.log.Warn("going on with this node's own record of the listeners", "error", err)
-		return eventqueue.Record{}, nil
 	}
-	return record, err
+	c.config.Store.Inspect(func(queue *eventqueue.Queue) { record = queue.Record() })
+	return record, nil
 }
 
-// adoptListeners brings a queue's cursors in line with the lease's record, which decides what is
-// stopped, and may know of a listener that was added after the mirror broke.
-func adoptListeners(queue *eventqueue.Queue, delivered eventqueue.Checkpoint, shared eventqueue.Record) error {
-	own := queue.Record()
-	for name, recorded := range shared.Cursors {
-		if cursor, known := own.Cursors[name]; known {
-			cursor.Stopped = recorded.Stopped
-			own.Cursors[name] = cursor
-		} else if delivered.Position >= queue.Oldest() {
-			recorded.Position = delivered.Position
-			own.Cursors[name] = recorded
-		}
+// diskFor is disk, judged also by what the lease's record needs.
+func (c *Coordinator) diskFor(lease election.Lease, record eventqueue.Record) election.Disk {
+	disk := c.disk()
+	if !lease.Started {
+		return disk
 	}
-	return queue.Adopt(own)
+	c.config.Store.Inspect(func(queue *eventqueue.Queue) {
+		disk.LacksParked = !queue.Covers(record.Letters, lease.Delivered)
+		for _, cursor := range queue.Succession(record, lease.Delivered).Cursors {
+			disk.Complete = disk.Complete && cursor.Position >= queue.Oldest()
+		}
+		// A former active may have given the same positions to events that nobody else has seen.
+		if c.config.Counted && (lease.Released >= queue.Oldest() || disk.Epoch < lease.Epoch) {
+			place, err := queue.PlaceAt(lease.Released)
+			disk.Complete = disk.Complete && err == nil && place.Position == lease.Released && place.Chain == lease.Chain
+		}
+	})
+	return disk
 }
 
 // begin starts a term under the lease that was asked for at the given time.
 func (c *Coordinator) begin(queue *eventqueue.Queue, asked time.Time) {
 	term := &Term{Stream: c.lease.Stream, Epoch: c.lease.Epoch, Holder: c.member.id, Queue: queue, coordinator: c}
 	term.ending, term.end = context.WithCancel(context.Background())
+	queue.Guard(term.Record, c.config.Counted)
 	term.extend(asked, c.lease, eventqueue.Checkpoint{})
-	c.tenure = &tenure{Term: term}
+	if c.tenure = (&tenure{Term: term}); c.config.Counted {
+		c.tenure.hastening.Go(func() { c.hasten(term) })
+	}
 	c.followStandby()
 	if pipeline, err := c.config.Host.Start(term); err != nil {
 		c.tenure.failure = err

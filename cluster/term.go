@@ -96,18 +96,25 @@ func (t *Term) Prove(ctx context.Context) error {
 	})
 }
 
-// Record returns once the queue's cursors, as they are now, will outlast a takeover.
+// Record returns once the queue's record, as it is now, will outlast a takeover.
 func (t *Term) Record(ctx context.Context) error {
-	c := t.coordinator
+	c, revision := t.coordinator, t.Queue.Revision()
 	return c.call(ctx, t.ending.Done(), func(ctx context.Context) error {
 		if c.tenure == nil || c.tenure.Term != t {
 			return ErrNotActive
+		}
+		recorded := func() bool { return c.tenure.recorded != nil && *c.tenure.recorded >= revision }
+		if recorded() && !c.tenure.unsure && t.Leased() {
+			return nil
 		}
 		if err := c.renew(ctx); err != nil {
 			return err
 		}
 		if !c.lease.Started {
 			return errors.New("the group has not reached its source yet: see sqlsync status, and try again when it has")
+		}
+		if !recorded() {
+			return errors.New("the group's queue cannot be read: see sqlsync status")
 		}
 		return nil
 	})
@@ -144,6 +151,7 @@ func (t *Term) extend(asked time.Time, lease election.Lease, releasable eventque
 		t.releasable = releasable
 	}
 	t.mu.Unlock()
+	t.Queue.Allow(lease.Released, releasable.Position)
 	t.changed.raise()
 }
 

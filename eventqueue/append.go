@@ -23,21 +23,26 @@ type Write struct {
 // While there is no room, Append waits; only then does ctx matter. A transaction that can never
 // fit is a *TooLargeError, once all before it has been delivered.
 func (q *Queue) Append(ctx context.Context, writes []Write) error {
-	for {
-		shortage, err := q.tryAppend(writes)
-		if shortage == "" {
-			q.setPaused("", err == nil)
-			return err
+	shortage, err := q.tryAppend(writes)
+	for first := true; shortage != ""; first = false {
+		if !first { // giving up what is only retained is no pause
+			q.setPaused(shortage, false)
+			select {
+			case <-ctx.Done():
+				q.setPaused("", false)
+				return ctx.Err()
+			case <-time.After(pausePoll):
+			}
 		}
-		q.setPaused(shortage, false)
-		_ = q.tidy() // keepTidy reports a failure that lasts
-		select {
-		case <-ctx.Done():
-			q.setPaused("", false)
-			return ctx.Err()
-		case <-time.After(pausePoll):
+		wanted := int64(keyOverhead)
+		for _, w := range writes {
+			wanted += int64(w.Block.Size())
 		}
+		_ = q.tidyFor(wanted) // keepTidy reports a failure that lasts
+		shortage, err = q.tryAppend(writes)
 	}
+	q.setPaused("", err == nil)
+	return err
 }
 
 // pauseLogInterval keeps a queue that hovers at its limit from flooding the log.
@@ -115,6 +120,7 @@ func (q *Queue) tryAppend(writes []Write) (shortage string, err error) {
 	if err := q.active.write(x.blocks, x.head); err != nil {
 		return "", err
 	}
+	q.active.writtenAt = time.Now()
 
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -161,7 +167,7 @@ func (q *Queue) canShrink() bool {
 	// The first segment stays, for it holds the start of the unfinished transaction.
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return len(q.cursors) == 0 || lowest(q.cursors) < q.head.Mark.Reach
+	return q.passed() < q.head.Mark.Reach
 }
 
 // DropTail drops the pieces of an unfinished transaction.

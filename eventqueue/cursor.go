@@ -2,13 +2,10 @@ package eventqueue
 
 import (
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/sqlsync-io/sqlsync/event"
 )
-
-const cursorsFile = "cursors"
 
 // Cursor is a listener's place in the queue, which keeps everything after it.
 type Cursor struct {
@@ -17,14 +14,30 @@ type Cursor struct {
 	Home string
 	// Copied holds the position at which each table was copied.
 	Copied map[event.TableName]event.Position
+	// Views names the options with which each table was copied.
+	Views map[event.TableName]string
 	// Stopped is set while an operator keeps the listener from running. Only SetStopped and Adopt
 	// change it.
 	Stopped bool
+	// Rewinds counts them, and RewoundTo is where the last one went. Only Rewind and Adopt change these.
+	Rewinds   uint64
+	RewoundTo event.Position
+}
+
+func (c Cursor) clone() Cursor {
+	c.Copied, c.Views = maps.Clone(c.Copied), maps.Clone(c.Views)
+	return c
+}
+
+// replacing returns the cursor with those fields of the old one that are not for SetCursor to change.
+func (c Cursor) replacing(old Cursor) Cursor {
+	c.Stopped, c.Rewinds, c.RewoundTo = old.Stopped, old.Rewinds, old.RewoundTo
+	return c
 }
 
 // sameButPosition reports whether the cursors differ in nothing but their positions.
 func (c Cursor) sameButPosition(other Cursor) bool {
-	return c.Home == other.Home && c.Stopped == other.Stopped && maps.Equal(c.Copied, other.Copied)
+	return c.Home == other.Home && c.Stopped == other.Stopped && c.Rewinds == other.Rewinds && maps.Equal(c.Copied, other.Copied) && maps.Equal(c.Views, other.Views)
 }
 
 // Captured says which tables are captured. It never changes: a change makes a new one.
@@ -37,47 +50,19 @@ func (c *Captured) equal(other *Captured) bool {
 	return c == other || c != nil && other != nil && maps.Equal(c.Since, other.Since)
 }
 
-type savedCursors struct {
-	Cursors  map[string]Cursor
-	Captured *Captured
-	Blocks   uint64 // at the head when this was saved
-	Epoch    uint64
-}
-
-func (q *Queue) loadCursors() (blocks uint64, err error) {
-	saved, err := loadFile[savedCursors](q.disk, cursorsFile)
-	q.cursors, q.captured, q.epoch = map[string]Cursor{}, saved.Captured, saved.Epoch
-	maps.Copy(q.cursors, saved.Cursors)
-	return saved.Blocks, err
-}
-
-// save writes the cursors and the captured tables, as edited, and returns what it wrote. The
-// caller holds saveMu, and adopts the edit once it is durable.
-func (q *Queue) save(edit func(*savedCursors)) (savedCursors, error) {
-	q.mu.Lock()
-	saved, closed := savedCursors{maps.Clone(q.cursors), q.captured, q.head.Mark.Blocks, q.epoch}, q.closed
-	q.mu.Unlock()
-	if closed {
-		return saved, ErrClosed
-	}
-	edit(&saved)
-	return saved, saveFile(q.disk, cursorsFile, saved)
-}
-
 // Cursor returns the named cursor, if there is one.
 func (q *Queue) Cursor(name string) (Cursor, bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	cursor, ok := q.cursors[name]
-	cursor.Copied = maps.Clone(cursor.Copied)
-	return cursor, ok
+	cursor, ok := q.record.Cursors[name]
+	return cursor.clone(), ok
 }
 
 // Cursors returns the names of all cursors, sorted.
 func (q *Queue) Cursors() []string {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return slices.Sorted(maps.Keys(q.cursors))
+	return slices.Sorted(maps.Keys(q.record.Cursors))
 }
 
 // SetCursor creates or changes a cursor. A change of Position alone is saved within about a
@@ -86,24 +71,21 @@ func (q *Queue) SetCursor(name string, cursor Cursor) error {
 	if q.moveCursor(name, cursor) {
 		return nil
 	}
-	cursor.Copied = maps.Clone(cursor.Copied)
-	return q.editCursors(func(cursors map[string]Cursor) {
-		cursor.Stopped = cursors[name].Stopped
-		cursors[name] = cursor
-	})
+	cursor = cursor.clone()
+	return q.edit(func(r *Record) { r.Cursors[name] = cursor.replacing(r.Cursors[name]) })
 }
 
 // SetStopped durably marks a cursor's listener as stopped or started. Where there is no cursor,
 // it makes one at the head.
 func (q *Queue) SetStopped(name string, stopped bool) error {
 	head := q.Head().Position
-	return q.editCursors(func(cursors map[string]Cursor) {
-		cursor, known := cursors[name]
+	return q.edit(func(r *Record) {
+		cursor, known := r.Cursors[name]
 		if !known {
 			cursor.Position = head
 		}
 		cursor.Stopped = stopped
-		cursors[name] = cursor
+		r.Cursors[name] = cursor
 	})
 }
 
@@ -111,39 +93,35 @@ func (q *Queue) SetStopped(name string, stopped bool) error {
 func (q *Queue) moveCursor(name string, to Cursor) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	cursor, ok := q.cursors[name]
-	if to.Stopped = cursor.Stopped; !ok || q.closed || !cursor.sameButPosition(to) {
+	cursor, ok := q.record.Cursors[name]
+	if !ok || q.closed || !cursor.sameButPosition(to.replacing(cursor)) {
 		return false
 	}
 	if cursor.Position != to.Position {
 		cursor.Position = to.Position
-		q.cursors[name], q.cursorsMoved = cursor, true
+		q.record.Cursors[name], q.cursorsMoved = cursor, true
 	}
 	return true
 }
 
-// RemoveCursor durably forgets a cursor, so that it no longer holds back trimming.
+// RemoveCursor durably forgets a cursor, so that it no longer holds back trimming, and its letters.
 func (q *Queue) RemoveCursor(name string) error {
-	return q.editCursors(func(cursors map[string]Cursor) { delete(cursors, name) })
+	return q.edit(func(r *Record) {
+		delete(r.Cursors, name)
+		r.dropLetters(func(l Letter) bool { return l.Listener == name })
+	})
 }
 
-func (q *Queue) editCursors(edit func(map[string]Cursor)) error {
+func (q *Queue) edit(edit func(*Record)) error {
 	q.saveMu.Lock()
 	defer q.saveMu.Unlock()
-	if _, err := q.save(func(saved *savedCursors) { edit(saved.Cursors) }); err != nil {
-		return err
-	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	edit(q.cursors)
-	q.revision++
-	return nil
+	return q.revise(edit)
 }
 
 // saveMovedCursors returns the cursors as they are on disk. The caller holds saveMu.
 func (q *Queue) saveMovedCursors() (map[string]Cursor, error) {
 	q.mu.Lock()
-	cursors, moved := maps.Clone(q.cursors), q.cursorsMoved
+	cursors, moved := maps.Clone(q.record.Cursors), q.cursorsMoved
 	q.cursorsMoved = false
 	q.mu.Unlock()
 	if !moved {
@@ -159,18 +137,31 @@ func (q *Queue) saveMovedCursors() (map[string]Cursor, error) {
 }
 
 func lowest(cursors map[string]Cursor) event.Position {
-	low := event.Position(math.MaxUint64)
+	low := unlimited
 	for _, cursor := range cursors {
 		low = min(low, cursor.Position)
 	}
 	return low
 }
 
+// passed returns the position up to which the blocks are no longer needed. The caller holds mu.
+func (q *Queue) passed() (position event.Position) {
+	if len(q.record.Cursors) > 0 {
+		position = lowest(q.record.Cursors)
+	} else if q.options.Subscribers {
+		position = min(q.head.Mark.Reach, q.guard.readable)
+	}
+	for _, letter := range q.unpacked() {
+		position = min(position, letter.After)
+	}
+	return position
+}
+
 // Captured returns the captured tables, or nil if they were never recorded.
 func (q *Queue) Captured() *Captured {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.captured
+	return q.record.Captured
 }
 
 // SetCaptured durably records that just these tables are captured. Those that are new count as
@@ -190,13 +181,5 @@ func (q *Queue) SetCaptured(tables []event.TableName, since event.Position) erro
 	if captured.equal(old) {
 		return nil
 	}
-	if _, err := q.save(func(saved *savedCursors) { saved.Captured = captured }); err != nil {
-		return err
-	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.captured = captured
-	q.revision++
-	q.announce()
-	return nil
+	return q.revise(func(r *Record) { r.Captured = captured })
 }

@@ -20,10 +20,11 @@ const (
 	reserveSize = 2 * workingRoom
 )
 
-// disk watches the free space under a queue's directory.
+// disk is a queue's directory: its free space, and the keys of its files.
 type disk struct {
 	dir  string
 	free func(dir string) (int64, error)
+	keys keyring
 }
 
 func freeSpace(dir string) (int64, error) {
@@ -55,6 +56,15 @@ func (d disk) makeRoom() error {
 		return err
 	}
 	return os.RemoveAll(d.reserve())
+}
+
+// needFree fails unless so many bytes can be written above the floor.
+func (d disk) needFree(bytes int64) error {
+	free, err := d.free(d.dir)
+	if err != nil || free-bytes >= freeFloor {
+		return err
+	}
+	return fmt.Errorf("the disk of %s has %s free: free at least %s more; nothing is lost", d.dir, size(free), size(freeFloor+bytes-free))
 }
 
 // needRoom fails unless Badger can safely recover or seal a segment.

@@ -12,7 +12,27 @@ var (
 	ErrTrimmed = errors.New("the queue no longer holds the events after that position")
 	// ErrClosed reports the use of a closed queue or reader.
 	ErrClosed = errors.New("the queue is closed")
+	// ErrNoLetter reports that a listener has not parked that transaction.
+	ErrNoLetter = errors.New("there is no such dead letter")
+	// ErrLettersFull reports that a transaction was not parked, because of a limit.
+	ErrLettersFull = errors.New("there is no room for more dead letters")
+	// ErrRecoveryPointLimit reports that a recovery point was not kept, because of a limit.
+	ErrRecoveryPointLimit = errors.New("the recovery point is past a limit")
 )
+
+// KeyError reports that a queue is encrypted with a key that was not given.
+type KeyError struct {
+	File string
+	// HasKey is set if other keys were.
+	HasKey bool
+}
+
+func (e *KeyError) Error() string {
+	if e.HasKey {
+		return fmt.Sprintf("wrong key: the queue (%s) is encrypted with another: start with that key, or to change the key, start once with both, as in SQLSYNC_KEY=NEW,OLD; nothing is lost", e.File)
+	}
+	return fmt.Sprintf("no key: the queue (%s) is encrypted: give its key as SQLSYNC_KEY or with --key-file, also to turn encryption off; nothing is lost", e.File)
+}
 
 // DamagedError reports that a part of the queue is missing, or is not what was written.
 type DamagedError struct {

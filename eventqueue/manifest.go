@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dgraph-io/badger/v4"
 )
@@ -17,22 +18,25 @@ const manifestFile = "segments"
 type manifest struct {
 	Segments []listedSegment
 	// Head holds unless the last segment is unsealed, and has a later one.
-	Head commit
+	Head      commit
+	TrimmedAt time.Time
 }
 
 type listedSegment struct {
-	ID       uint64
-	Start    mark
-	Sealed   bool
-	Bytes    int64
-	Checksum uint32
+	ID        uint64
+	Start     mark
+	Sealed    bool
+	Bytes     int64
+	Checksum  uint32
+	Label     []byte // of its box
+	WrittenAt time.Time
 }
 
 // setSegments saves and adopts a row of segments. The caller holds writeMu.
 func (q *Queue) setSegments(segments []*segment) error {
-	m := manifest{Head: q.head}
+	m := manifest{Head: q.head, TrimmedAt: q.trimmedAt}
 	for _, s := range segments {
-		m.Segments = append(m.Segments, listedSegment{s.id, s.start, s.sealed, s.bytes.Load(), s.checksum})
+		m.Segments = append(m.Segments, listedSegment{s.id, s.start, s.sealed, s.bytes.Load(), s.checksum, s.box.label, s.writtenAt})
 	}
 	if err := saveFile(q.disk, manifestFile, m); err != nil {
 		return err
@@ -68,21 +72,27 @@ func (q *Queue) load() error {
 	if err != nil {
 		return err
 	}
-	q.head = m.Head
+	q.head, q.trimmedAt = m.Head, m.TrimmedAt
 	for _, listed := range m.Segments {
 		s := q.segmentAt(listed.ID, listed.Start)
-		s.sealed, s.checksum = listed.Sealed, listed.Checksum
+		s.sealed, s.checksum, s.writtenAt = listed.Sealed, listed.Checksum, listed.WrittenAt
+		if s.box, err = q.disk.keys.box(listed.Label, s.dir); err != nil {
+			return err
+		}
 		s.bytes.Store(listed.Bytes)
 		if !unlisted[s.dir] {
 			return &DamagedError{s.dir, errors.New("the segment is missing")}
 		}
 		delete(unlisted, s.dir)
-		q.segments, q.nextSegment = append(q.segments, s), s.id+1
+		q.segments, q.nextSegment = append(q.segments, s), max(q.nextSegment, s.id+1)
 		if !s.sealed {
-			q.active = s
+			q.active, s.writtenAt = s, time.Now()
 		}
 	}
-	written, err := q.loadCursors()
+	written, err := q.loadRecord()
+	if err == nil {
+		err = q.loadParcels()
+	}
 	if err != nil {
 		return err
 	}
@@ -97,6 +107,9 @@ func (q *Queue) load() error {
 	if err := q.sealAtHead(); err != nil {
 		return err
 	}
+	if err := q.rekey(); err != nil {
+		return err
+	}
 	return q.disk.keepReserve()
 }
 
@@ -105,7 +118,7 @@ func (q *Queue) create() error {
 	if saved, err := loadFile[savedCursors](q.disk, cursorsFile); err == nil && (saved.Blocks > 0 || len(saved.Cursors) > 0) {
 		return &DamagedError{filepath.Join(q.dir, manifestFile), os.ErrNotExist}
 	}
-	if err := saveFile(q.disk, cursorsFile, savedCursors{}); err != nil {
+	if err := errors.Join(saveFile(q.disk, cursorsFile, savedCursors{}), saveFile(q.disk, lettersFile, savedLetters{})); err != nil {
 		return err
 	}
 	return q.setSegments(nil)
@@ -175,23 +188,34 @@ func (q *Queue) startSegment() error {
 	if err := q.sealActive(); err != nil {
 		return err
 	}
-	s := q.segmentAt(q.nextSegment, q.tail)
-	q.nextSegment++
-	if err := makePrivateDir(s.dir); err != nil {
-		return err
-	}
-	err := s.open()
-	if err == nil {
-		err = s.syncNewFiles()
-	}
+	s, err := q.newSegment(q.tail)
 	if err != nil {
-		return errors.Join(err, s.remove())
+		return err
 	}
 	if err := q.setSegments(append(slices.Clip(q.segments), s)); err != nil {
 		return errors.Join(err, s.retire(ErrTrimmed)) // it may be listed; if not, Open removes it
 	}
 	q.active = s
 	return nil
+}
+
+// newSegment makes one that is open, and not yet listed. The caller holds writeMu.
+func (q *Queue) newSegment(start mark) (s *segment, err error) {
+	s = q.segmentAt(q.nextSegment, start)
+	q.nextSegment++
+	if s.box, err = q.disk.keys.newBox(); err != nil {
+		return nil, err
+	}
+	if err := makePrivateDir(s.dir); err != nil {
+		return nil, err
+	}
+	if err = s.open(); err == nil {
+		err = s.syncNewFiles()
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.remove())
+	}
+	return s, nil
 }
 
 func removeSegments(segments []*segment) (err error) {

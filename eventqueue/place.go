@@ -2,6 +2,7 @@ package eventqueue
 
 import (
 	"errors"
+	"time"
 
 	"github.com/sqlsync-io/sqlsync/event"
 )
@@ -42,20 +43,29 @@ func (q *Queue) End() Place {
 }
 
 // Delivered returns the last place that every cursor has passed, and the queue can be read from.
-// Without a cursor, that is the first place.
+// Without a cursor or subscribers, that is the first place.
 func (q *Queue) Delivered() (Place, error) {
 	q.mu.Lock()
-	var passed event.Position
-	if len(q.cursors) > 0 {
-		passed = lowest(q.cursors)
-	}
+	passed := q.passed()
 	q.mu.Unlock()
 	return q.PlaceAt(passed)
 }
 
+// Progress returns Record, Delivered and Revision so that they agree: the record knows of every
+// copy and dead letter that delivery relies on, and of no later rewind.
+func (q *Queue) Progress() (record Record, delivered Place, revision uint64, err error) {
+	for {
+		revision = q.Revision()
+		delivered, err = q.Delivered()
+		if record = q.Record(); err != nil || revision == q.Revision() {
+			return record, delivered, revision, err
+		}
+	}
+}
+
 // PlaceAt returns the last place at or before the position, or if that is trimmed, the first.
 func (q *Queue) PlaceAt(position event.Position) (Place, error) {
-	r := &Reader{queue: q, after: position}
+	r := &Reader{queue: q, spot: spot{after: position}}
 	defer r.Close()
 	for {
 		q.mu.Lock()
@@ -101,12 +111,16 @@ func (q *Queue) StartAt(place Place) error {
 		return errors.New("only a new queue can be given its start")
 	}
 	head := commit{place.mark(), place.State}
-	if err := saveFile(q.disk, manifestFile, manifest{Head: head}); err != nil {
+	var trimmedAt time.Time
+	if place.Position > 0 {
+		trimmedAt = time.Now()
+	}
+	if err := saveFile(q.disk, manifestFile, manifest{Head: head, TrimmedAt: trimmedAt}); err != nil {
 		return err
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.head, q.tail = head, head.Mark
+	q.head, q.tail, q.trimmedAt = head, head.Mark, trimmedAt
 	q.announce()
 	return nil
 }

@@ -2,7 +2,8 @@
 //
 // A queue is a directory. Its blocks are numbered, and lie in a row of segments, each one Badger
 // database that is written once, sealed, and removed whole when all cursors have passed it. The
-// file "segments" lists them; the file "cursors" holds the cursors, the captured tables and the epoch.
+// file "segments" lists them; the file "cursors" holds the cursors, the captured tables, the
+// recovery points and the epoch; "letters" lists the dead letters, whose events lie in "parked".
 package eventqueue
 
 import (
@@ -34,7 +35,16 @@ type Options struct {
 	MaxDisk int64
 	// MaxMemory is the size of the newest blocks that are kept in memory; zero is 16 MiB.
 	MaxMemory int64
-	Log       *slog.Logger
+	// Retention is how long after its arrival a delivered block is kept at least, if there is room.
+	Retention time.Duration
+	// Subscribers is set if there are readers without a cursor. A queue that has no cursor then
+	// counts as delivered; otherwise it keeps everything.
+	Subscribers bool
+	// Keys decrypt the queue. With Encrypt, the first also encrypts it. Open rewrites what is
+	// stored in another way.
+	Keys    [][]byte
+	Encrypt bool
+	Log     *slog.Logger
 }
 
 // Head is the end of what can be read, all of which is synced to disk.
@@ -48,7 +58,8 @@ type Head struct {
 
 // Stats describes a queue's use of the disk.
 type Stats struct {
-	DiskBytes int64
+	// DiskBytes includes LetterBytes, which is the size of the parked transactions.
+	DiskBytes, LetterBytes int64
 	// Paused is the cause and the remedy while Append waits for room, and otherwise empty.
 	Paused string
 }
@@ -86,10 +97,11 @@ type Queue struct {
 	close       func() error
 
 	// Locks are taken in this order. Only mu is never held while waiting for the disk.
-	tidyMu  sync.Mutex
-	saveMu  sync.Mutex // orders the writes of the cursors file
-	writeMu sync.Mutex // orders appends, and changes to the row of segments
-	mu      sync.Mutex
+	parcelMu sync.Mutex // held to add or remove a parcel
+	tidyMu   sync.Mutex
+	saveMu   sync.Mutex // orders the writes of the cursors file
+	writeMu  sync.Mutex // orders appends, and changes to the row of segments
+	mu       sync.Mutex
 
 	// Under writeMu.
 	active      *segment // the last segment, until it is sealed
@@ -98,15 +110,21 @@ type Queue struct {
 	tailBytes   int64 // between head and tail
 
 	// Changed under both writeMu and mu.
-	segments []*segment
-	head     commit
-	closed   bool
+	segments  []*segment
+	head      commit
+	trimmedAt time.Time // when the newest block that is gone had arrived, at the latest
+	closed    bool
 
 	// Under mu.
 	recent        recentBlocks
-	cursors       map[string]Cursor
+	opened        []*segment // those that were last read, the latest at the end
+	record        Record
 	cursorsMoved  bool // since they were saved
-	captured      *Captured
+	pointChanges  []*pointChange
+	pointsSavedAt time.Time
+	parcels       map[event.Position]Parcel
+	parcelBytes   int64
+	guard         guard
 	revision      uint64
 	epoch         uint64
 	found         foundPlace
@@ -123,8 +141,11 @@ func open(dir string, options Options, free func(dir string) (int64, error)) (*Q
 	options.MaxMemory = cmp.Or(options.MaxMemory, defaultMaxMemory)
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	q := &Queue{
-		dir: dir, options: options, segmentSize: maxSegmentSize, disk: disk{dir, free},
-		lock: flock.New(filepath.Join(dir, "lock")), closing: make(chan struct{}),
+		dir: dir, options: options, segmentSize: maxSegmentSize, disk: disk{dir, free, keyring{options.Keys, options.Encrypt}},
+		lock: flock.New(filepath.Join(dir, "lock")), closing: make(chan struct{}), guard: guard{readable: unlimited, safe: unlimited},
+	}
+	if options.Encrypt && len(options.Keys) == 0 {
+		return nil, errors.New("the queue cannot be encrypted without a key: make one with sqlsync keygen, and give it as SQLSYNC_KEY or with --key-file")
 	}
 	if options.MaxDisk > 0 {
 		q.segmentSize = min(max(options.MaxDisk/8, minSegmentSize), maxSegmentSize)
@@ -160,6 +181,8 @@ func (q *Queue) shutDown() error {
 	q.tidier.Wait()
 	err := q.tidy()
 
+	q.parcelMu.Lock()
+	defer q.parcelMu.Unlock()
 	q.tidyMu.Lock()
 	defer q.tidyMu.Unlock()
 	q.saveMu.Lock()
@@ -200,19 +223,22 @@ func (q *Queue) start() mark {
 	return q.segments[0].start
 }
 
+// KeepsDelivered reports whether delivered blocks are still of use.
+func (q *Queue) KeepsDelivered() bool { return q.options.Retention > 0 || q.options.Subscribers }
+
 // Stats returns the queue's use of the disk.
 func (q *Queue) Stats() Stats {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	stats := Stats{Paused: q.paused}
+	stats := Stats{DiskBytes: q.parcelBytes, LetterBytes: q.parcelBytes, Paused: q.paused}
 	for _, s := range q.segments {
 		stats.DiskBytes += s.bytes.Load()
 	}
 	return stats
 }
 
-// Changed returns a channel that is closed when the head or the captured tables next change, or
-// the queue closes. Take it before looking at what it announces.
+// Changed returns a channel that is closed at the next change of the head, of Revision, or of
+// what is readable or safe, or when the queue closes. Take it before looking at what it announces.
 func (q *Queue) Changed() <-chan struct{} {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -3,31 +3,53 @@ package eventqueue
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sort"
 
 	"github.com/sqlsync-io/sqlsync/event"
 )
 
+// maxOpened bounds the segments that are open for reading, since each maps its files into memory.
+const maxOpened = 16
+
 // Reader reads a queue's blocks in order, on one goroutine. It does not hold back trimming: a
 // cursor does.
 type Reader struct {
-	queue   *Queue
-	after   event.Position // blocks that reach no further are passed over
-	next    mark
-	segment *segment // the one that it last read from disk
-	closed  bool
+	queue *Queue
+	spot
+	previous spot // before the last block that Next returned
+	ungated  bool
+	held     *placedBlock // the last block from disk, which other readers may share meanwhile
+	segment  *segment     // the one that it last read from disk
+	closed   bool
+}
+
+// spot is where a Reader stands.
+type spot struct {
+	after event.Position // blocks that reach no further are passed over
+	next  mark
 }
 
 // Read starts at the first block that holds any part of a transaction past the position, or
 // advances past it. That block may hold earlier events too. The position may lie beyond the
 // head; if it lies before Oldest, the error is ErrTrimmed.
 func (q *Queue) Read(after event.Position) (*Reader, error) {
-	r := &Reader{queue: q, after: after}
+	r := &Reader{queue: q, spot: spot{after: after}}
 	if err := r.seek(); err != nil {
 		r.Close()
 		return nil, err
 	}
+	r.previous = r.spot
 	return r, nil
+}
+
+// ReadAll is Read, but goes up to the head even where Readable is short of it.
+func (q *Queue) ReadAll(after event.Position) (*Reader, error) {
+	r, err := q.Read(after)
+	if err == nil {
+		r.ungated = true
+	}
+	return r, err
 }
 
 // seek finds the first block that reaches past r.after.
@@ -48,19 +70,28 @@ func (r *Reader) seek() error {
 	if place < len(segments) {
 		high = min(high, segments[place].start.Blocks)
 	}
+	_, found, err := r.search(low, high, func(e entry) bool { return e.reach > r.after })
+	if found != nil {
+		r.next = found.before
+	}
+	return err
+}
+
+// search returns the first block of a range whose entry is far enough, or else the range's end and nil.
+func (r *Reader) search(low, high uint64, far func(entry) bool) (number uint64, found *entry, err error) {
 	for low < high {
 		middle := low + (high-low)/2
 		e, err := r.entry(middle)
 		switch {
 		case err != nil:
-			return err
-		case e.reach > r.after:
-			r.next, high = e.before, middle
+			return 0, nil, err
+		case far(e):
+			found, high = &e, middle
 		default:
 			low = middle + 1
 		}
 	}
-	return nil
+	return high, found, nil
 }
 
 func (r *Reader) entry(number uint64) (entry, error) {
@@ -95,9 +126,33 @@ func (r *Reader) locate(number uint64) (recent placedBlock, s *segment, err erro
 	default:
 		s = q.segments[sort.Search(len(q.segments), func(i int) bool { return q.segments[i].start.Blocks > number })-1]
 	}
+	evicted := q.noteOpened(s)
 	q.mu.Unlock()
+	q.release(evicted)
 	r.moveTo(s)
 	return recent, s, err
+}
+
+// noteOpened returns the segment, if any, that must close for this one. The caller holds mu.
+func (q *Queue) noteOpened(s *segment) (evicted *segment) {
+	if s == nil {
+		return nil
+	}
+	q.opened = append(slices.DeleteFunc(q.opened, func(other *segment) bool { return other == s }), s)
+	if len(q.opened) > maxOpened {
+		evicted = q.opened[0]
+		q.opened = slices.Delete(q.opened, 0, 1)
+	}
+	return evicted
+}
+
+func (q *Queue) release(s *segment) {
+	if s == nil {
+		return
+	}
+	if err := s.release(); err != nil {
+		q.options.Log.Warn("a segment of the queue did not close", "error", err)
+	}
 }
 
 func (r *Reader) moveTo(s *segment) {
@@ -108,21 +163,42 @@ func (r *Reader) moveTo(s *segment) {
 		s.readers.Add(1)
 	}
 	if r.segment != nil && r.segment.readers.Add(-1) == 0 {
-		if err := r.segment.release(); err != nil {
-			r.queue.options.Log.Warn("a segment of the queue did not close", "error", err)
-		}
+		r.queue.release(r.segment)
 	}
 	r.segment = s
 }
+
+func (r *Reader) block(at mark) (event.Block, error) {
+	recent, s, err := r.locate(at.Blocks)
+	if r.held = nil; s == nil {
+		return recent.block, err
+	}
+	if r.held, err = s.block(at); err != nil {
+		return nil, err
+	}
+	return r.held.block, nil
+}
+
+// Mark names the next block of a Reader, also within a transaction.
+type Mark struct{ next mark }
+
+// Mark returns where the reader stands.
+func (r *Reader) Mark() Mark { return Mark{r.next} }
+
+// Seek goes to a Mark of any reader of the queue. If its block is gone, Next fails with ErrTrimmed.
+func (r *Reader) Seek(to Mark) {
+	r.spot = spot{next: to.next}
+	r.previous = r.spot
+}
+
+// Back makes Next return its last block again. So a reader that must wait need not hold on to it.
+func (r *Reader) Back() { r.spot, r.held = r.previous, nil }
 
 // Next returns the next block, or false at the head. It does not wait: Queue.Changed tells when
 // to call again. The block stays valid for ever, and must not be changed.
 func (r *Reader) Next() (block event.Block, ok bool, err error) {
 	for {
-		recent, s, err := r.locate(r.next.Blocks)
-		if block = recent.block; s != nil {
-			block, err = s.block(r.next)
-		}
+		block, err := r.block(r.next)
 		if errors.Is(err, ErrTrimmed) {
 			// That does no harm if the blocks that are gone were to be passed over.
 			if err = r.seek(); err == nil {
@@ -135,9 +211,13 @@ func (r *Reader) Next() (block event.Block, ok bool, err error) {
 		if err != nil {
 			return nil, false, err
 		}
+		if !r.ungated && block.Reach() > r.queue.Readable() {
+			return nil, false, nil
+		}
+		before := r.spot
 		r.next = r.next.past(block)
 		if block.Reach() > r.after {
-			r.after = max(r.after, block.Through())
+			r.previous, r.after = before, max(r.after, block.Through())
 			return block, true, nil
 		}
 	}
@@ -162,6 +242,6 @@ func (r *Reader) EventsRead() uint64 { return r.next.Events }
 
 // Close frees what the reader holds.
 func (r *Reader) Close() {
-	r.closed = true
+	r.closed, r.held = true, nil
 	r.moveTo(nil)
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
+	"weak"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
@@ -24,19 +26,23 @@ type segment struct {
 	id    uint64
 	dir   string
 	start mark
+	box   box
 	bytes atomic.Int64
 	fault faultLog
 	// readers counts those that are in the segment; the last to leave releases it.
 	readers atomic.Int32
 
 	// Under the queue's writeMu.
-	files    []string // those whose names are known to be durable
-	checksum uint32   // set by seal
+	files     []string // those whose names are known to be durable
+	checksum  uint32   // set by seal
+	writtenAt time.Time
 
 	mu     sync.Mutex // held to read, open or close db
 	db     *badger.DB
 	sealed bool
 	gone   error // why it cannot be read any more
+	// shared lets readers that are close together have one copy of a block, and keeps none alive.
+	shared [32]weak.Pointer[placedBlock]
 }
 
 func (q *Queue) segmentAt(id uint64, start mark) *segment {

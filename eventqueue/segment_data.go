@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"weak"
 
 	"github.com/dgraph-io/badger/v4"
 
@@ -91,6 +92,7 @@ type segmentWriter struct {
 }
 
 func (w *segmentWriter) set(key, value []byte) {
+	value = w.box.seal(value, key)
 	err := badger.ErrTxnTooBig
 	if w.size < maxWriteSize {
 		err = w.txn.Set(key, value)
@@ -130,7 +132,7 @@ func (s *segment) view(read func(txn *badger.Txn) error) error {
 	return nil
 }
 
-func appendValue(to []byte, txn *badger.Txn, key []byte) ([]byte, error) {
+func (s *segment) appendValue(to []byte, txn *badger.Txn, key []byte) ([]byte, error) {
 	item, err := txn.Get(key)
 	if err != nil {
 		return to, err
@@ -139,14 +141,14 @@ func appendValue(to []byte, txn *badger.Txn, key []byte) ([]byte, error) {
 		if len(value) == 0 { // how Badger answers when it cannot read a value
 			return errors.New("a value cannot be read, or does not match its checksum")
 		}
-		to = append(to, value...)
-		return nil
+		to, err = s.box.open(to, value, key)
+		return err
 	})
 	return to, err
 }
 
-func readEntry(txn *badger.Txn, number uint64) (entry, error) {
-	data, err := appendValue(nil, txn, partKey(number, 0))
+func (s *segment) readEntry(txn *badger.Txn, number uint64) (entry, error) {
+	data, err := s.appendValue(nil, txn, partKey(number, 0))
 	if err != nil {
 		return entry{}, fmt.Errorf("block %d: %w", number, err)
 	}
@@ -159,16 +161,21 @@ func readEntry(txn *badger.Txn, number uint64) (entry, error) {
 
 func (s *segment) entry(number uint64) (e entry, err error) {
 	err = s.view(func(txn *badger.Txn) (err error) {
-		e, err = readEntry(txn, number)
+		e, err = s.readEntry(txn, number)
 		return err
 	})
 	return e, err
 }
 
-// block returns the block that follows the mark.
-func (s *segment) block(at mark) (b event.Block, err error) {
+// block returns the block that follows the mark, without the state.
+func (s *segment) block(at mark) (read *placedBlock, err error) {
 	err = s.view(func(txn *badger.Txn) error {
-		e, err := readEntry(txn, at.Blocks)
+		shared := &s.shared[at.Blocks%uint64(len(s.shared))]
+		if read = shared.Value(); read != nil && read.before == at {
+			return nil
+		}
+		var b event.Block
+		e, err := s.readEntry(txn, at.Blocks)
 		if err != nil {
 			return err
 		}
@@ -176,7 +183,7 @@ func (s *segment) block(at mark) (b event.Block, err error) {
 			b = make(event.Block, 0, e.size)
 		}
 		for part := 1; len(b) < e.size && err == nil; part++ {
-			b, err = appendValue(b, txn, partKey(at.Blocks, part))
+			b, err = s.appendValue(b, txn, partKey(at.Blocks, part))
 		}
 		if err == nil {
 			err = b.Check()
@@ -187,15 +194,18 @@ func (s *segment) block(at mark) (b event.Block, err error) {
 		if err != nil {
 			return fmt.Errorf("block %d: %w", at.Blocks, err)
 		}
+		if read = (&placedBlock{before: at, block: b}); s.readers.Load() > 1 {
+			*shared = weak.Make(read)
+		}
 		return nil
 	})
-	return b, err
+	return read, err
 }
 
 // head returns the head that was last written to the segment, or else the given one.
 func (s *segment) head(head commit) (commit, error) {
 	err := s.view(func(txn *badger.Txn) error {
-		data, err := appendValue(nil, txn, headKey)
+		data, err := s.appendValue(nil, txn, headKey)
 		switch {
 		case errors.Is(err, badger.ErrKeyNotFound):
 			return nil

@@ -40,13 +40,17 @@ type Lease struct {
 	KeyID   string `json:"key_id"`
 	// Started is set once capture has run. Until then Delivered, State and Record mean nothing.
 	Started bool `json:"started"`
-	// Released is the most that the source may have been told to forget.
+	// Released is the most that the source may have been told to forget or, where only the queue
+	// counts positions, that anybody may have read. Chain then tells which blocks lead there.
 	Released event.Position `json:"released"`
+	Chain    uint64         `json:"chain,omitempty"`
 	// Mirrored is how far Standby has acknowledged.
 	Mirrored event.Position `json:"mirrored"`
 	// Delivered has been passed by every listener, and State is the connector's there.
 	Delivered event.Position `json:"delivered"`
 	State     []byte         `json:"state"`
+	// Rewinds counts those that Delivered allows for.
+	Rewinds uint64 `json:"rewinds,omitempty"`
 	// Record is the arbiter's name for the cursors and captured tables that go with this lease.
 	Record string `json:"record"`
 }
@@ -89,6 +93,10 @@ type Progress struct {
 	// Delivered has been passed by every listener, and State is the connector's there.
 	Delivered event.Position
 	State     []byte
+	// Rewinds counts the times that a listener was sent back, which alone lowers Delivered.
+	Rewinds uint64
+	// Shown is what may be read next, where only the queue counts positions.
+	Shown event.Position
 }
 
 // Safe is how far the source may forget: all up to there is on two disks, or needs none.
@@ -97,9 +105,9 @@ func (p Progress) Safe() event.Position { return max(min(p.Head, p.Mirrored), p.
 // Advance returns the lease that must be in the arbiter before p.Safe() is released. So a release
 // that arrives late, from a holder that slept, is one that its successor has allowed for.
 func Advance(l Lease, p Progress) Lease {
-	if p.Delivered > l.Delivered || !l.Started {
-		l.Delivered, l.State = p.Delivered, p.State
+	if p.Delivered > l.Delivered || p.Rewinds != l.Rewinds || !l.Started {
+		l.Delivered, l.State, l.Rewinds = p.Delivered, p.State, p.Rewinds
 	}
-	l.Started, l.Released, l.Mirrored = true, max(l.Released, p.Safe()), p.Mirrored
+	l.Started, l.Released, l.Mirrored = true, max(l.Released, p.Safe(), p.Shown), p.Mirrored
 	return l
 }

@@ -26,6 +26,9 @@ type Disk struct {
 	// Started is set if there is a queue, and Complete if it holds all from its cursors to Head.
 	Started, Complete bool
 	Head              event.Position
+	// Parked is set if it may hold the second copy of a dead letter. LacksParked is set if it lacks
+	// one that the source may have forgotten.
+	Parked, LacksParked bool
 	// Epoch is the highest that this member has heard of, also from a target.
 	Epoch uint64
 }
@@ -97,6 +100,8 @@ func Decide(v View) Decision {
 		return Decision{Obstacle: OtherKey}
 	case l.Exists() && v.Disk.Started && v.Disk.Stream != l.Stream:
 		return Decision{Obstacle: OtherStream}
+	case v.Disk.LacksParked:
+		return Decision{Obstacle: Gap}
 	case v.Disk.Started && v.Disk.Complete && v.Disk.Head >= l.Released:
 		return Decision{Origin: OwnQueue, Wait: v.wait()}
 	case l.Started && l.Delivered >= l.Released:
@@ -171,5 +176,5 @@ func Admits(l Lease, self, sender string, epoch uint64) bool {
 func MayDiscard(v View) bool {
 	l := v.Lease
 	spare := l.Started && v.Remaining > 0 && l.Holder.Name != v.Self.Name && l.Standby != v.Self.Name
-	return spare && v.Disk.Started && !Decide(v).Obstacle.Bars() && max(l.Delivered, l.Mirrored) >= v.Disk.Head
+	return spare && v.Disk.Started && !Decide(v).Obstacle.Bars() && max(l.Delivered, l.Mirrored) >= v.Disk.Head && (!v.Disk.Parked || l.Mirrored > 0)
 }

@@ -223,6 +223,28 @@ func (g *Gossip) SetGroup(name string, state GroupState) {
 		return
 	}
 	g.self.said.Groups[name] = state
+	g.revise()
+}
+
+// RemoveGroup announces that this node no longer knows a group.
+func (g *Gossip) RemoveGroup(name string) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	delete(g.self.said.Groups, name)
+	g.revise()
+}
+
+// SetProfile announces a change of this node's configuration.
+func (g *Gossip) SetProfile(profile Profile) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	profile.ServerGroups = slices.Clone(profile.ServerGroups)
+	g.self.said.Profile = profile
+	g.revise()
+}
+
+// revise has the others fetch what this node now says. The caller holds mu.
+func (g *Gossip) revise() {
 	g.self.revision++
 	g.self.said.Revision = g.self.revision
 	g.announce()

@@ -82,7 +82,7 @@ func logs(t *testing.T, log *testlog.Log, text string) {
 func TestMembersLearnWhatEachSaysOfAnyNumberOfGroups(t *testing.T) {
 	t.Parallel()
 	config := configure(t, "a")
-	config.Profile, config.Groups = Profile{true, []string{"SG1"}, "digest"}, map[string]GroupState{}
+	config.Profile, config.Groups = Profile{HostData: true, ServerGroups: []string{"SG1"}, HTTP: "http://a", Digest: "digest"}, map[string]GroupState{}
 	for i := range 2000 {
 		config.Groups[fmt.Sprint("group", i)] = GroupState{CanHost: true}
 	}

@@ -12,6 +12,8 @@ import (
 type Profile struct {
 	HostData     bool     `json:"host_data,omitempty"`
 	ServerGroups []string `json:"server_groups,omitempty"`
+	// HTTP is the URL at which clients reach the member, if they can.
+	HTTP string `json:"http,omitempty"`
 	// Digest stands for the definitions of the listener groups.
 	Digest string `json:"digest,omitempty"`
 }

@@ -52,8 +52,9 @@ type feed struct {
 	revision   uint64
 	sentSerial uint64
 	updatedAt  time.Time
-	// refill is for the first update.
+	// refill, and the parcels that the standby holds, are for the first update.
 	refill *eventqueue.Place
+	held   []event.Position
 }
 
 // negotiate finds where the standby goes on, and opens the reader there.
@@ -84,18 +85,27 @@ func (f *feed) negotiate() error {
 	if err != nil {
 		return err
 	}
-	from := g.End
-	if !own.SameHistory(from) || g.Oldest > delivered.Position || from.Position < delivered.Position {
-		from, f.refill = delivered, &delivered
+	from, wanted := g.End, delivered
+	if f.queue.KeepsDelivered() {
+		if wanted, err = f.queue.PlaceAt(0); err != nil {
+			return err
+		}
 	}
-	f.state = from.State
-	f.reader, err = f.queue.Read(from.Position)
+	if !own.SameHistory(from) || g.Oldest > delivered.Position || from.Position < wanted.Position {
+		from, f.refill = wanted, &wanted
+	}
+	f.state, f.held = from.State, g.Parcels
+	f.reader, err = f.queue.ReadAll(from.Position)
 	return err
 }
 
 func (f *feed) run(ctx context.Context) error {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
+	// Parcels may take long, and no write counts as sent meanwhile.
+	if err := f.update(); err != nil {
+		return err
+	}
 	for {
 		changed := f.queue.Changed()
 		writes, atHead, err := f.collect()
@@ -156,7 +166,7 @@ func (f *feed) collect() (writes []eventqueue.Write, atHead bool, err error) {
 	return writes, atHead, nil
 }
 
-// update sends the cursors and the captured tables if they are due.
+// update sends the record if it is due.
 func (f *feed) update() error {
 	f.mu.Lock()
 	serial := f.serial
@@ -165,13 +175,9 @@ func (f *feed) update() error {
 	if revision == f.revision && serial == f.sentSerial && time.Since(f.updatedAt) < updateInterval {
 		return nil
 	}
-	delivered, err := f.queue.Delivered()
+	record, delivered, revision, err := f.queue.Progress()
 	if err != nil {
 		return err
-	}
-	record := f.queue.Record()
-	for now := f.queue.Revision(); now != revision; now = f.queue.Revision() {
-		revision, record = now, f.queue.Record()
 	}
 	u := update{Refill: f.refill, Positions: map[string]event.Position{}, Delivered: delivered.Position, Serial: serial}
 	for name, cursor := range record.Cursors {
@@ -180,9 +186,17 @@ func (f *feed) update() error {
 	if first || revision != f.revision {
 		u.Shared = record.Shared()
 	}
+	if first {
+		u.Parcels = lackedParcels(f.queue, record, f.held)
+	}
 	f.refill, f.revision, f.sentSerial, f.updatedAt = nil, revision, serial, time.Now()
 	if err := send(f.wire, u); err != nil {
 		return f.lost(err)
+	}
+	for _, position := range u.Parcels {
+		if err := f.sendParcel(position); err != nil {
+			return err
+		}
 	}
 	return nil
 }

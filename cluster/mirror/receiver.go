@@ -67,7 +67,7 @@ func (r *Receiver) serve(ctx context.Context, stream io.ReadWriteCloser) error {
 		replaceAt: min(hello.Head, queue.Head().Position),
 		writes:    make(chan eventqueue.Write, windowWrites), progress: newSignal(),
 	}
-	if err := send(w, greeting{Epoch: hello.Epoch, Oldest: queue.Oldest(), End: queue.End()}); err != nil {
+	if err := send(w, greeting{Epoch: hello.Epoch, Oldest: queue.Oldest(), End: queue.End(), Parcels: queue.Parcels()}); err != nil {
 		return err
 	}
 	var running sync.WaitGroup
@@ -95,7 +95,7 @@ type intake struct {
 	mu        sync.Mutex
 	queue     *eventqueue.Queue
 	refilling bool // queue is a draft
-	begun     bool // the first update is adopted
+	begun     bool // the first update is adopted, with its parcels
 	record    eventqueue.Record
 	serial    uint64
 	written   tally
@@ -111,6 +111,9 @@ func (in *intake) read(ctx context.Context) error {
 			u, err := receive[update](in.wire)
 			if err == nil {
 				err = in.adopt(u)
+			}
+			if err == nil && first {
+				err = in.begin(u.Parcels)
 			}
 			if err != nil {
 				return err
@@ -155,13 +158,31 @@ func (in *intake) adopt(u update) (err error) {
 	if err := in.queue.Adopt(in.record); err != nil {
 		return err
 	}
-	if !in.begun {
-		err = in.finishRefill()
-	}
-	if !in.begun || u.Serial != in.serial {
+	if u.Serial != in.serial {
+		in.serial = u.Serial
 		in.progress.raise()
 	}
-	in.begun, in.serial = err == nil, u.Serial
+	return nil
+}
+
+// begin gets the dead letters' transactions, without which the queue is no second copy. No block
+// has come yet, so nothing else changes the intake.
+func (in *intake) begin(parcels []event.Position) error {
+	if in.refilling {
+		if err := in.queue.Inherit(in.store.current()); err != nil {
+			return err
+		}
+	}
+	for _, position := range parcels {
+		if err := in.receiveParcel(position); err != nil {
+			return err
+		}
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	defer in.progress.raise()
+	err := in.finishRefill()
+	in.begun = err == nil
 	return err
 }
 
@@ -230,7 +251,7 @@ func (in *intake) acknowledge(ctx context.Context) error {
 		in.mu.Lock()
 		a := ack{Written: in.written, Serial: in.serial, Paused: in.queue.Stats().Paused}
 		if end := in.queue.End(); in.begun && !in.refilling {
-			a.Holds = &end.Checkpoint
+			a.Holds = &end
 		}
 		in.mu.Unlock()
 		if err := send(in.wire, a); err != nil {

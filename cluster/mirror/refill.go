@@ -78,13 +78,16 @@ func (s *Store) promote(draft *eventqueue.Queue) error {
 	return nil
 }
 
-// replace makes the current queue an empty one. The caller holds mu.
+// replace makes the current queue one without blocks. The caller holds mu.
 func (s *Store) replace(at eventqueue.Place, record eventqueue.Record) error {
 	draft, err := s.draft(at)
 	if err != nil {
 		return err
 	}
-	if err := draft.Adopt(record); err != nil {
+	if err = draft.Adopt(record); err == nil {
+		err = draft.Inherit(s.queue)
+	}
+	if err != nil {
 		return errors.Join(err, s.discard(draft))
 	}
 	return s.promote(draft)

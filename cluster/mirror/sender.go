@@ -40,7 +40,9 @@ type Status struct {
 	Connected bool
 	// Acknowledged is the end of the standby's synced queue, which holds all that is undelivered
 	// up to there. It is zero while the standby is not connected, or is being refilled.
-	Acknowledged eventqueue.Checkpoint
+	Acknowledged eventqueue.Place
+	// Holds is set if Acknowledged counts, even at position zero.
+	Holds bool
 	// Redundant is set while the standby holds every undelivered block, but for those of the
 	// last second.
 	Redundant bool
@@ -131,7 +133,7 @@ func (s *Sender) Status() Status {
 	defer s.mu.Unlock()
 	b := &s.standby
 	return Status{
-		Connected: b.connected, Acknowledged: *cmp.Or(b.last.Holds, &eventqueue.Checkpoint{}),
+		Connected: b.connected, Acknowledged: *cmp.Or(b.last.Holds, &eventqueue.Place{}), Holds: b.last.Holds != nil,
 		Redundant: b.holds(head) || b.keepsUp && time.Since(b.goalSet) <= inFlight,
 		Problem:   s.problem, FailingFor: s.failingFor(), HigherEpoch: s.higherEpoch,
 	}

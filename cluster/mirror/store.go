@@ -43,6 +43,8 @@ type Holding struct {
 	// Complete is set if the queue holds all that lies between its cursors and its head.
 	Complete  bool
 	DiskBytes int64
+	// Parked is set if it holds dead letters.
+	Parked bool
 	// Sender names the node that is mirroring to the store, if one is.
 	Sender string
 }
@@ -83,11 +85,25 @@ func (s *Store) Holding() Holding {
 	defer s.mu.Unlock()
 	q := s.queue
 	h := Holding{Epoch: q.Epoch(), Head: q.End().Checkpoint, Complete: s.broken == nil && q.Complete(), DiskBytes: q.Stats().DiskBytes}
-	h.Started = h.Head.Position > 0 || q.Captured() != nil
+	h.Started, h.Parked = h.Head.Position > 0 || q.Captured() != nil, q.Stats().LetterBytes > 0
 	if s.session != nil {
 		h.Sender = s.session.offer.Sender
 	}
 	return h
+}
+
+// Inspect calls look with the queue, which a sender may be writing to. It must only read it.
+func (s *Store) Inspect(look func(*eventqueue.Queue)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	look(s.queue)
+}
+
+// current returns the queue, for the session that alone may replace it.
+func (s *Store) current() *eventqueue.Queue {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.queue
 }
 
 // alone runs change with mu held, after ending the session of a sender below the given epoch.
@@ -129,9 +145,10 @@ func (s *Store) Follow() {
 }
 
 // Restart is Take, but first replaces the queue, atomically, with an empty one at the checkpoint.
-// Cursors of the record that lie before the checkpoint move up to it.
+// Cursors of the record that lie before the checkpoint move up to it, and its dead letters stay.
 func (s *Store) Restart(at eventqueue.Checkpoint, record eventqueue.Record) (taken *eventqueue.Queue, err error) {
-	moved := eventqueue.Record{Cursors: map[string]eventqueue.Cursor{}, Captured: record.Captured}
+	moved := record
+	moved.Cursors = map[string]eventqueue.Cursor{}
 	for name, cursor := range record.Cursors {
 		cursor.Position = max(cursor.Position, at.Position)
 		moved.Cursors[name] = cursor

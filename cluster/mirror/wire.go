@@ -2,8 +2,9 @@
 //
 // The Sender offers a group, and the Receiver answers with the end of its queue. If the very same
 // blocks lead there in both queues, the standby goes on from it. Otherwise it is refilled beside
-// its old queue, from what every listener has passed. Then blocks and updates of the cursors
-// flow one way, and acknowledgements of what is synced the other.
+// its old queue, from what every listener has passed, or from the first block that is retained.
+// It is sent the parked transactions that it lacks. Then blocks and updates of the record flow one
+// way, and acknowledgements of what is synced the other.
 package mirror
 
 import (
@@ -62,12 +63,16 @@ type greeting struct {
 	Epoch   uint64
 	Oldest  event.Position
 	End     eventqueue.Place
+	// Parcels lists the parked transactions that it has.
+	Parcels []event.Position
 }
 
 // update is each later message of the sender, and its heartbeat.
 type update struct {
 	// Refill, in the first update only, is where a new queue starts.
 	Refill *eventqueue.Place `json:",omitempty"`
+	// Parcels, in the first update only, lists the parked transactions whose blocks follow it.
+	Parcels []event.Position `json:",omitempty"`
 	// Shared is in the first update, and then whenever it has changed.
 	Shared    json.RawMessage `json:",omitempty"`
 	Positions map[string]event.Position
@@ -81,7 +86,7 @@ type ack struct {
 	// Serial is that of the last update that is adopted.
 	Serial uint64
 	// Holds is nil during a refill, which a crash would lose.
-	Holds   *eventqueue.Checkpoint
+	Holds   *eventqueue.Place
 	Paused  string
 	Failure string // ends the session
 }
@@ -153,10 +158,15 @@ func (w wire) receiveWrite() (write eventqueue.Write, err error) {
 	if write.State, err = w.take(kindState, maxMessage); err != nil {
 		return write, err
 	}
-	if write.Block, err = w.take(kindBlock, maxBlock); err != nil || write.Block == nil {
-		return write, err
+	write.Block, err = w.receiveBlock()
+	return write, err
+}
+
+func (w wire) receiveBlock() (block event.Block, err error) {
+	if block, err = w.take(kindBlock, maxBlock); err != nil || block == nil {
+		return nil, err
 	}
-	return write, write.Block.Check()
+	return block, block.Check()
 }
 
 // signal wakes one goroutine, and never blocks.
