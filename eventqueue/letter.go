@@ -33,7 +33,7 @@ type Letter struct {
 }
 
 // ID names the letter among those of its listener.
-func (l Letter) ID() string { return fmt.Sprintf("%016x", uint64(l.Position)) }
+func (l Letter) ID() string { return fmt.Sprint(uint64(l.Position)) }
 
 // ParkedAt is when the transaction was first parked.
 func (l Letter) ParkedAt() time.Time { return time.UnixMilli(l.ParkedMillis) }

@@ -64,7 +64,7 @@ func (q *Queue) loadParcels() error {
 		return nil
 	}
 	for _, e := range entries {
-		position, malformed := strconv.ParseUint(e.Name(), 16, 64)
+		position, malformed := strconv.ParseUint(e.Name(), 10, 64)
 		if malformed != nil { // a draft
 			err = errors.Join(err, os.Remove(filepath.Join(dir, e.Name())))
 			continue
