@@ -1,9 +1,13 @@
-// Package sqlsync is the sqlsync command as a library, for binaries with listeners of their own:
+// Package sqlsync delivers a database's committed changes to listeners, from within a Go program.
+//
+// [Main] gives a binary with listeners of its own the whole command line:
 //
 //	func main() {
 //		listener.Register("audit", newAudit)
 //		sqlsync.Main()
 //	}
+//
+// [Open] runs a node inside a program that has a main of its own.
 package sqlsync
 
 import (

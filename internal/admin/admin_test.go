@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sqlsync-io/sqlsync/internal/config"
 	"github.com/sqlsync-io/sqlsync/internal/node"
 )
 
@@ -33,6 +34,10 @@ func (n *fakeNode) Execute(_ context.Context, c node.Command) (json.RawMessage, 
 	n.removed.Add(1)
 	return json.Marshal(fmt.Sprint(c))
 }
+func (*fakeNode) Reload(context.Context, node.ReloadOptions) ([]node.Reloaded, error) {
+	return nil, nil
+}
+func (*fakeNode) Serving(string, string)               {}
 func (*fakeNode) GuestRoutes() map[string]http.Handler { return nil }
 
 func TestGuards(t *testing.T) {
@@ -75,7 +80,7 @@ func TestGuards(t *testing.T) {
 
 func serve(t *testing.T, n Node) Client {
 	t.Helper()
-	server, err := Serve("127.0.0.1:0", "t", n, slog.New(slog.DiscardHandler))
+	server, err := Serve(config.Node{HTTP: "127.0.0.1:0", HTTPToken: "t"}, n, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/internal/config"
 	"github.com/sqlsync-io/sqlsync/internal/node"
 )
 
@@ -22,14 +24,28 @@ const (
 	replyGrace = 2 * time.Second
 )
 
-// direct follows no proxy setting and no redirect, so the token goes to the node alone.
-var direct = &http.Client{
-	Transport:     &http.Transport{},
-	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+// Client talks to the node at an address, HOST:PORT.
+type Client struct {
+	Addr, Token string
+	// TLS is nil for plain HTTP.
+	TLS *tls.Config
 }
 
-// Client talks to the node at an address, HOST:PORT.
-type Client struct{ Addr, Token string }
+// URL is that of the node's root.
+func (c Client) URL() string {
+	if c.TLS != nil {
+		return "https://" + c.Addr
+	}
+	return "http://" + c.Addr
+}
+
+// direct follows no proxy setting and no redirect, so the token goes to the node alone.
+func (c Client) direct() *http.Client {
+	return &http.Client{
+		Transport:     &http.Transport{TLSClientConfig: c.TLS, DisableKeepAlives: true},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
 
 // unavailableError means that no node answered, or that it is shutting down.
 type unavailableError struct{ error }
@@ -71,6 +87,15 @@ func (c Client) Wait(ctx context.Context, timeout time.Duration) error {
 	}
 }
 
+// Reload has the members apply their config files. A mistake in one is a *config.Error.
+func (c Client) Reload(ctx context.Context, o node.ReloadOptions) (reloaded []node.Reloaded, err error) {
+	a, err := c.command(ctx, node.ReloadTimeout+replyGrace, http.MethodPost, fmt.Sprintf("/v1/reload?local=%t&discard=%t", o.Local, o.Discard))
+	if err == nil && json.Unmarshal(a.Result, &reloaded) != nil {
+		err = c.stranger()
+	}
+	return reloaded, err
+}
+
 // Execute has a group's active node carry out a command, and returns its result, if it has one.
 func (c Client) Execute(ctx context.Context, command node.Command) (json.RawMessage, error) {
 	method, path, _ := strings.Cut(node.Routes()[command.Verb], " ")
@@ -99,15 +124,20 @@ func (c Client) command(ctx context.Context, timeout time.Duration, method, path
 func (c Client) call(ctx context.Context, timeout time.Duration, method, path string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, method, "http://"+c.Addr+path, nil)
+	request, err := http.NewRequestWithContext(ctx, method, c.URL()+path, nil)
 	if err != nil {
 		return nil, err
 	}
 	if c.Token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.Token)
 	}
-	response, err := direct.Do(request)
-	if err != nil {
+	response, err := c.direct().Do(request)
+	switch {
+	case errors.As(err, new(*tls.CertificateVerificationError)):
+		return nil, fmt.Errorf("the node at %s is not trusted (%w): pass its authority's certificate with --ca, and a host that its own names", c.Addr, errors.Unwrap(err))
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return nil, fmt.Errorf("the node at %s does not speak TLS: leave out https:// and --ca", c.Addr)
+	case err != nil:
 		return nil, c.unreachable(errors.Unwrap(err))
 	}
 	defer response.Body.Close()
@@ -119,8 +149,12 @@ func (c Client) call(ctx context.Context, timeout time.Duration, method, path st
 	switch {
 	case response.StatusCode == http.StatusOK:
 		return body, nil
+	case response.StatusCode == http.StatusBadRequest && strings.Contains(string(body), "HTTPS server"):
+		return nil, fmt.Errorf("the node at %s speaks TLS: pass --addr https://%[1]s", c.Addr)
 	case json.Unmarshal(body, &refusal) != nil || refusal.Error == "":
 		return nil, c.stranger()
+	case response.StatusCode == http.StatusUnprocessableEntity:
+		return nil, config.Place{}.Errorf("%s", refusal.Error)
 	case response.StatusCode == http.StatusServiceUnavailable:
 		return nil, unavailableError{errors.New(refusal.Error)}
 	}

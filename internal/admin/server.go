@@ -3,13 +3,16 @@ package admin
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
 
+	"github.com/sqlsync-io/sqlsync/internal/config"
 	"github.com/sqlsync-io/sqlsync/internal/node"
 )
 
@@ -27,6 +30,8 @@ type Node interface {
 	Ready() bool
 	Wait(ctx context.Context) error
 	Execute(ctx context.Context, c node.Command) (json.RawMessage, error)
+	Reload(ctx context.Context, o node.ReloadOptions) ([]node.Reloaded, error)
+	Serving(scheme, address string)
 	GuestRoutes() map[string]http.Handler
 }
 
@@ -37,21 +42,28 @@ type Server struct {
 	http *http.Server
 }
 
-// Serve listens on an address and serves until Close. With a token, every request but the health
-// checks must present it; without one, only requests to a loopback name are answered.
-func Serve(address, token string, n Node, log *slog.Logger) (*Server, error) {
-	socket, err := net.Listen("tcp", address)
+// Serve listens where the settings say, and serves until Close. With a token, every request but the
+// health checks must present it; without one, only requests to a loopback name are answered.
+func Serve(settings config.Node, n Node, log *slog.Logger) (*Server, error) {
+	socket, err := net.Listen("tcp", settings.HTTP)
 	if err != nil {
 		return nil, err
 	}
+	scheme := "http"
+	if settings.HTTPCert != "" {
+		own := &certificate{certFile: settings.HTTPCert, keyFile: settings.HTTPKey}
+		scheme, socket = "https", tls.NewListener(socket, &tls.Config{MinVersion: tls.VersionTLS12, GetCertificate: own.get})
+	}
+	n.Serving(scheme, socket.Addr().String())
 	s := &Server{Addr: socket.Addr().String(), http: &http.Server{
-		Handler:           routes(n, token),
+		Handler:           routes(n, settings.HTTPToken),
 		ReadHeaderTimeout: requestTimeout,
 		WriteTimeout:      requestTimeout,
 		IdleTimeout:       time.Minute,
 		MaxHeaderBytes:    16 << 10,
 		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}}
+	log.Info("serving the status", "http", strings.TrimPrefix(scheme+"://", "http://")+s.Addr)
 	go func() {
 		if err := s.http.Serve(socket); !errors.Is(err, http.ErrServerClosed) {
 			log.Error("the HTTP server has stopped", "error", err)
@@ -75,6 +87,7 @@ func routes(n Node, token string) http.Handler {
 	api.HandleFunc("GET /v1/status", func(w http.ResponseWriter, r *http.Request) { reply(w, http.StatusOK, n.Status(r.Context())) })
 	api.HandleFunc("GET /v1/members", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, n.Members()) })
 	api.HandleFunc("POST /v1/wait", func(w http.ResponseWriter, r *http.Request) { serveWait(w, r, n) })
+	api.HandleFunc("POST /v1/reload", func(w http.ResponseWriter, r *http.Request) { serveReload(w, r, n) })
 	for verb, route := range node.Routes() {
 		api.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) { serveCommand(w, r, n, verb) })
 	}
@@ -107,6 +120,22 @@ func serveCommand(w http.ResponseWriter, r *http.Request, n Node, verb node.Verb
 		return
 	}
 	reply(w, http.StatusOK, node.Answer{OK: true, Result: result})
+}
+
+func serveReload(w http.ResponseWriter, r *http.Request, n Node) {
+	ctx, cancel := allow(w, r, node.ReloadTimeout)
+	defer cancel()
+	query := r.URL.Query()
+	reloaded, err := n.Reload(ctx, node.ReloadOptions{Local: query.Get("local") == "true", Discard: query.Get("discard") == "true"})
+	switch {
+	case errors.As(err, new(*config.Error)):
+		refuse(w, http.StatusUnprocessableEntity, err.Error())
+	case err != nil:
+		refuse(w, http.StatusConflict, err.Error())
+	default:
+		result, _ := json.Marshal(reloaded) // only text
+		reply(w, http.StatusOK, node.Answer{OK: true, Result: result})
+	}
 }
 
 // allow gives a request the time, and the server more to answer in.

@@ -53,6 +53,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.runCommand(),
 		statusCommand(),
 		waitCommand(),
+		reloadCommand(),
 		listenerCommands(),
 		keygenCommand(), encryptPasswordCommand(),
 		membersCommand(),

@@ -16,7 +16,7 @@ import (
 
 func keygenCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "keygen", Short: "Print a new key for a cluster", Args: argumentCount(0, 0),
+		Use: "keygen", Short: "Print a new key, for a cluster or for encrypted passwords", Args: argumentCount(0, 0),
 		RunE: func(*cobra.Command, []string) error { return say("%s", crypto.GenerateKey().Reveal()) },
 	}
 }
@@ -40,7 +40,7 @@ func membersText(all node.Members) string {
 			m.Name, cmp.Or(m.Address, none), cmp.Or(strings.Join(m.ServerGroups, ","), none), yesOrNo(m.HostData), cmp.Or(strings.Join(roles, ", "), none), agreement,
 		})
 	}
-	return table(rows) + problemText("cluster", all.Problems...)
+	return table(rows) + problemText("problem", all.Problems...)
 }
 
 func handoverCommand() *cobra.Command {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/internal/config"
+	"github.com/sqlsync-io/sqlsync/internal/node"
 )
 
 // drainTimeout is below the 30 seconds after which service managers commonly kill a process.
@@ -42,6 +43,18 @@ func (a *app) onSignals() (ctx, drain context.Context, release func()) {
 		}
 	}()
 	return ctx, drain, abort
+}
+
+// reloadAt reloads this node alone at each signal, until ctx ends.
+func reloadAt(ctx context.Context, signals <-chan os.Signal, n *node.Node) {
+	for {
+		select {
+		case <-signals:
+			_, _ = n.Reload(ctx, node.ReloadOptions{Local: true}) // the outcome is in the log and the status
+		case <-ctx.Done():
+			return
+		}
+	}
 }
 
 // What the collector may let the heap grow to. Live data is bounded well below it.

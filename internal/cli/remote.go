@@ -3,7 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -14,24 +17,46 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/internal/admin"
 	"github.com/sqlsync-io/sqlsync/internal/config"
-	"github.com/sqlsync-io/sqlsync/internal/node"
 )
 
 // remote makes a command one that talks to a node.
 func remote(cmd *cobra.Command, run func(client admin.Client, args []string) error) *cobra.Command {
-	var client admin.Client
-	cmd.Flags().StringVar(&client.Addr, "addr", config.DefaultHTTP, "the node's `HOST:PORT`")
-	cmd.Flags().StringVar(&client.Token, "token", "", "the node's `TOKEN` (default $"+tokenVariable+")")
+	var address, token, authority string
+	cmd.Flags().StringVar(&address, "addr", config.DefaultHTTP, "the node's `HOST:PORT`, after https:// if it has a certificate")
+	cmd.Flags().StringVar(&token, "token", "", "the node's `TOKEN` (default $"+tokenVariable+")")
+	cmd.Flags().StringVar(&authority, "ca", "", "trust the certificates in this PEM `FILE`, in place of the system's; implies https://")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		host, port, err := net.SplitHostPort(client.Addr)
-		if err != nil || strings.ContainsAny(client.Addr, "/@?# ") {
-			return usageError(cmd, "--addr takes HOST:PORT, such as %s", config.DefaultHTTP)
+		bare, secure := strings.CutPrefix(address, "https://")
+		if !secure {
+			bare = strings.TrimPrefix(address, "http://")
 		}
-		client.Addr = net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port)
-		client.Token = cmp.Or(client.Token, os.Getenv(tokenVariable))
+		bare = strings.TrimSuffix(bare, "/")
+		host, port, err := net.SplitHostPort(bare)
+		if err != nil || strings.ContainsAny(bare, "/@?# ") {
+			return usageError(cmd, "--addr takes HOST:PORT or https://HOST:PORT, such as %s", config.DefaultHTTP)
+		}
+		client := admin.Client{Addr: net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port), Token: cmp.Or(token, os.Getenv(tokenVariable))}
+		if secure || authority != "" {
+			if client.TLS, err = trusting(authority); err != nil {
+				return usageError(cmd, "--ca: %v", err)
+			}
+		}
 		return run(client, args)
 	}
 	return cmd
+}
+
+// trusting takes a file of certificates, or "" for the system's.
+func trusting(file string) (*tls.Config, error) {
+	settings := &tls.Config{MinVersion: tls.VersionTLS12}
+	if file == "" {
+		return settings, nil
+	}
+	text, err := os.ReadFile(file)
+	if settings.RootCAs = x509.NewCertPool(); err == nil && !settings.RootCAs.AppendCertsFromPEM(text) {
+		err = errors.New("the file holds no certificate in PEM form")
+	}
+	return settings, err
 }
 
 func waitCommand() *cobra.Command {
@@ -62,33 +87,4 @@ func inquiry[T any](name, summary string, ask func(admin.Client, context.Context
 		_, err = fmt.Print(text(answer))
 		return err
 	})
-}
-
-func listenerCommands() *cobra.Command {
-	return commandGroup("listener", "Manage a running group's listeners",
-		listenerCommand(node.StartListener, "started", "Start a listener that is stopped or was given up, and its source"),
-		listenerCommand(node.StopListener, "stopped", "Stop a listener until it is started; its events keep queueing"),
-		listenerCommand(node.RemoveListener, "removed", "Discard what is queued for a listener that is no longer in the config"))
-}
-
-func listenerCommand(verb node.Verb, done, summary string) *cobra.Command {
-	cmd := &cobra.Command{Use: string(verb) + " GROUP/NAME", Short: summary, Args: argumentCount(1, 1)}
-	return remote(cmd, func(client admin.Client, args []string) error {
-		group, name, err := listenerArgument(cmd, args[0])
-		if err != nil {
-			return err
-		}
-		if _, err := client.Execute(cmd.Context(), node.Command{Verb: verb, Group: group, Listener: name}); err != nil {
-			return err
-		}
-		return say("%s %s/%s", done, group, name)
-	})
-}
-
-func listenerArgument(cmd *cobra.Command, argument string) (group, name string, err error) {
-	group, name, _ = strings.Cut(argument, "/")
-	if cmp.Or(config.CheckName(group), config.CheckName(name)) != nil {
-		return "", "", usageError(cmd, "name the listener as GROUP/NAME")
-	}
-	return group, name, nil
 }

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"sync"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -40,6 +42,7 @@ func (a *app) syncCommand() *cobra.Command {
 	flags.StringVar(&s.Node.HTTP, "http", "", "serve the status at `HOST:PORT`, or off (default "+config.DefaultHTTP+"; off with --once)")
 	flags.StringVar(&s.Node.HTTPToken, "token", "", "the `TOKEN` that HTTP requests must present (default $"+tokenVariable+")")
 	flags.StringVar(&s.Existing, "existing", "", "what to do with rows already on the target: `replace|keep` (default refuse)")
+	keyFileFlag(cmd, &s.KeyFile)
 	flags.BoolVar(&once, "once", false, onceUsage)
 	flags.BoolVar(&copyOnly, "copy-only", false, "copy the tables and exit, leaving nothing on the source")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
@@ -60,22 +63,19 @@ func (a *app) syncCommand() *cobra.Command {
 }
 
 func (a *app) runCommand() *cobra.Command {
-	var file, keyFile string
+	var file config.File
 	var once bool
 	cmd := &cobra.Command{Use: "run -c FILE", Short: "Run the groups of a config file", Args: argumentCount(0, 0)}
-	cmd.Flags().StringVarP(&file, "config", "c", "", "the config `FILE`")
-	cmd.Flags().StringVar(&keyFile, "key-file", "", "the `FILE` that holds the cluster's key (default cluster.key, or $SQLSYNC_KEY)")
+	cmd.Flags().StringVarP(&file.Path, "config", "c", "", "the config `FILE`")
+	keyFileFlag(cmd, &file.KeyFile)
 	cmd.Flags().BoolVar(&once, "once", false, onceUsage)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if file == "" {
+		if file.Path == "" {
 			return usageError(cmd, "name the config file with -c FILE")
 		}
-		cfg, err := config.Load(file)
+		cfg, err := file.Load()
 		if err != nil {
 			return err
-		}
-		if cfg.Cluster != nil {
-			cfg.Cluster.KeyFile = keyFile
 		}
 		if once {
 			cfg.Node.HTTP = config.HTTPOff
@@ -100,17 +100,22 @@ func (a *app) runNode(cfg *config.Config, mode node.Mode, optionalHTTP bool) (er
 	tuneCollector(cfg)
 	ctx, drain, release := a.onSignals()
 	defer release()
+	hangups := make(chan os.Signal, 1)
+	if mode == node.Follow && cfg.File.Path != "" {
+		signal.Notify(hangups, syscall.SIGHUP)
+		defer signal.Stop(hangups)
+	}
 	n, err := node.Open(drain, cfg, mode, a.log)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, n.Close()) }()
+	n.OnReload = tuneCollector
 
 	if cfg.Node.HTTP != config.HTTPOff {
-		server, failure := admin.Serve(cfg.Node.HTTP, cfg.Node.HTTPToken, n, a.log)
+		server, failure := admin.Serve(cfg.Node, n, a.log)
 		switch {
 		case failure == nil:
-			a.log.Info("serving the status", "http", server.Addr)
 			defer func() { err = errors.Join(err, server.Close()) }()
 		case optionalHTTP:
 			a.log.Warn("going on without HTTP, so status and wait will not reach this process: pass --http with a free address", "error", failure)
@@ -119,12 +124,13 @@ func (a *app) runNode(cfg *config.Config, mode node.Mode, optionalHTTP bool) (er
 		}
 	}
 
-	var progress sync.WaitGroup
+	var beside sync.WaitGroup
 	running, finished := context.WithCancel(ctx)
-	progress.Go(func() { a.showProgress(running, n.LocalStatus) })
+	beside.Go(func() { reloadAt(running, hangups, n) })
+	beside.Go(func() { a.showProgress(running, n.LocalStatus) })
 	err = n.Run(ctx, drain)
 	finished()
-	progress.Wait()
+	beside.Wait()
 	if err == nil && mode == node.Once {
 		a.log.Info("all that was committed before the start is delivered")
 	}

@@ -42,8 +42,8 @@ func yesOrNo(b bool) string {
 // statusText is a table of groups, a table of listeners, and a line for each problem.
 func statusText(status node.Status) string {
 	groups := [][]string{{"GROUP", "ACTIVE", "STANDBY", "REDUNDANT", "EPOCH", "SOURCE", "CONNECTION", "LOG KEPT", "QUEUE"}}
-	listeners := [][]string{{"LISTENER", "STATE", "CONNECTION", "QUEUED", "LAG", "CONFLICTS"}}
-	problems := problemText("cluster", status.Problems...)
+	listeners := [][]string{{"LISTENER", "STATE", "CONNECTION", "QUEUED", "LAG", "CONFLICTS", "DEAD LETTERS"}}
+	problems := problemText("problem", status.Problems...)
 	for _, g := range status.Groups {
 		queue := byteCount(g.Queue.DiskBytes)
 		if g.Queue.Paused {
@@ -60,8 +60,8 @@ func statusText(status node.Status) string {
 				state += " (" + copyText(l.Copy) + ")"
 			}
 			lag := time.Duration(l.LagSeconds * float64(time.Second)).Round(100 * time.Millisecond)
-			listeners = append(listeners, []string{name, state, string(l.Connection), fmt.Sprint(l.QueuedEvents), lag.String(), fmt.Sprint(l.Conflicts)})
-			problems += problemText(name, l.Error)
+			listeners = append(listeners, []string{name, state, string(l.Connection), fmt.Sprint(l.QueuedEvents), lag.String(), fmt.Sprint(l.Conflicts), fmt.Sprint(l.DeadLetters)})
+			problems += problemText(name, l.Error, l.Alert)
 		}
 	}
 	return table(groups) + "\n" + table(listeners) + problems

@@ -11,16 +11,16 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sqlsync-io/sqlsync/crypto"
 	"github.com/sqlsync-io/sqlsync/internal/config"
-	"github.com/sqlsync-io/sqlsync/internal/dialect"
 	"github.com/sqlsync-io/sqlsync/internal/node"
 )
 
 // teardown is one call of the teardown command.
 type teardown struct {
 	*app
-	cmd                          *cobra.Command
-	file, dataDir, group, stream string
+	cmd                                   *cobra.Command
+	file, keyFile, dataDir, group, stream string
 	// cluster is the name of the config file's cluster, if it has one.
 	cluster string
 	yes     bool
@@ -44,6 +44,7 @@ the streams that are on the source.`,
 	flags.StringVar(&t.group, "group", "", "tear down only the group of this `NAME`")
 	flags.StringVar(&t.stream, "stream", "", "remove the stream with this `ID`, whose data directory is lost")
 	flags.BoolVarP(&t.yes, "yes", "y", false, "do not ask")
+	keyFileFlag(t.cmd, &t.keyFile)
 	return t.cmd
 }
 
@@ -78,13 +79,14 @@ func (t *teardown) chooseGroups(args []string) ([]config.Group, error) {
 	}
 	if t.file == "" {
 		t.dataDir = cmp.Or(t.dataDir, config.DefaultDataDir)
-		group := config.Group{Name: cmp.Or(t.group, config.DefaultGroup), Source: args[0]}
-		var badURL, noDir error
-		group.Engine, badURL = dialect.EngineOf(group.Source)
+		group := config.Group{Name: cmp.Or(t.group, config.DefaultGroup)}
+		var noKey, noDir error
+		group.Keys, noKey = crypto.LoadKeyring(t.keyFile)
 		group.Dir, noDir = os.Getwd()
-		return []config.Group{group}, cmp.Or(noDir, config.Place{}.Wrap(cmp.Or(badURL, config.CheckName(group.Name))))
+		mistake := cmp.Or(noKey, group.SetSource(args[0]), config.CheckName(group.Name))
+		return []config.Group{group}, cmp.Or(noDir, config.Place{}.Wrap(mistake))
 	}
-	cfg, err := config.Load(t.file)
+	cfg, err := config.File{Path: t.file, KeyFile: t.keyFile}.Load()
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/sqlsync-io/sqlsync/crypto"
 	"github.com/sqlsync-io/sqlsync/internal/config"
 )
 
@@ -70,10 +71,14 @@ func flagError(cmd *cobra.Command, err error) error {
 // refuseURLsInFlags catches a flag that lacks its value and has taken the URL after it.
 func refuseURLsInFlags(cmd *cobra.Command, _ []string) (err error) {
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		if flag.Name != "token" && strings.Contains(flag.Value.String(), "://") {
+		if flag.Name != "token" && flag.Name != "addr" && strings.Contains(flag.Value.String(), "://") {
 			placeholder, _ := pflag.UnquoteUsage(flag)
 			err = usageError(cmd, "--%s takes %s, not a URL", flag.Name, placeholder)
 		}
 	})
 	return err
+}
+
+func keyFileFlag(cmd *cobra.Command, into *string) {
+	cmd.Flags().StringVar(into, "key-file", "", "the `FILE` that holds the key for enc: passwords, the queue and the cluster (default $"+crypto.KeyVariable+")")
 }

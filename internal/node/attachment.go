@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,9 +11,12 @@ import (
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/crypto"
+	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/eventqueue"
 	"github.com/sqlsync-io/sqlsync/internal/config"
 	"github.com/sqlsync-io/sqlsync/internal/dispatch"
+	"github.com/sqlsync-io/sqlsync/internal/view"
 	"github.com/sqlsync-io/sqlsync/listener"
 )
 
@@ -23,8 +27,12 @@ const haltPatience = 3 * time.Second
 type attachment struct {
 	*dispatch.Dispatcher
 	definition config.Listener
+	// madeAt is where the queue's head was then.
+	madeAt event.Position
 	// probe tracks the listener's first check, until the dispatcher takes over.
 	probe *connection.Connection
+	// refused ends with the cause if the listener cannot run as it is configured. It then holds.
+	refused ending
 	// halting lets the batch in hand finish, and abandoned does not.
 	halting, abandoned ending
 	ended              ending
@@ -34,14 +42,29 @@ type attachment struct {
 	closeErr error
 }
 
-func (g *group) newListener(ctx context.Context, definition config.Listener, stream string, db listener.Source) (listener.Listener, error) {
-	l, err := definition.Factory(ctx, listener.Params{
-		Name: definition.Name, Stream: stream, Dir: g.definition().Dir, Decode: definition.DecodeParams, Source: db, Log: g.log.With("listener", definition.Name),
+// newListener makes a listener of the given connector, whose rows it fetches through rows.
+func (g *group) newListener(ctx context.Context, definition config.Listener, stream string, db connector, rows listener.Source) (l listener.Listener, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("its factory panicked: %v", cause)
+		}
+		if err != nil {
+			l, err = nil, definition.Place.Wrap(fmt.Errorf("listener %s: %w", definition.Name, err))
+		}
+	}()
+	l, err = definition.Factory(ctx, listener.Params{
+		Name: definition.Name, Group: g.Name, Database: cmp.Or(db.Name(), g.Name), Stream: stream, Dir: g.definition().Dir,
+		Decode: definition.DecodeParams, Keys: g.definition().Keys, Source: rows, Log: g.log.With("listener", definition.Name),
 	})
-	if err != nil {
-		return nil, definition.Place.Wrap(fmt.Errorf("listener %s: %w", definition.Name, err))
+	if l == nil && err == nil {
+		err = errors.New("its factory returned neither a listener nor an error")
 	}
-	return l, nil
+	return l, err
+}
+
+// lacksKey reports a listener whose parameters cannot be decrypted. It holds, and the others run.
+func lacksKey(err error) bool {
+	return errors.Is(err, crypto.ErrWrongKey) || errors.Is(err, crypto.ErrNoKey)
 }
 
 func closeListener(l listener.Listener) error {
@@ -51,27 +74,58 @@ func closeListener(l listener.Listener) error {
 	return nil
 }
 
+// newView compiles table options, with the node's secret for hashes.
+func (g *group) newView(rules view.Rules) (v *view.View, err error) {
+	var secret []byte
+	if rules.NeedSecret() {
+		if secret, err = g.secret(); err != nil {
+			return nil, err
+		}
+	}
+	return view.New(rules, secret)
+}
+
+// databaseName is what events call the source.
+func (p *pipeline) databaseName() string { return cmp.Or(p.source().Name(), p.Name) }
+
 func (p *pipeline) newAttachment(ctx context.Context, definition config.Listener) (*attachment, error) {
-	l, err := p.newListener(ctx, definition, p.stream.ID, currentSource{p})
+	a := &attachment{
+		definition: definition, madeAt: p.queue.Head().Position, probe: connection.New(definition.Name),
+		refused: newEnding(), halting: newEnding(), abandoned: newEnding(), ended: newEnding(),
+	}
+	v, err := p.newView(definition.Rules)
 	if err != nil {
+		return nil, definition.Place.Wrap(err)
+	}
+	l, err := p.newListener(ctx, definition, p.stream.ID, p.source(), v.Source(currentSource{p}))
+	if lacksKey(err) && p.mode == Follow {
+		a.refused.end(err)
+	} else if err != nil {
 		return nil, err
 	}
 	c := dispatch.Config{
-		Name: definition.Name, Listener: l, Tables: definition.Tables, Queue: p.queue,
+		Name: definition.Name, Listener: l, Tables: definition.Tables, View: v, Options: definition.Options, Queue: p.queue,
 		Epoch: p.stream.Epoch, Holder: p.stream.Holder, Leased: p.lease.Leased,
 		Delay: p.definition().Delay, GiveUpAfter: p.giveUpAfter, Log: p.log.With("listener", definition.Name),
 	}
 	if p.source().canSnapshot() {
 		c.Snapshot, c.Prove = p.snapshot, p.proveHistory
 	}
-	d, err := dispatch.New(c)
+	if err = p.keepStopped(definition); err == nil {
+		a.Dispatcher, err = dispatch.New(c)
+	}
 	if err != nil {
 		return nil, errors.Join(err, closeListener(l))
 	}
-	return &attachment{
-		Dispatcher: d, definition: definition, probe: connection.New(definition.Name),
-		halting: newEnding(), abandoned: newEnding(), ended: newEnding(),
-	}, nil
+	return a, nil
+}
+
+// keepStopped makes the first cursor of a listener with manual_start.
+func (p *pipeline) keepStopped(definition config.Listener) error {
+	if _, known := p.queue.Cursor(definition.Name); known || !definition.ManualStart {
+		return nil
+	}
+	return p.queue.SetStopped(definition.Name, true)
 }
 
 // launch runs a listener until it fails or is halted, and then closes it.
@@ -95,7 +149,8 @@ func (p *pipeline) launch(ctx context.Context, a *attachment) {
 		defer p.mu.Unlock()
 		a.ended.end(err)
 		// Capture goes on without listeners, so that the source need not keep its log.
-		if !slices.ContainsFunc(p.attachments, func(a *attachment) bool { return a.ended.failure() == nil }) {
+		alive := slices.ContainsFunc(p.attachments, func(a *attachment) bool { return a.ended.failure() == nil })
+		if !alive && (p.definition().Subscribers == nil || p.isNew()) {
 			p.exhausted.end(nil)
 		}
 	})
@@ -111,15 +166,34 @@ func (p *pipeline) deliver(ctx context.Context, a *attachment, gated bool) error
 	if <-decided.Done(); p.entitled.Err() == nil {
 		return nil
 	}
+	if err := cmp.Or(a.refused.failure(), p.finishDetaching(active, a)); err != nil {
+		return p.refuse(active, a, err)
+	}
 	if gated {
 		if admitted, err := p.gate.admitListener(active, a); !admitted {
 			return err
 		}
 	}
+	if hearer, hears := a.Listener.(connection.StateListener); hears {
+		defer p.herald.hear(hearer, a.Log)()
+	}
 	if _, fenced := a.Listener.(listener.CheckpointOwner); fenced {
 		return a.Run(ctx, active.Done())
 	}
 	return p.whileLeased(active, func(leased context.Context) error { return a.Run(ctx, leased.Done()) })
+}
+
+// refuse holds a listener until its run is ended, as by a reload.
+func (p *pipeline) refuse(active context.Context, a *attachment, cause error) error {
+	if active.Err() != nil {
+		return nil
+	}
+	if a.refused.end(cause); p.mode != Follow {
+		return cause
+	}
+	a.Log.Warn("the listener holds, and its events keep queueing", "error", cause)
+	<-active.Done()
+	return nil
 }
 
 // halt returns once the listener is closed.
@@ -159,10 +233,21 @@ func (p *pipeline) restartListener(ctx context.Context, name string) error {
 	p.mu.Lock()
 	p.attachments[slices.Index(p.attachments, old)] = a
 	p.mu.Unlock()
-	a.Log.Info("started the listener")
 	p.launch(ctx, a)
 	return nil
 }
 
 // orphans lists the listeners that have a cursor but no definition.
 func (p *pipeline) orphans() []string { return slices.DeleteFunc(p.queue.Cursors(), p.defines) }
+
+// gaugeOrphans lets the status say what is queued for them.
+func (p *pipeline) gaugeOrphans() (err error) {
+	gauges := map[string]*dispatch.Dispatcher{}
+	for _, name := range p.orphans() {
+		if gauges[name], err = dispatch.New(dispatch.Config{Name: name, Queue: p.queue, Log: p.log}); err != nil {
+			return err
+		}
+	}
+	p.gauges.Store(&gauges)
+	return nil
+}

@@ -10,13 +10,14 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"sync"
 
 	"github.com/gofrs/flock"
 
 	"github.com/sqlsync-io/sqlsync/event"
 )
 
-// The layout of a data directory: lock, groups/NAME/stream.json and groups/NAME/queue/.
+// The layout of a data directory: lock, mask.key, groups/NAME/stream.json and groups/NAME/queue/.
 const (
 	lockFile     = "lock"
 	groupsFolder = "groups"
@@ -30,6 +31,8 @@ const (
 type dataDir struct {
 	path string
 	lock *flock.Flock
+
+	makingSecret sync.Mutex
 }
 
 func lockDataDir(path string) (*dataDir, error) {
@@ -125,14 +128,11 @@ func (g groupDir) lostStream(how string) error {
 // writeStream replaces the file whole, and makes it and the new folders above it durable.
 func (g groupDir) writeStream(s stream) error {
 	s.Version = streamVersion
-	file, err := os.OpenFile(g.join(streamFile+".new"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	content, err := json.Marshal(s)
+	if err == nil {
+		err = replaceFile(g.join(streamFile), append(content, '\n'))
+	}
 	if err != nil {
-		return err
-	}
-	if err := errors.Join(json.NewEncoder(file).Encode(s), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(file.Name(), g.join(streamFile)); err != nil {
 		return err
 	}
 	// The folder that holds the data directory may be closed to this user, and is then not new.
@@ -150,6 +150,19 @@ func (g groupDir) remove() error {
 		return err
 	}
 	return errors.Join(syncFolder(g.join("..")), os.RemoveAll(trash))
+}
+
+// replaceFile writes a private file whole or not at all. The caller syncs its folder.
+func replaceFile(path string, content []byte) error {
+	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
 }
 
 func syncFolder(path string) error {

@@ -41,6 +41,9 @@ func (g *gate) admitSource(ctx context.Context) (err error) {
 		return err
 	}
 	close(g.listed)
+	if !slices.ContainsFunc(g.attached(), func(a *attachment) bool { return !a.stopped.Load() && a.refused.Err() == nil }) {
+		g.pass() // no listener is going to be checked
+	}
 	select {
 	case <-g.passed:
 	case <-ctx.Done():
@@ -79,22 +82,27 @@ func (g *gate) admitListener(ctx context.Context, a *attachment) (bool, error) {
 	}
 }
 
-// listTables checks the source, and returns the selected tables: at least one, if it can list them.
+// listTables is selectedTables, retried.
 func (p *pipeline) listTables(ctx context.Context) (tables []event.TableName, err error) {
 	err = p.retry(ctx, p.probe, p.log, "cannot use the source yet, and will retry", func() error {
-		tables, err = p.source().Tables(ctx)
-		if errors.Is(err, errors.ErrUnsupported) {
-			return nil
-		}
-		if _, unknown := errors.AsType[*source.UnknownTableError](err); unknown {
-			return connection.Fatal(err)
-		}
-		if err == nil && len(tables) == 0 {
-			return connection.Fatal(p.definition().SourcePlace.Errorf(
-				"%s has no table that matches %v: check the database in the URL, the tables' names and the user's privileges", p.source().DefaultID(), p.definition().Tables()))
-		}
+		tables, err = p.selectedTables(ctx, p.source())
 		return err
 	})
+	return tables, err
+}
+
+// selectedTables checks a source, and returns the selected tables: at least one, if it can list them.
+func (g *group) selectedTables(ctx context.Context, db connector) ([]event.TableName, error) {
+	tables, err := db.Tables(ctx)
+	switch definition := g.definition(); {
+	case errors.Is(err, errors.ErrUnsupported):
+		return nil, nil
+	case errors.As(err, new(*source.UnknownTableError)):
+		return nil, connection.Fatal(err)
+	case err == nil && len(tables) == 0:
+		return nil, connection.Fatal(definition.SourcePlace.Errorf(
+			"%s has no table that matches %v: check the database in the URL, the tables' names and the user's privileges", db.DefaultID(), definition.Tables()))
+	}
 	return tables, err
 }
 
@@ -111,6 +119,9 @@ func (p *pipeline) checkListener(ctx context.Context, a *attachment, tables []ev
 	checker, checks := a.Listener.(listener.Checker)
 	if !checks {
 		return nil
+	}
+	for i, table := range tables {
+		tables[i] = a.View.Name(table)
 	}
 	return p.retry(ctx, a.probe, a.Log, "the listener cannot start yet, and will retry", func() error { return checker.Check(ctx, tables) })
 }

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -19,6 +18,10 @@ import (
 // localGroup is a listener group on this node, which runs it alone or in turn with other members.
 type localGroup interface {
 	name() string
+	definition() *config.Group
+	bound() stream
+	// amend applies a definition that differs only in listeners and subscribers.
+	amend(ctx context.Context, m *amendment) error
 	// run returns once the end of drain has stopped the group. Ending ctx abandons the batches in hand.
 	run(ctx, drain context.Context) error
 	// spent returns the causes if the process need not go on for this group's sake.
@@ -42,8 +45,12 @@ type group struct {
 	dir     groupDir
 	store   *mirror.Store
 	mode    Mode
-	// announce is set if a failure must be logged, because the process goes on after it.
-	announce bool
+	// encrypt is set if the queue is encrypted on disk.
+	encrypt bool
+	// secret keys the hashes of masked columns.
+	secret func() ([]byte, error)
+	// announces reports whether a failure must be logged, because the process goes on after it.
+	announces func() bool
 	// onExhausted is called when a pipeline will deliver nothing more.
 	onExhausted func()
 	log         *slog.Logger
@@ -64,7 +71,7 @@ func (g *group) open() (err error) {
 	if err := os.MkdirAll(string(g.dir), 0o700); err != nil {
 		return err
 	}
-	g.store, err = mirror.OpenStore(g.dir.join(queueFolder), eventqueue.Options{MaxDisk: g.definition().MaxQueueDisk, MaxMemory: g.definition().MaxQueueMemory, Log: g.log})
+	g.store, err = mirror.OpenStore(g.dir.join(queueFolder), g.queueOptions())
 	switch {
 	case err != nil || !g.store.Holding().Started:
 		return err
@@ -76,6 +83,18 @@ func (g *group) open() (err error) {
 		return nil
 	}
 	return errors.Join(err, g.store.Close())
+}
+
+func (g *group) queueOptions() eventqueue.Options {
+	d := g.definition()
+	options := eventqueue.Options{
+		MaxDisk: d.MaxQueueDisk, MaxMemory: d.MaxQueueMemory, Retention: d.Retention, Subscribers: d.Subscribers != nil, Encrypt: g.encrypt, Log: g.log,
+	}
+	ids := d.Keys.IDs()
+	for i, secret := range d.Keys.QueueKeys() {
+		options.Keys = append(options.Keys, eventqueue.Key{ID: ids[i], Secret: secret})
+	}
+	return options
 }
 
 // bound returns what the stream file holds.
@@ -97,6 +116,4 @@ func (g *group) bind(s stream) error {
 	return nil
 }
 
-func (g *group) defines(listener string) bool {
-	return slices.ContainsFunc(g.definition().Listeners, func(l config.Listener) bool { return l.Name == listener })
-}
+func (g *group) defines(listener string) bool { return listenerOf(g.definition(), listener) != nil }

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -16,8 +17,11 @@ import (
 	"github.com/sqlsync-io/sqlsync/internal/config"
 )
 
-// ActiveHeader gives, in the answer to a request that a group's active node serves, that node's URL.
-const ActiveHeader = "Sqlsync-Active"
+// These headers of an answer give the URL of the group's active node, and those of all live members.
+const (
+	activeHeader  = "Sqlsync-Active"
+	membersHeader = "Sqlsync-Members"
+)
 
 // guestHandler serves a request, such as a subscription, on the group's active node. Its context
 // ends when it must return. It sets its own deadlines, and limits the request's body.
@@ -79,6 +83,9 @@ func (n *Node) guestHandlers(passOn bool) map[string]http.Handler {
 	for route, h := range guestRoutes {
 		handlers[route] = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			setDeadlines(w, time.Time{})
+			if passOn {
+				w.Header().Set(membersHeader, strings.Join(n.memberURLs(), ", "))
+			}
 			switch group := r.PathValue("group"); {
 			case n.serveHere(w, r, h):
 			case !slices.ContainsFunc(n.knownGroups(), func(g config.Group) bool { return g.Name == group }):
@@ -95,7 +102,7 @@ func (n *Node) guestHandlers(passOn bool) map[string]http.Handler {
 
 // serveHere reports false, and writes nothing, if the group does not run on this node.
 func (n *Node) serveHere(w http.ResponseWriter, r *http.Request, h guestHandler) bool {
-	g := n.group(r.PathValue("group"))
+	g := n.groups.find(r.PathValue("group"))
 	if g == nil {
 		return false
 	}
@@ -109,8 +116,8 @@ func (n *Node) serveHere(w http.ResponseWriter, r *http.Request, h guestHandler)
 		return false
 	}
 	defer p.guests.present.Done()
-	if url := n.url.Load(); url != nil {
-		w.Header().Set(ActiveHeader, *url)
+	if url := n.ownURL(); url != "" {
+		w.Header().Set(activeHeader, url)
 	}
 	ctx, cancel := until(r.Context(), stay)
 	defer cancel()
@@ -140,11 +147,11 @@ func setDeadlines(w http.ResponseWriter, at time.Time) {
 // passOn relays a request over the members' link.
 func (m *membership) passOn(w http.ResponseWriter, r *http.Request, group string) {
 	active, found := m.survey(r.Context(), group).active()
-	if !found || active.Node == m.name {
+	if !found || active.Node == m.node.name {
 		turnAway(w, http.StatusServiceUnavailable, notRunning(group))
 		return
 	}
-	ctx, cancel := until(r.Context(), m.leaving)
+	ctx, cancel := until(r.Context(), m.node.stopping)
 	defer cancel()
 	go m.watchActive(ctx, group, active.Node, cancel)
 	_ = http.NewResponseController(w).EnableFullDuplex() // HTTP/2 always is

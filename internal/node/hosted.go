@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 	"sync/atomic"
 
 	"github.com/sqlsync-io/sqlsync/cluster"
+	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/internal/arbiter"
+	"github.com/sqlsync-io/sqlsync/internal/config"
 	"github.com/sqlsync-io/sqlsync/listener"
-	"github.com/sqlsync-io/sqlsync/source"
 )
 
 // Handover makes a group's standby active. Its result is a Successor.
@@ -27,58 +29,69 @@ func init() { define(Handover, operation{route: "POST /v1/groups/{group}/handove
 // which decides when it runs here.
 type hostedGroup struct {
 	*group
+	membership  *membership
 	cluster     string
 	sourceName  string
 	arbiter     *arbiter.Arbiter
 	coordinator *cluster.Coordinator
 	// abandon ends when the process abandons the batches in hand.
 	abandon ending
+	// beginning is held while a term takes up the definition.
+	beginning sync.Mutex
 	// service is nil between terms.
 	service atomic.Pointer[service]
 }
 
-func newHostedGroup(ctx context.Context, g *group, clusterName string) (_ *hostedGroup, err error) {
-	h := &hostedGroup{group: g, cluster: clusterName, abandon: newEnding()}
-	if err := h.rehearse(ctx); err != nil {
+func newHostedGroup(ctx context.Context, g *group, m *membership) (_ *hostedGroup, err error) {
+	h := &hostedGroup{group: g, membership: m, cluster: m.node.config.Load().Cluster.Name, abandon: newEnding()}
+	// A mistake in the parameters must stop the start, and not a takeover.
+	for _, definition := range g.definition().Listeners {
+		if _, err := g.rehearse(ctx, []config.Listener{definition}, true); err != nil && !lacksKey(err) {
+			return nil, err
+		}
+	}
+	db, err := g.rehearse(ctx, nil, true)
+	if err != nil {
 		return nil, err
 	}
+	h.sourceName = db.DefaultID()
 	// The targets of what was a single node have seen its epoch.
 	if saved := g.bound(); saved.ID != "" {
 		if err := g.store.RaiseEpoch(max(saved.Epoch, soleEpoch)); err != nil {
 			return nil, fmt.Errorf("group %s: %w", g.Name, err)
 		}
 	}
-	h.arbiter, err = newArbiter(*g.definition(), clusterName)
+	h.arbiter, err = newArbiter(*g.definition(), h.cluster)
 	return h, err
 }
 
-// rehearse makes the source and the listeners once, so that a mistake in their parameters stops
-// the start and not a takeover.
-func (h *hostedGroup) rehearse(ctx context.Context) error {
-	id := newStreamID()
-	db, err := newSource(*h.definition(), source.Config{Stream: id, Shared: true, Log: h.log})
-	if err != nil {
-		return err
-	}
-	h.sourceName = db.DefaultID()
-	for _, definition := range h.definition().Listeners {
-		l, err := h.newListener(ctx, definition, id, db)
-		if err == nil {
-			err = closeListener(l)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// enlist comes before any other method.
-func (h *hostedGroup) enlist(member *cluster.Member) {
-	h.coordinator = member.Coordinate(cluster.Config{
-		Group: h.Name, ServerGroup: h.definition().ServerGroup, Redundancy: h.definition().Redundancy, NewStream: newStreamID(),
+// enlist comes before the group is run, or asked anything.
+func (h *hostedGroup) enlist() {
+	d := h.definition()
+	h.coordinator = h.membership.member.Coordinate(cluster.Config{
+		Group: h.Name, ServerGroup: d.ServerGroup, Redundancy: d.Redundancy, Counted: d.Connector != nil, NewStream: newStreamID(),
 		Store: h.store, Arbiter: h.arbiter, Host: h, Log: h.log,
 	})
+}
+
+// amend reaches the term that runs, if one does, and all later ones.
+func (h *hostedGroup) amend(ctx context.Context, m *amendment) error {
+	for {
+		h.beginning.Lock()
+		s := h.service.Load()
+		if s == nil {
+			h.defined.Store(m.next)
+		}
+		if h.beginning.Unlock(); s == nil {
+			return nil
+		}
+		if err := s.amend(ctx, m); !errors.Is(err, ErrStopping) {
+			return err
+		}
+		if err := connection.Sleep(ctx, seekEvery); err != nil {
+			return ErrStopping
+		}
+	}
 }
 
 // Stream implements cluster.Host.
@@ -94,6 +107,8 @@ func (h *hostedGroup) Start(granted *cluster.Term) (cluster.Pipeline, error) {
 	t := &term{lease: granted, queue: granted.Queue, releasable: released{granted}, stream: stream{
 		ID: granted.Stream, Source: h.sourceName, Cluster: h.cluster, Epoch: granted.Epoch, Holder: granted.Holder.Name + " " + granted.Holder.Instance,
 	}}
+	h.beginning.Lock()
+	defer h.beginning.Unlock()
 	var s *service
 	var err error
 	if h.store.Holding().Started {

@@ -80,13 +80,10 @@ func (s *service) startListener(ctx context.Context, c Command) error {
 			return err
 		}
 	}
-	if !p.givenUp() {
-		// The last listener may fail meanwhile, so look again.
-		if err := p.restartListener(s.work, c.Listener); err != nil || !p.givenUp() {
-			return err
-		}
+	if a := p.attachment(c.Listener); a.ended.Err() != nil {
+		a.Log.Info("starting the listener")
 	}
-	return s.restart()
+	return s.revive(c.Listener)
 }
 
 func removeListener(ctx context.Context, s *service, c Command) (any, error) {
@@ -102,5 +99,6 @@ func removeListener(ctx context.Context, s *service, c Command) (any, error) {
 		return nil, err
 	}
 	p.log.Info("removed the listener, and what was queued for it", "listener", c.Listener)
-	return nil, p.lease.Record(ctx)
+	_, err := p.recapture() // its tables may have been captured for it alone
+	return nil, errors.Join(err, p.lease.Record(ctx))
 }

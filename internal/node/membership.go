@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"net/http"
 	"slices"
 	"sync"
 
@@ -27,8 +26,10 @@ type Members struct {
 
 // Member is one live node.
 type Member struct {
-	Name         string   `json:"name"`
-	Address      string   `json:"address"`
+	Name    string `json:"name"`
+	Address string `json:"address"`
+	// HTTP is the URL at which it serves clients, if it has one to give.
+	HTTP         string   `json:"http"`
 	ServerGroups []string `json:"server_groups"`
 	HostData     bool     `json:"host_data"`
 	// Roles gives, for each group that the member is eligible for, active, standby, spare or unable.
@@ -39,44 +40,31 @@ type Member struct {
 
 // membership is a node's place in its cluster.
 type membership struct {
-	name   string
-	config *config.Config
+	node   *Node
 	keys   *crypto.Keyring
 	client *link.Client
 	// These are set by join.
 	server *link.Server
 	gossip *gossip.Gossip
+	member *cluster.Member
 	// ousted ends if another node turns out to have a better claim to this one's name.
 	ousted   ending
 	leaving  ending
 	watching sync.WaitGroup
-
-	mu     sync.Mutex // until join
-	hosted map[string]*hostedGroup
+	// announcing keeps an older profile from overtaking a newer.
+	announcing sync.Mutex
 }
 
-func newMembership(cfg *config.Config) (*membership, error) {
-	keys, err := cfg.Cluster.Keyring()
+func newMembership(n *Node) (*membership, error) {
+	keys, err := n.config.Load().Cluster.Keyring()
 	if err != nil {
 		return nil, err
 	}
-	return &membership{name: cfg.Node.Name, config: cfg, keys: keys, client: link.NewClient(keys), ousted: newEnding(), leaving: newEnding(), hosted: map[string]*hostedGroup{}}, nil
+	return &membership{node: n, keys: keys, client: link.NewClient(keys), ousted: newEnding(), leaving: newEnding()}, nil
 }
 
-// host adds a group, before join.
-func (m *membership) host(ctx context.Context, g *group) (localGroup, error) {
-	h, err := newHostedGroup(ctx, g, m.config.Cluster.Name)
-	if err != nil {
-		return nil, err
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.hosted[g.Name] = h
-	return h, nil
-}
-
-func (m *membership) join(ctx context.Context, guests map[string]http.Handler, log *slog.Logger) error {
-	node, c := m.config.Node, m.config.Cluster
+func (m *membership) join(ctx context.Context) error {
+	c, log := m.node.config.Load().Cluster, m.node.log
 	address, err := link.Beside(c.Bind)
 	if err != nil {
 		return err
@@ -84,29 +72,43 @@ func (m *membership) join(ctx context.Context, guests map[string]http.Handler, l
 	if m.server, err = link.Listen(address, m.keys, log); err != nil {
 		return err
 	}
+	var hosted []*hostedGroup
 	states := map[string]gossip.GroupState{}
-	for name, h := range m.hosted {
-		states[name] = gossip.GroupState{CanHost: true, Started: h.store.Holding().Started}
+	for _, e := range m.node.groups.all() {
+		h := e.localGroup.(*hostedGroup)
+		hosted, states[h.Name] = append(hosted, h), gossip.GroupState{CanHost: true, Started: h.store.Holding().Started}
 	}
 	m.gossip, err = gossip.Start(ctx, gossip.Config{
-		Cluster: c.Name, Name: node.Name, Bind: c.Bind, Advertise: c.Advertise, Peers: c.Peers, Keys: m.keys, Groups: states, Log: log,
-		Profile: gossip.Profile{HostData: node.HostData, ServerGroups: node.ServerGroups, Digest: m.config.Digest()},
+		Cluster: c.Name, Name: m.node.name, Bind: c.Bind, Advertise: c.Advertise, Peers: c.Peers, Keys: m.keys, Groups: states, Profile: m.profile(), Log: log,
 	})
 	if err != nil {
 		return err
 	}
-	member := cluster.NewMember(cluster.MemberConfig{Gossip: m.gossip, Server: m.server, Client: m.client, Keys: m.keys, Peers: c.Peers, Log: log})
-	for _, h := range m.hosted {
-		h.enlist(member)
+	m.member = cluster.NewMember(cluster.MemberConfig{Gossip: m.gossip, Server: m.server, Client: m.client, Keys: m.keys, Peers: c.Peers, Log: log})
+	for _, h := range hosted {
+		h.enlist()
 	}
-	for route, handler := range guests {
+	for route, handler := range m.node.guestHandlers(false) {
 		m.server.Handle(route, handler)
 	}
 	link.HandleCall(m.server, reportRoute, m.answerReport)
 	link.HandleCall(m.server, orderRoute, m.answerOrder)
-	log.Info("joined the cluster", "cluster", c.Name, "node", node.Name, "address", m.gossip.Self().Address, "members", len(m.gossip.Members()))
+	link.HandleCall(m.server, reloadRoute, m.answerReload)
+	log.Info("joined the cluster", "cluster", c.Name, "node", m.node.name, "address", m.gossip.Self().Address, "members", len(m.gossip.Members()))
 	m.watching.Go(func() { m.watch(log) })
 	return nil
+}
+
+func (m *membership) profile() gossip.Profile {
+	cfg := m.node.config.Load()
+	return gossip.Profile{HostData: cfg.Node.HostData, ServerGroups: cfg.Node.ServerGroups, Digest: cfg.Digest(), HTTP: m.node.ownURL()}
+}
+
+// announce tells the others of a new configuration or address.
+func (m *membership) announce() {
+	m.announcing.Lock()
+	defer m.announcing.Unlock()
+	m.gossip.SetProfile(m.profile())
 }
 
 // watch warns of each process whose groups differ, and notices the loss of this node's name.
@@ -117,7 +119,9 @@ func (m *membership) watch(log *slog.Logger) {
 			m.ousted.end(err)
 		}
 		for _, peer := range m.gossip.Members() {
-			if problem := m.mismatch(peer); problem != "" && warned[peer.Name] != peer.Instance {
+			if problem := m.mismatch(peer); problem == "" {
+				delete(warned, peer.Name)
+			} else if warned[peer.Name] != peer.Instance {
 				warned[peer.Name] = peer.Instance
 				log.Warn(problem)
 			}
@@ -151,7 +155,7 @@ func (m *membership) mismatch(peer gossip.Member) string {
 			return ""
 		default:
 			return fmt.Sprintf("the configs of nodes %s and %s differ, and each runs a group as its own file says: "+
-				"give all members the same groups, listeners and tables, and restart those that change", model.Name, peer.Name)
+				"give all members the same groups, listeners and tables, and run sqlsync reload", model.Name, peer.Name)
 		}
 	}
 	return ""
@@ -159,7 +163,7 @@ func (m *membership) mismatch(peer gossip.Member) string {
 
 // problems lists what is wrong with the cluster as a whole.
 func (m *membership) problems() []string {
-	problems := m.gossip.Problems()
+	problems := append(m.gossip.Problems(), m.node.ownProblems()...)
 	for _, peer := range m.gossip.Members() {
 		if problem := m.mismatch(peer); problem != "" {
 			problems = append(problems, problem)
@@ -169,10 +173,10 @@ func (m *membership) problems() []string {
 }
 
 func (m *membership) members() Members {
-	all := Members{Node: m.config.Node.Name, Problems: m.problems()}
+	all := Members{Node: m.node.name, Problems: m.problems()}
 	for _, peer := range m.gossip.Members() {
 		member := Member{
-			Name: peer.Name, Address: peer.Address, ServerGroups: append([]string{}, peer.ServerGroups...), HostData: peer.HostData,
+			Name: peer.Name, Address: peer.Address, HTTP: peer.HTTP, ServerGroups: append([]string{}, peer.ServerGroups...), HostData: peer.HostData,
 			Roles: map[string]string{}, ConfigMismatch: m.mismatch(peer) != "",
 		}
 		for group, state := range peer.Groups {
@@ -198,10 +202,10 @@ func roleOf(state gossip.GroupState) string {
 // groups returns the definitions of this node's file, and then the bare names that only other
 // members know.
 func (m *membership) groups() []config.Group {
-	groups := slices.Clone(m.config.Groups)
+	groups := slices.Clone(m.node.config.Load().Groups)
 	for _, peer := range m.gossip.Members() {
 		for _, name := range slices.Sorted(maps.Keys(peer.Groups)) {
-			if !slices.ContainsFunc(groups, func(g config.Group) bool { return g.Name == name }) {
+			if definitionOf(groups, name) == nil {
 				groups = append(groups, config.Group{Name: name})
 			}
 		}

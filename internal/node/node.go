@@ -10,9 +10,11 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/sqlsync-io/sqlsync/cluster"
+	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/internal/config"
 )
 
@@ -34,28 +36,46 @@ var ErrInterrupted = errors.New("interrupted before everything was delivered")
 
 // Node is one process's groups. Its methods may be called from any goroutine until Close.
 type Node struct {
-	config *config.Config
+	// OnReload, if it is set before Run, is called with each configuration that a reload has applied.
+	OnReload func(*config.Config)
+
+	name   string
 	mode   Mode
 	dir    *dataDir
-	// groups are those that the node may run, in the order of the configuration.
-	groups []localGroup
+	log    *slog.Logger
+	config atomic.Pointer[config.Config]
+	groups roster
 	// cluster is nil for a single node.
 	cluster *membership
 	// url is where the node serves HTTP, once it does.
 	url atomic.Pointer[string]
 	// exhausted says that a group may be spent.
 	exhausted chan struct{}
+
+	// following ends once the groups run, stopping when they are to stop, and abandoned when
+	// they are to drop the batches in hand.
+	following, stopping, abandoned ending
+	// left ends when Run returns.
+	left ending
+	// changing is held to reload, and to stop.
+	changing sync.Mutex
+	// reloadProblem says why the last reload failed. It is nil if it did not.
+	reloadProblem atomic.Pointer[string]
 }
 
 // Open takes the data directory, makes the groups and joins the cluster, if there is one. It
 // connects to no database. Run may be called once; Close comes after it has returned.
 func Open(ctx context.Context, cfg *config.Config, mode Mode, log *slog.Logger) (_ *Node, err error) {
-	n := &Node{config: cfg, mode: mode, exhausted: make(chan struct{}, 1)}
+	n := &Node{
+		name: cfg.Node.Name, mode: mode, log: log, exhausted: make(chan struct{}, 1),
+		left: newEnding(), following: newEnding(), stopping: newEnding(), abandoned: newEnding(),
+	}
+	n.config.Store(cfg)
 	if cfg.Cluster != nil {
 		if mode != Follow {
 			return nil, cfg.Cluster.Place.Errorf("--once is for a single node, because a cluster's members keep running: start them without it, and run sqlsync wait")
 		}
-		if n.cluster, err = newMembership(cfg); err != nil {
+		if n.cluster, err = newMembership(n); err != nil {
 			return nil, err
 		}
 	}
@@ -68,56 +88,97 @@ func Open(ctx context.Context, cfg *config.Config, mode Mode, log *slog.Logger) 
 	if n.dir, err = lockDataDir(path); err != nil {
 		return nil, err
 	}
-	if err = n.openGroups(ctx, log); err == nil && n.cluster != nil {
-		err = n.cluster.join(ctx, n.guestHandlers(false), log)
+	opened, err := n.openGroups(ctx, cfg, hostedBy(cfg))
+	n.groups.add(cfg, opened...)
+	if err == nil && n.cluster != nil {
+		err = n.cluster.join(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
 	for _, name := range n.dir.startedGroups() {
-		if !slices.ContainsFunc(cfg.Groups, func(g config.Group) bool { return g.Name == name }) {
-			log.Warn("the data directory holds a group that is not in the configuration, and its source may be keeping its log: add it again, or run: sqlsync teardown SOURCE --data-dir DIR --group "+name, "group", name)
+		if definitionOf(cfg.Groups, name) == nil {
+			log.Warn("the data directory holds a group that is not in the configuration, and "+keptGroup(name), "group", name)
 		}
 	}
 	return n, nil
 }
 
-func (n *Node) openGroups(ctx context.Context, log *slog.Logger) error {
-	var hosted []*group
-	several := len(n.config.Groups) > 1
-	for _, cfg := range n.config.Groups {
-		if !n.config.Node.Hosts(cfg) {
-			continue
-		}
-		g := &group{Name: cfg.Name, node: n.config.Node.Name, dir: n.dir.group(cfg.Name), mode: n.mode, onExhausted: n.nudge, log: log}
-		g.defined.Store(&cfg)
-		g.announce = n.mode == Follow && (several || len(cfg.Listeners) > 1 || n.cluster != nil)
-		if several {
-			g.log = log.With("group", cfg.Name)
-		}
-		hosted = append(hosted, g)
-	}
-	opened := make([]localGroup, len(hosted))
-	err := each(hosted, func(g *group) error {
-		if err := g.open(); err != nil {
-			return fmt.Errorf("group %s: %w", g.Name, err)
-		}
-		local, err := n.host(ctx, g)
-		if err != nil {
-			return errors.Join(err, g.store.Close())
-		}
-		opened[slices.Index(hosted, g)] = local
-		return nil
-	})
-	n.groups = slices.DeleteFunc(opened, func(g localGroup) bool { return g == nil })
-	return err
+func keptGroup(name string) string {
+	return "its source may be keeping its log: add it again, or run: sqlsync teardown SOURCE --data-dir DIR --group " + name
 }
 
-func (n *Node) host(ctx context.Context, g *group) (localGroup, error) {
-	if n.cluster == nil {
-		return newSoleGroup(ctx, g)
+// hostedBy lists the groups that a configuration's node may run.
+func hostedBy(cfg *config.Config) []config.Group {
+	return slices.DeleteFunc(slices.Clone(cfg.Groups), func(g config.Group) bool { return !cfg.Node.Hosts(g) })
+}
+
+func definitionOf(groups []config.Group, name string) *config.Group {
+	if i := slices.IndexFunc(groups, func(g config.Group) bool { return g.Name == name }); i >= 0 {
+		return &groups[i]
 	}
-	return n.cluster.host(ctx, g)
+	return nil
+}
+
+// openGroups opens all of the groups, or none.
+func (n *Node) openGroups(ctx context.Context, cfg *config.Config, definitions []config.Group) ([]localGroup, error) {
+	var opened []localGroup
+	var mu sync.Mutex
+	err := each(definitions, func(definition config.Group) error {
+		local, err := n.openGroup(ctx, n.newGroup(cfg, definition))
+		if err == nil {
+			mu.Lock()
+			defer mu.Unlock()
+			opened = append(opened, local)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(err, each(opened, localGroup.close))
+	}
+	return opened, nil
+}
+
+// newGroup touches no file.
+func (n *Node) newGroup(cfg *config.Config, definition config.Group) *group {
+	g := &group{
+		Name: definition.Name, node: n.name, dir: n.dir.group(definition.Name), mode: n.mode, encrypt: cfg.Node.EncryptQueue,
+		secret: func() ([]byte, error) { return n.maskSecret(cfg) }, onExhausted: n.nudge, log: n.log,
+	}
+	g.defined.Store(&definition)
+	g.announces = func() bool {
+		return n.mode == Follow && (len(n.config.Load().Groups) > 1 || len(g.definition().Listeners) > 1 || n.cluster != nil)
+	}
+	if len(cfg.Groups) > 1 {
+		g.log = n.log.With("group", g.Name)
+	}
+	return g
+}
+
+func (n *Node) openGroup(ctx context.Context, g *group) (local localGroup, err error) {
+	if err := g.open(); err != nil {
+		return nil, fmt.Errorf("group %s: %w", g.Name, err)
+	}
+	if n.cluster == nil {
+		local, err = newSoleGroup(ctx, g)
+	} else {
+		local, err = newHostedGroup(ctx, g, n.cluster)
+	}
+	if err != nil {
+		return nil, errors.Join(err, g.store.Close())
+	}
+	return local, nil
+}
+
+// maskSecret keys the hashes of masked columns. It is the same on all members.
+func (n *Node) maskSecret(cfg *config.Config) ([]byte, error) {
+	switch {
+	case n.cluster != nil:
+		return n.cluster.keys.MaskSecret(), nil
+	case cfg.Keys != nil:
+		return cfg.Keys.MaskSecret(), nil
+	}
+	return n.dir.maskSecret()
 }
 
 func (n *Node) nudge() {
@@ -130,51 +191,69 @@ func (n *Node) nudge() {
 // Run runs the groups as far as the mode says. The end of drain stops them after the batches in
 // hand, and hands them over; the end of ctx stops them at once. drain must be derived from ctx.
 func (n *Node) Run(ctx, drain context.Context) error {
+	defer n.left.end(nil)
+	defer n.stopping.end(nil)
 	if n.mode != Follow {
-		err := each(n.groups, func(g localGroup) error { return g.run(ctx, drain) })
+		err := each(n.groups.all(), func(g *entry) error { return g.run(ctx, drain) })
 		if err != nil && drain.Err() != nil {
 			return ErrInterrupted
 		}
 		return err
 	}
-	stop, cancel := context.WithCancel(drain)
-	stopped := make(chan error, 1)
-	go func() { stopped <- each(n.groups, func(g localGroup) error { return g.run(ctx, stop) }) }()
-	cause := n.awaitEnd(drain)
-	cancel()
-	return errors.Join(cause, <-stopped)
+	defer context.AfterFunc(ctx, func() { n.abandoned.end(nil) })()
+	defer context.AfterFunc(drain, func() { n.stopping.end(nil) })()
+	for _, g := range n.groups.all() {
+		g.launch(n.abandoned, n.stopping)
+	}
+	n.following.end(nil)
+	cause := n.awaitEnd()
+	n.stopping.end(nil)
+	n.changing.Lock()
+	defer n.changing.Unlock()
+	return errors.Join(cause, each(n.groups.all(), (*entry).stop))
 }
 
-// awaitEnd returns nil when drain ends, or else why the node cannot go on.
-func (n *Node) awaitEnd(drain context.Context) error {
+// awaitEnd returns nil when the node is told to stop, or else why it cannot go on.
+func (n *Node) awaitEnd() error {
 	var ousted <-chan struct{}
 	if n.cluster != nil {
 		ousted = n.cluster.ousted.Done()
 	}
 	for {
 		select {
-		case <-drain.Done():
+		case <-n.stopping.Done():
 			return nil
 		case <-ousted:
 			return n.cluster.ousted.failure()
 		case <-n.exhausted:
 		}
-		causes := make([]error, len(n.groups))
-		for i, g := range n.groups {
-			causes[i] = g.spent()
-		}
-		if !slices.Contains(causes, nil) && drain.Err() == nil {
-			return errors.Join(causes...)
+		if err := n.spent(); err != nil && n.stopping.Err() == nil {
+			return err
 		}
 	}
 }
 
+// spent returns the causes if the process need not go on for any group's sake.
+func (n *Node) spent() error {
+	n.changing.Lock()
+	defer n.changing.Unlock()
+	var causes []error
+	for _, g := range n.groups.all() {
+		causes = append(causes, g.spent())
+	}
+	if slices.Contains(causes, nil) {
+		return nil
+	}
+	return errors.Join(causes...)
+}
+
 // Close leaves the cluster, closes the queues and gives up the data directory.
 func (n *Node) Close() (err error) {
+	n.stopping.end(nil)
 	if n.cluster != nil {
 		err = n.cluster.leave()
 	}
-	err = errors.Join(err, each(n.groups, localGroup.close))
+	err = errors.Join(err, each(n.groups.all(), (*entry).close))
 	if n.mode == CopyOnly {
 		err = errors.Join(err, os.RemoveAll(n.dir.path))
 	}
@@ -183,8 +262,8 @@ func (n *Node) Close() (err error) {
 
 // LocalStatus describes the groups that this node may run, and asks no other member.
 func (n *Node) LocalStatus() Status {
-	s := Status{Node: n.config.Node.Name}
-	for _, g := range n.groups {
+	s := Status{Node: n.name, Groups: []GroupStatus{}, Problems: n.ownProblems()}
+	for _, g := range n.groups.all() {
 		s.Groups = append(s.Groups, g.report().Group)
 	}
 	return s
@@ -203,8 +282,8 @@ func (n *Node) Members() Members {
 	if n.cluster != nil {
 		return n.cluster.members()
 	}
-	self := Member{Name: n.config.Node.Name, ServerGroups: append([]string{}, n.config.Node.ServerGroups...), HostData: true, Roles: map[string]string{}}
-	for _, g := range n.groups {
+	self := Member{Name: n.name, HTTP: n.ownURL(), ServerGroups: append([]string{}, n.config.Load().Node.ServerGroups...), HostData: true, Roles: map[string]string{}}
+	for _, g := range n.groups.all() {
 		self.Roles[g.name()] = cluster.Active.String()
 	}
 	return Members{Node: self.Name, Members: []Member{self}}
@@ -213,18 +292,39 @@ func (n *Node) Members() Members {
 // Ready reports whether the node captures each group that it runs, and could take over the others
 // that it may run.
 func (n *Node) Ready() bool {
-	return !slices.ContainsFunc(n.groups, func(g localGroup) bool { return !g.ready() })
+	return !slices.ContainsFunc(n.groups.all(), func(g *entry) bool { return !g.ready() })
 }
 
 // Wait returns once all that was committed before the call is acknowledged by every started
 // listener. If ctx ends first, or that can no longer happen, the error says who is behind and why.
 func (n *Node) Wait(ctx context.Context) error {
 	if n.cluster != nil {
-		return n.cluster.wait(ctx)
-	}
-	return each(n.groups, func(g localGroup) error {
-		_, err := g.execute(ctx, Command{Verb: wait})
+		ctx, cancel := until(ctx, n.left)
+		defer cancel()
+		err := n.cluster.wait(ctx)
+		if err != nil && n.left.Err() != nil {
+			return ErrStopping
+		}
 		return err
+	}
+	return each(n.config.Load().Groups, func(definition config.Group) error {
+		for {
+			err := notRunning(definition.Name)
+			if g := n.groups.find(definition.Name); g != nil {
+				if _, err = g.execute(ctx, Command{Verb: wait}); !errors.Is(err, ErrStopping) {
+					return err
+				}
+			}
+			// A reload is opening the group again, or taking it out.
+			switch {
+			case n.stopping.Err() != nil:
+				return ErrStopping
+			case definitionOf(n.config.Load().Groups, definition.Name) == nil:
+				return nil
+			case connection.Sleep(ctx, seekEvery) != nil:
+				return err
+			}
+		}
 	})
 }
 
@@ -233,20 +333,10 @@ func (n *Node) Execute(ctx context.Context, c Command) (json.RawMessage, error) 
 	if n.cluster != nil {
 		return n.cluster.execute(ctx, c)
 	}
-	if g := n.group(c.Group); g != nil {
+	if g := n.groups.find(c.Group); g != nil {
 		return g.execute(ctx, c)
 	}
 	return nil, unknownGroup(c.Group)
-}
-
-// group returns nil unless the node may run a group of that name.
-func (n *Node) group(name string) localGroup {
-	for _, g := range n.groups {
-		if g.name() == name {
-			return g
-		}
-	}
-	return nil
 }
 
 // knownGroups lists the groups that any member defines.
@@ -254,5 +344,5 @@ func (n *Node) knownGroups() []config.Group {
 	if n.cluster != nil {
 		return n.cluster.groups()
 	}
-	return n.config.Groups
+	return n.config.Load().Groups
 }

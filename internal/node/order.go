@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -41,7 +40,7 @@ type outcome struct {
 }
 
 func (m *membership) answerOrder(ctx context.Context, o order) (outcome, error) {
-	h := m.hosted[o.Group]
+	h := m.node.groups.find(o.Group)
 	if h == nil {
 		return outcome{Elsewhere: true}, nil
 	}
@@ -71,17 +70,17 @@ func (m *membership) wait(ctx context.Context) error {
 }
 
 func (m *membership) execute(ctx context.Context, c Command) (json.RawMessage, error) {
-	groups := m.groups()
-	i := slices.IndexFunc(groups, func(g config.Group) bool { return g.Name == c.Group })
-	if i < 0 {
+	g := definitionOf(m.groups(), c.Group)
+	if g == nil {
 		return nil, unknownGroup(c.Group)
 	}
-	return m.route(ctx, groups[i], c)
+	return m.route(ctx, *g, c)
 }
 
 // route takes a command to the group's active node, and outlasts a takeover.
 func (m *membership) route(ctx context.Context, g config.Group, c Command) (json.RawMessage, error) {
 	var last survey
+	ownGroup := definitionOf(m.node.config.Load().Groups, g.Name) != nil
 	for first := true; ; first = false {
 		// A survey that the deadline has cut short tells less than the one before.
 		if s := m.survey(ctx, g.Name); first || ctx.Err() == nil {
@@ -99,6 +98,9 @@ func (m *membership) route(ctx context.Context, g config.Group, c Command) (json
 				return nil, fmt.Errorf("node %s has not answered, so see sqlsync status for what it did: %w", active.Node, err)
 			}
 		}
+		if c.Verb == wait && definitionOf(m.groups(), g.Name) == nil && ownGroup {
+			return nil, nil // a reload has taken the group out
+		}
 		if connection.Sleep(ctx, seekEvery) != nil {
 			problems := append([]string{"no active node has answered"}, last.describe(g).Problems...)
 			return nil, fmt.Errorf("group %s: %s", g.Name, strings.Join(problems, "\n"))
@@ -108,7 +110,7 @@ func (m *membership) route(ctx context.Context, g config.Group, c Command) (json
 
 // send gives a member an order. What the member refuses is a *link.RemoteError, also if it is this one.
 func (m *membership) send(ctx context.Context, to report, c Command) (outcome, error) {
-	if to.Node == m.name {
+	if to.Node == m.node.name {
 		answer, err := m.answerOrder(ctx, order{Command: c})
 		if err != nil {
 			return answer, &link.RemoteError{Message: err.Error()}

@@ -31,12 +31,15 @@ type pipeline struct {
 	giveUpAfter int
 	sink        *capture.Capture
 	reading     atomic.Pointer[reading]
+	recapturing sync.Mutex
+	lag         source.LagLimit
+	herald      herald
 	guests      guests
 	// probe tracks the source until the runner takes over.
 	probe *connection.Connection
 	gate  *gate
 	// gauges never run: they measure what is queued for the listeners that have no definition.
-	gauges map[string]*dispatch.Dispatcher
+	gauges atomic.Pointer[map[string]*dispatch.Dispatcher]
 
 	started  bool
 	stopping ending
@@ -60,15 +63,16 @@ func newPipeline(ctx context.Context, g *group, t *term) (p *pipeline, err error
 	if g.mode != Follow && p.giveUpAfter == 0 {
 		p.giveUpAfter = triesOnce
 	}
-	r, err := p.newReading()
+	p.lag.Bytes, p.lag.Log = g.definition().MaxSourceLag, g.log
+	if err := p.adoptCursors(); err != nil {
+		return nil, err
+	}
+	r, err := p.newReading(p.selection(), nil)
 	if err != nil {
 		return nil, err
 	}
 	p.reading.Store(r)
 	p.probe, p.gate = connection.New(r.DefaultID()), p.newGate()
-	if err := p.adoptCursors(); err != nil {
-		return nil, err
-	}
 	for _, definition := range g.definition().Listeners {
 		a, err := p.newAttachment(ctx, definition)
 		if err != nil {
@@ -76,22 +80,21 @@ func newPipeline(ctx context.Context, g *group, t *term) (p *pipeline, err error
 		}
 		p.attachments = append(p.attachments, a)
 	}
+	r.selection.heard, r.runner = p.heard(), p.newRunner(r.connector)
 	return p, nil
 }
 
-func (p *pipeline) adoptCursors() (err error) {
+func (p *pipeline) adoptCursors() error {
 	if p.isNew() {
 		// A first start that failed binds the folder to no source, target or listener.
-		return each(p.queue.Cursors(), p.queue.RemoveCursor)
-	}
-	p.gauges = map[string]*dispatch.Dispatcher{}
-	for _, name := range p.orphans() {
-		p.log.Warn(fmt.Sprintf("listener %s is not in the configuration, but its events keep queueing: add it again, or run: sqlsync listener remove %s/%s", name, p.Name, name))
-		if p.gauges[name], err = dispatch.New(dispatch.Config{Name: name, Queue: p.queue, Log: p.log}); err != nil {
+		if err := each(p.queue.Cursors(), p.queue.RemoveCursor); err != nil {
 			return err
 		}
 	}
-	return nil
+	for _, name := range p.orphans() {
+		p.log.Warn(fmt.Sprintf("listener %s is not in the configuration, but its events keep queueing: add it again, or run: sqlsync listener remove %s/%s", name, p.Name, name))
+	}
+	return p.gaugeOrphans()
 }
 
 // isNew reports whether capture has never begun.
@@ -152,7 +155,7 @@ func (p *pipeline) giveUp(err error, ownFault bool) {
 	if err == nil {
 		return
 	}
-	if p.announce {
+	if p.announces() {
 		p.log.Error("given up until sqlsync listener start, or a restart", "error", err)
 	}
 	if ownFault {
@@ -195,14 +198,14 @@ func (p *pipeline) failures() error {
 	return errors.Join(errs...)
 }
 
-func (p *pipeline) sourceError(err error) error {
+func (g *group) sourceError(err error) error {
 	if err == nil {
 		return nil
 	}
 	if unknown, ok := errors.AsType[*source.UnknownTableError](err); ok {
-		return p.definition().PlaceOfTable(unknown.Pattern).Wrap(unknown)
+		return g.definition().PlaceOfTable(unknown.Pattern).Wrap(unknown)
 	}
-	return fmt.Errorf("source of group %s: %w", p.Name, err)
+	return fmt.Errorf("source of group %s: %w", g.Name, err)
 }
 
 func (p *pipeline) listenerError(a *attachment, err error) error {

@@ -12,16 +12,36 @@ import (
 // the listeners go on with the queue.
 type reading struct {
 	connector
-	runner   *source.Runner
-	replaced ending
+	selection selection
+	runner    *source.Runner
+	replaced  ending
 }
 
-func (p *pipeline) newReading() (*reading, error) {
-	c, err := newSource(*p.definition(), source.Config{Stream: p.stream.ID, CopyOnly: p.mode == CopyOnly, Shared: p.clustered(), Log: p.log})
-	if err != nil {
-		return nil, err
+// newReading makes a connector, and leaves the runner to the caller.
+func (p *pipeline) newReading(s selection, replaces source.Connector) (*reading, error) {
+	c, err := newSource(*p.definition(), source.Config{
+		Stream: p.stream.ID, Tables: s.tables, FullRows: s.fullRows, Replaces: replaces,
+		CopyOnly: p.mode == CopyOnly, Shared: p.clustered(), Log: p.log,
+	})
+	return &reading{connector: c, selection: s, replaced: newEnding()}, err
+}
+
+// recapture replaces the reading if another selection is due.
+func (p *pipeline) recapture() (replaced bool, err error) {
+	p.recapturing.Lock()
+	defer p.recapturing.Unlock()
+	old, due := p.reading.Load(), p.selection()
+	if !due.differs(old.selection) {
+		return false, nil
 	}
-	return &reading{connector: c, runner: p.newRunner(c), replaced: newEnding()}, nil
+	next, err := p.newReading(due, old.Connector)
+	if err != nil {
+		return false, err
+	}
+	next.runner = p.newRunner(next.connector)
+	p.reading.Store(next)
+	old.replaced.end(nil)
+	return true, nil
 }
 
 // runnerConfig is what the runners of all kinds of connector share.
@@ -29,6 +49,9 @@ func (p *pipeline) runnerConfig() source.RunnerConfig {
 	runner := source.RunnerConfig{Store: p.sink, Releasable: p.releasable, Delay: p.definition().Delay, Log: p.log}
 	if p.giveUpAfter > 0 {
 		runner.OnError = source.GiveUpAfter(p.giveUpAfter)
+	}
+	if p.heard() {
+		runner.StateListeners = []connection.StateListener{p.herald.stateListener()}
 	}
 	return runner
 }
@@ -40,7 +63,7 @@ func (p *pipeline) read(ctx context.Context) error {
 	for {
 		r := p.reading.Load()
 		current, cancel := until(ctx, r.replaced)
-		err := p.whileLeased(current, r.runner.Run)
+		err := p.whileLeased(current, func(leased context.Context) error { return p.lag.Run(leased, r.Connector, r.runner.Run) })
 		if cancel(); r.replaced.Err() == nil || ctx.Err() != nil {
 			return err
 		}

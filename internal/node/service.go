@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"sync/atomic"
 )
 
@@ -18,8 +17,9 @@ type service struct {
 	// work ends when the batches in hand are abandoned.
 	work ending
 
-	control sync.Mutex // held to start, stop or change the pipeline
-	started bool
+	started ending
+	// control holds a token while the pipeline is being stopped or changed.
+	control chan struct{}
 }
 
 func newService(ctx context.Context, g *group, t *term) (*service, error) {
@@ -27,7 +27,7 @@ func newService(ctx context.Context, g *group, t *term) (*service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &service{stopping: newEnding(), work: newEnding()}
+	s := &service{control: make(chan struct{}, 1), started: newEnding(), stopping: newEnding(), work: newEnding()}
 	s.current.Store(p)
 	return s, nil
 }
@@ -36,12 +36,10 @@ func (s *service) pipeline() *pipeline { return s.current.Load() }
 
 // start runs the group until stop. Ending ctx abandons the batches in hand.
 func (s *service) start(ctx context.Context) {
-	s.control.Lock()
-	defer s.control.Unlock()
 	release := context.AfterFunc(ctx, s.abandon)
 	context.AfterFunc(s.work, func() { release() })
-	s.started = true
 	s.pipeline().start(s.work)
+	s.started.end(nil)
 }
 
 func (s *service) abandon() { s.work.end(nil) }
@@ -50,19 +48,54 @@ func (s *service) abandon() { s.work.end(nil) }
 func (s *service) stop() error {
 	defer s.abandon()
 	s.stopping.end(nil)
-	s.control.Lock()
-	defer s.control.Unlock()
+	s.control <- struct{}{}
+	defer func() { <-s.control }()
 	return s.pipeline().stop()
+}
+
+// exclude waits until the service has started and nobody else changes its pipeline. The caller
+// may do so until it calls release.
+func (s *service) exclude(ctx context.Context) (release func(), err error) {
+	ctx, cancel := until(ctx, s.stopping)
+	defer cancel()
+	select {
+	case <-s.started.Done():
+		select {
+		case s.control <- struct{}{}:
+			if s.stopping.Err() == nil {
+				return func() { <-s.control }, nil
+			}
+			<-s.control
+		case <-ctx.Done():
+		}
+	case <-ctx.Done():
+	}
+	if s.stopping.Err() != nil {
+		return nil, ErrStopping
+	}
+	return nil, fmt.Errorf("group %s is still starting, or busy with a reload or another command: try again", s.pipeline().Name)
 }
 
 // exhausted returns the causes once nothing more will be delivered without a command.
 func (s *service) exhausted() error {
-	s.control.Lock()
-	defer s.control.Unlock()
+	s.control <- struct{}{}
+	defer func() { <-s.control }()
 	if p := s.pipeline(); p.exhausted.Err() != nil {
 		return p.failures()
 	}
 	return nil
+}
+
+// revive gives a listener that has ended another run, and its source too if that was given up.
+// The caller holds control.
+func (s *service) revive(name string) error {
+	if p := s.pipeline(); !p.givenUp() {
+		// The last listener may fail meanwhile, so look again.
+		if err := p.restartListener(s.work, name); err != nil || !p.givenUp() {
+			return err
+		}
+	}
+	return s.restart()
 }
 
 // restart replaces the pipeline. The caller holds control.
@@ -87,11 +120,11 @@ func (s *service) execute(ctx context.Context, c Command) (json.RawMessage, erro
 	ctx, cancel := until(ctx, s.stopping)
 	defer cancel()
 	if o.exclusive {
-		s.control.Lock()
-		defer s.control.Unlock()
-		if !s.started {
-			return nil, errors.New("the node is still starting: try again")
+		release, err := s.exclude(ctx)
+		if err != nil {
+			return nil, err
 		}
+		defer release()
 	}
 	switch p := s.pipeline(); {
 	case s.stopping.Err() != nil:

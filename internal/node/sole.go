@@ -60,6 +60,8 @@ func (g *soleGroup) run(ctx, drain context.Context) error {
 
 func (g *soleGroup) running() *service { return g.service }
 
+func (g *soleGroup) amend(ctx context.Context, m *amendment) error { return g.service.amend(ctx, m) }
+
 func (g *soleGroup) spent() error { return g.service.exhausted() }
 
 func (g *soleGroup) ready() bool { return g.service.pipeline().capturing() }

@@ -10,7 +10,7 @@ import (
 type Status struct {
 	Node   string        `json:"node"`
 	Groups []GroupStatus `json:"groups"`
-	// Problems are those of the cluster as a whole, such as configs that differ.
+	// Problems are those of the cluster as a whole, such as configs that differ or a reload that failed.
 	Problems []string `json:"problems,omitempty"`
 }
 
@@ -53,12 +53,14 @@ type ListenerStatus struct {
 	Connection   connection.State `json:"connection"`
 	QueuedEvents uint64           `json:"queued_events"`
 	LagSeconds   float64          `json:"lag_seconds"`
-	// DeadLetters counts parked transactions. A listener that holds parks none.
-	DeadLetters  uint64     `json:"dead_letters"`
+	// DeadLetters counts parked transactions.
+	DeadLetters  int        `json:"dead_letters"`
 	Conflicts    uint64     `json:"conflicts"`
 	Replacements uint64     `json:"replacements"`
 	Copy         CopyStatus `json:"copy"`
 	Error        string     `json:"error"`
+	// Alert is set while the oldest queued event is older than alert_threshold.
+	Alert string `json:"alert"`
 }
 
 // CopyStatus describes the current copy, or the last.
@@ -81,9 +83,12 @@ func idleStatus(g config.Group) GroupStatus {
 func (p *pipeline) status() GroupStatus {
 	stats := p.queue.Stats()
 	s := GroupStatus{
-		Name: p.Name, Stream: p.stream.ID, Active: p.node, Epoch: p.stream.Epoch,
+		Listeners: []ListenerStatus{}, Name: p.Name, Stream: p.stream.ID, Active: p.node, Epoch: p.stream.Epoch,
 		Source: SourceStatus{Name: p.source().DefaultID(), RetainedBytes: p.source().RetainedBytes()},
 		Queue:  QueueStatus{DiskBytes: stats.DiskBytes, Paused: stats.Paused != "", Error: stats.Paused},
+	}
+	if problem := p.lag.Problem(); problem != "" {
+		s.Problems = []string{problem}
 	}
 	var err error
 	if s.Source.Connection, err = p.sourceState(); err != nil {
@@ -93,14 +98,14 @@ func (p *pipeline) status() GroupStatus {
 		s.Listeners = append(s.Listeners, p.listenerStatus(a))
 	}
 	for _, name := range p.orphans() {
-		gauge := p.gauges[name]
+		gauge := (*p.gauges.Load())[name]
 		if gauge == nil {
 			continue // the term is over, and the queue is another node's mirror
 		}
 		backlog := gauge.Status()
 		s.Listeners = append(s.Listeners, ListenerStatus{
 			Name: name, State: dispatch.Stopped, Connection: connection.Undefined,
-			QueuedEvents: backlog.QueuedEvents, LagSeconds: backlog.LagSeconds,
+			QueuedEvents: backlog.QueuedEvents, LagSeconds: backlog.LagSeconds, DeadLetters: p.queue.CountLetters(name),
 			Error: "not in the configuration: add it again, or run: sqlsync listener remove " + p.Name + "/" + name,
 		})
 	}
@@ -126,9 +131,13 @@ func (p *pipeline) listenerStatus(a *attachment) ListenerStatus {
 	s := ListenerStatus{
 		Name: a.Name, State: d.State, Connection: d.Connection, QueuedEvents: d.QueuedEvents, LagSeconds: d.LagSeconds,
 		Conflicts: d.Conflicts, Replacements: d.Replacements, Copy: CopyStatus(d.Copy), Error: d.Error,
+		DeadLetters: p.queue.CountLetters(a.Name), Alert: d.Alert,
 	}
 	if err := a.probe.Err(); err != nil {
 		s.State, s.Connection, s.Error = dispatch.Holding, a.probe.State(), err.Error()
+	}
+	if err := a.refused.failure(); err != nil {
+		s.State, s.Connection, s.Error = dispatch.Holding, connection.Undefined, err.Error()
 	}
 	switch {
 	case a.stopped.Load():

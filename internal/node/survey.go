@@ -29,16 +29,21 @@ type report struct {
 	WantsStandby bool        `json:"wants_standby"`
 	Problem      string      `json:"problem"`
 	Group        GroupStatus `json:"group"`
+	// NodeProblems are those of the member as a whole.
+	NodeProblems []string `json:"node_problems"`
 
 	link    string
 	failure error // why there is no answer
 }
 
 func (m *membership) answerReport(_ context.Context, group string) (report, error) {
-	if h := m.hosted[group]; h != nil {
-		return h.report(), nil
+	g := m.node.groups.find(group)
+	if g == nil {
+		return report{}, unknownGroup(group)
 	}
-	return report{}, unknownGroup(group)
+	r := g.report()
+	r.NodeProblems = m.node.ownProblems()
+	return r, nil
 }
 
 // survey is the reports of the members that may run a group, the best informed first.
@@ -58,7 +63,7 @@ func (m *membership) survey(ctx context.Context, group string, skip ...string) s
 		asking.Go(func() {
 			var r report
 			var err error
-			if peer.Name == m.name {
+			if peer.Name == m.node.name {
 				r, err = m.answerReport(ctx, group)
 			} else {
 				r, err = link.Call[report](ctx, m.client, peer.Link, reportRoute, group)
@@ -117,7 +122,7 @@ func (s survey) describe(definition config.Group) GroupStatus {
 	case !best.Runs:
 		status.Problems = []string{"no member is active"}
 	case best.WantsStandby && status.Standby == "" && len(s) == 1:
-		status.Problems = []string{"there is no standby, so the source keeps its log until it is delivered: start another eligible member"}
+		status.Problems = append(status.Problems, "there is no standby, so the source keeps its log until it is delivered: start another eligible member")
 	}
 	for _, r := range s {
 		if r.Problem != "" {
@@ -131,14 +136,21 @@ func (s survey) describe(definition config.Group) GroupStatus {
 
 func (m *membership) status(ctx context.Context) Status {
 	groups := m.groups()
-	s := Status{Node: m.name, Groups: make([]GroupStatus, len(groups)), Problems: m.problems()}
+	s := Status{Node: m.node.name, Groups: make([]GroupStatus, len(groups)), Problems: m.problems()}
 	if len(groups) == 0 {
 		s.Problems = append(s.Problems, errNoGroups.Error())
 	}
+	surveys := make([]survey, len(groups))
 	var asking sync.WaitGroup
 	for i, g := range groups {
-		asking.Go(func() { s.Groups[i] = m.survey(ctx, g.Name).describe(g) })
+		asking.Go(func() { surveys[i] = m.survey(ctx, g.Name) })
 	}
 	asking.Wait()
+	for i, g := range groups {
+		s.Groups[i] = surveys[i].describe(g)
+		for _, r := range surveys[i] {
+			s.Problems = append(s.Problems, slices.DeleteFunc(r.NodeProblems, func(p string) bool { return slices.Contains(s.Problems, p) })...)
+		}
+	}
 	return s
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/connection"
@@ -24,7 +25,28 @@ const (
 const wait Verb = "wait"
 
 func init() {
-	define(wait, operation{do: func(ctx context.Context, s *service, _ Command) (any, error) { return nil, s.pipeline().wait(ctx) }})
+	define(wait, operation{do: func(ctx context.Context, s *service, _ Command) (any, error) { return nil, s.wait(ctx) }})
+}
+
+// wait begins again if a reload or a command has replaced what it was waiting for.
+func (s *service) wait(ctx context.Context) error {
+	for {
+		p := s.pipeline()
+		awaited := p.attached()
+		err := p.wait(ctx)
+		if err == nil || ctx.Err() != nil && s.stopping.Err() == nil {
+			return err
+		}
+		release, busy := s.exclude(ctx)
+		if errors.Is(busy, ErrStopping) && p.failures() == nil {
+			return ErrStopping
+		} else if busy != nil {
+			return err
+		}
+		if release(); s.pipeline() == p && slices.Equal(awaited, p.attached()) {
+			return err
+		}
+	}
 }
 
 // wait returns once every started listener has acknowledged all that was committed before the call. Its
@@ -35,7 +57,7 @@ func (p *pipeline) wait(ctx context.Context) error {
 		err = each(p.attached(), func(a *attachment) error {
 			ctx, cancel := until(ctx, a.ended, p.exhausted)
 			defer cancel()
-			if a.Wait(ctx, position) == nil || a.stopped.Load() {
+			if a.stopped.Load() || a.Wait(ctx, position) == nil || a.stopped.Load() {
 				return nil
 			}
 			return cmp.Or(a.ended.failure(), p.behind(a))
