@@ -21,6 +21,15 @@ type Sync struct {
 // listItem runs to the next comma outside double quotes.
 var listItem = regexp.MustCompile(`(?:"[^"]*"|[^,])+`)
 
+// SplitTables returns the patterns in lists that have commas between them.
+func SplitTables(lists []string) []string {
+	patterns := listItem.FindAllString(strings.Join(lists, ","), -1)
+	for i, pattern := range patterns {
+		patterns[i] = strings.TrimSpace(pattern)
+	}
+	return patterns
+}
+
 // Config returns one group, "default", with one DBSynchronizer, "target".
 func (s Sync) Config() (*Config, error) {
 	dir, err := os.Getwd()
@@ -34,8 +43,8 @@ func (s Sync) Config() (*Config, error) {
 	target := mapOf("target", textOf("type", "dbsync"), params)
 	if len(s.Tables) > 0 {
 		tables := &value{key: "tables", kind: list}
-		for _, item := range listItem.FindAllString(strings.Join(s.Tables, ","), -1) {
-			tables.children = append(tables.children, textOf("tables", strings.TrimSpace(item)))
+		for _, item := range SplitTables(s.Tables) {
+			tables.children = append(tables.children, textOf("tables", item))
 		}
 		target.children = append(target.children, tables)
 	}

@@ -87,14 +87,10 @@ func (g *group) open() (err error) {
 
 func (g *group) queueOptions() eventqueue.Options {
 	d := g.definition()
-	options := eventqueue.Options{
-		MaxDisk: d.MaxQueueDisk, MaxMemory: d.MaxQueueMemory, Retention: d.Retention, Subscribers: d.Subscribers != nil, Encrypt: g.encrypt, Log: g.log,
+	return eventqueue.Options{
+		MaxDisk: d.MaxQueueDisk, MaxMemory: d.MaxQueueMemory, Retention: d.Retention, Subscribers: d.Subscribers != nil,
+		Encrypt: g.encrypt, Keys: d.Keys.QueueKeys(), Log: g.log,
 	}
-	ids := d.Keys.IDs()
-	for i, secret := range d.Keys.QueueKeys() {
-		options.Keys = append(options.Keys, eventqueue.Key{ID: ids[i], Secret: secret})
-	}
-	return options
 }
 
 // bound returns what the stream file holds.
