@@ -14,8 +14,9 @@ import (
 
 // Status is the answer to GET /v1/status. It is spelled out here so that renaming a field breaks a test.
 type Status struct {
-	Node   string  `json:"node"`
-	Groups []Group `json:"groups"`
+	Node     string   `json:"node"`
+	Groups   []Group  `json:"groups"`
+	Problems []string `json:"problems"`
 }
 
 // Group is one listener group's part of a Status.
@@ -48,6 +49,7 @@ type Listener struct {
 	Conflicts    int    `json:"conflicts"`
 	Replacements int    `json:"replacements"`
 	Error        string `json:"error"`
+	Alert        string `json:"alert"`
 	Copy         struct {
 		TablesDone int `json:"tables_done"`
 		Rows       int `json:"rows"`

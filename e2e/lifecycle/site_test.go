@@ -1,0 +1,128 @@
+// Package lifecycle_test changes running nodes through the binary: it adds and takes out listeners
+// and groups, attaches and detaches tables, and gives listeners their events again.
+package lifecycle_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sqlsync-io/sqlsync/internal/testdb"
+	"github.com/sqlsync-io/sqlsync/internal/testnode"
+)
+
+func TestMain(m *testing.M) { testnode.Main(m) }
+
+// site is a source with the tables a and b, and a node whose group shop reads it.
+type site struct {
+	*testing.T
+	source  *testdb.Database
+	home    *testnode.Node
+	process *testnode.Process
+	// before comes ahead of the config's groups, and settings are further lines of the group.
+	before, settings string
+	// files is where the listeners write.
+	files string
+}
+
+func newSite(t *testing.T, engine testdb.Engine) *site {
+	t.Parallel()
+	s := &site{T: t, source: testdb.New(t, engine), home: testnode.New(t), files: t.TempDir()}
+	s.source.Exec(t, "CREATE TABLE a (id INTEGER PRIMARY KEY); CREATE TABLE b (id INTEGER PRIMARY KEY); INSERT INTO a VALUES (1); INSERT INTO b VALUES (1)")
+	return s
+}
+
+// jsonl defines a listener that writes to a file of its own name.
+func (s *site) jsonl(name, keys string) string {
+	return fmt.Sprintf("%s: {type: jsonl, params: {path: %q}, %s}", name, filepath.Join(s.files, name), keys)
+}
+
+func dbsync(name string, target *testdb.Database, keys string) string {
+	return fmt.Sprintf("%s: {type: dbsync, params: {target: %q}, %s}", name, target.URL, keys)
+}
+
+func (s *site) config(listeners ...string) string {
+	return fmt.Sprintf("%sgroups:\n  shop:\n    source: %q\n%s    listeners:\n      %s\n", s.before, s.source.URL, s.settings, strings.Join(listeners, "\n      "))
+}
+
+func (s *site) run(listeners ...string) { s.process = s.home.Run(s, s.config(listeners...)) }
+
+func (s *site) write(listeners ...string) { s.home.Configure(s, s.config(listeners...)) }
+
+func (s *site) command(line string) testnode.Result {
+	s.Helper()
+	return s.home.Command(s, append(strings.Fields(line), "--addr", s.process.Addr(s))...)
+}
+
+func (s *site) reload(listeners ...string) testnode.Result {
+	s.Helper()
+	s.write(listeners...)
+	return s.command("reload")
+}
+
+func (s *site) insert(table string, id int) {
+	s.Helper()
+	s.source.Exec(s, fmt.Sprintf("INSERT INTO %s VALUES (%d)", table, id))
+}
+
+// awaitListener waits until the status has a listener that meets a condition.
+func (s *site) awaitListener(name, what string, condition func(testnode.Listener) bool) {
+	s.Helper()
+	s.process.WaitStatus(s, name+" "+what, func(status testnode.Status) bool {
+		return slices.ContainsFunc(status.Groups[0].Listeners, func(l testnode.Listener) bool { return l.Name == name && condition(l) })
+	})
+}
+
+func stoppedWith(queued int) func(testnode.Listener) bool {
+	return func(l testnode.Listener) bool { return l.State == "stopped" && l.QueuedEvents == queued }
+}
+
+type line struct {
+	ID, Op    string
+	Duplicate bool `json:"possible_duplicate"`
+	After     struct{ ID int }
+	Source    struct{ Table string }
+}
+
+func (s *site) lines(name string) (lines []line) {
+	s.Helper()
+	text, err := os.ReadFile(filepath.Join(s.files, name))
+	if err != nil && !os.IsNotExist(err) {
+		s.Fatal(err)
+	}
+	for each := range strings.Lines(string(text)) {
+		var l line
+		if err := json.Unmarshal([]byte(each), &l); err != nil {
+			s.Fatal(err)
+		}
+		lines = append(lines, l)
+	}
+	return lines
+}
+
+// expect waits for all listeners, and compares the whole file of one with a list such as "r:a1 c:a2".
+func (s *site) expect(name, want string) {
+	s.Helper()
+	s.process.Wait(s)
+	var got []string
+	for _, l := range s.lines(name) {
+		got = append(got, fmt.Sprintf("%s:%s%d", l.Op, l.Source.Table, l.After.ID))
+	}
+	if strings.Join(got, " ") != want {
+		s.Fatalf("listener %s has %q, want %q", name, strings.Join(got, " "), want)
+	}
+}
+
+// put writes a file, and returns its path.
+func (s *site) put(name, content string) string {
+	s.Helper()
+	path := filepath.Join(s.files, name)
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		s.Fatal(err)
+	}
+	return path
+}
