@@ -19,7 +19,9 @@ type connector struct{ source.Connector }
 // newSource completes c from a group, and makes its connector, which connects to nothing yet.
 func newSource(group config.Group, c source.Config) (_ connector, err error) {
 	var made source.Connector
-	c.URL, c.Dir, c.Tables = group.Source, group.Dir, group.Tables()
+	if c.URL, c.Dir = group.Source, group.Dir; c.Tables == nil {
+		c.Tables = group.Tables()
+	}
 	switch group.Engine {
 	case event.Postgres:
 		made, err = postgres.New(c)
@@ -44,6 +46,13 @@ func (p *pipeline) newRunner(c connector) *source.Runner {
 func (c connector) canSnapshot() bool {
 	_, can := c.Connector.(source.Database)
 	return can
+}
+
+func (c connector) Name() string {
+	if db, can := c.Connector.(source.Database); can {
+		return db.Name()
+	}
+	return ""
 }
 
 func (c connector) Tables(ctx context.Context) ([]event.TableName, error) {
