@@ -17,12 +17,13 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
 )
 
-// workload is one job, named family/job. It returns a result for each peer.
+// workload is one job, named family/job. It returns a result for each peer or variant.
 type workload struct {
 	name string
 	run  func(*trial) []result
@@ -38,6 +39,7 @@ var workloads = slices.Concat(
 	clusterWorkloads(testdb.Postgres),
 	clusterWorkloads(testdb.MariaDB),
 	[]workload{{"cluster/saturated", saturated}},
+	listenerWorkloads,
 )
 
 type options struct {
@@ -124,10 +126,10 @@ func measure(ctx context.Context, w workload, o options, dataDir string) ([]row,
 		}
 		for i, r := range results {
 			if n == 0 {
-				rows = append(rows, row{workload: w.name})
+				rows = append(rows, row{workload: strings.TrimSpace(w.name + " " + r.variant)})
 			}
 			rows[i].runs = append(rows[i].runs, r)
-			log.Printf("%s: %s", w.name, r)
+			log.Printf("%s: %s", rows[i].workload, r)
 		}
 	}
 	return rows, nil

@@ -9,20 +9,41 @@ import (
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
 )
 
-var postgresCatchUps = []workload{
-	{"postgres/pgbench", pgbenchCatchUp},
-	{"postgres/updates", ordersCatchUp(300_000, func(rows int) string {
+// postgresLoad is a loaded source, and the backlog that is to come.
+type postgresLoad struct {
+	source  *database
+	tables  []table
+	backlog func()
+	changes int // in the backlog
+}
+
+var postgresLoads = []struct {
+	name    string
+	prepare func(*trial) postgresLoad
+}{
+	{"pgbench", pgbenchLoad},
+	{"updates", ordersLoad(300_000, 1, func(rows int) string {
 		// The subquery draws one key for the statement, not one for each row.
 		return fmt.Sprintf(`UPDATE orders SET amount = amount + 1, status = 'paid', updated_at = now()
 			WHERE id = (SELECT random(1, %d))`, rows)
 	})},
-	{"postgres/inserts", ordersCatchUp(300_000, func(rows int) string {
+	{"inserts", ordersLoad(300_000, 1, func(rows int) string {
 		return insertOrders(fmt.Sprintf("%d + i, %[1]d + i", rows))
 	})},
-	{"postgres/bulk-inserts", ordersCatchUp(1000, func(rows int) string {
+	{"bulk-inserts", ordersLoad(1000, 1000, func(rows int) string {
 		return insertOrders(fmt.Sprintf("%d + i * 1000 - 999, %[1]d + i * 1000", rows))
 	})},
 }
+
+// onPostgresLoads makes a family of workloads, one for each load.
+func onPostgresLoads(family string, run func(*trial, postgresLoad) []result) (all []workload) {
+	for _, load := range postgresLoads {
+		all = append(all, workload{family + "/" + load.name, func(t *trial) []result { return run(t, load.prepare(t)) }})
+	}
+	return all
+}
+
+var postgresCatchUps = onPostgresLoads("postgres", racePostgres)
 
 var orders = table{"orders", []string{"id", "customer_id", "status", "amount", "note", "updated_at"}}
 
@@ -48,31 +69,32 @@ func loadOrders(source *database, rows int) {
 		"VACUUM (FREEZE, ANALYZE)")
 }
 
-// ordersCatchUp has a backlog of one statement a transaction. The statement is given the table's
-// first size, and may use the transaction's number, i.
-func ordersCatchUp(transactions int, statement func(rows int) string) func(*trial) []result {
-	return func(t *trial) []result {
+// ordersLoad has a backlog of one statement a transaction, which changes so many rows. The statement
+// is given the table's first size, and may use the transaction's number, i.
+func ordersLoad(transactions, changed int, statement func(rows int) string) func(*trial) postgresLoad {
+	return func(t *trial) postgresLoad {
 		source, rows := t.source(testdb.Postgres), t.scaled(1_000_000)
 		loadOrders(source, rows)
-		return racePostgres(t, source, []table{orders}, func() {
+		return postgresLoad{source, []table{orders}, func() {
 			source.exec("SET synchronous_commit = off",
 				fmt.Sprintf("DO $$ BEGIN FOR i IN 1..%d LOOP %s; COMMIT; END LOOP; END $$", t.scaled(transactions), statement(rows)),
 				"RESET synchronous_commit")
-		})
+		}, t.scaled(transactions) * changed}
 	}
 }
 
-func pgbenchCatchUp(t *trial) []result {
-	const clients = 4
-	source, pgbench := t.source(testdb.Postgres), t.program(testdb.Postgres, "pgbench")
+func pgbenchLoad(t *trial) postgresLoad {
+	const clients, changed = 4, 4
+	source, pgbench, each := t.source(testdb.Postgres), t.program(testdb.Postgres, "pgbench"), t.scaled(100_000/clients)
 	t.command(pgbench, "--initialize", "--quiet", fmt.Sprint("--scale=", t.scaled(10)), source.url)
-	return racePostgres(t, source, pgbenchTables, func() {
+	return postgresLoad{source, pgbenchTables, func() {
 		t.command(pgbench, "--no-vacuum", "--protocol=prepared", fmt.Sprint("--client=", clients),
-			fmt.Sprint("--transactions=", t.scaled(100_000/clients)), source.url+"?options=-csynchronous_commit%3Doff")
-	})
+			fmt.Sprint("--transactions=", each), source.url+"?options=-csynchronous_commit%3Doff")
+	}, clients * each * changed}
 }
 
-func racePostgres(t *trial, source *database, tables []table, backlog func()) []result {
+func racePostgres(t *trial, load postgresLoad) []result {
+	source, tables, backlog := load.source, load.tables, load.backlog
 	source.exec(createMarker)
 	replica := t.target(testdb.Postgres)
 	dumpInto(replica, source)

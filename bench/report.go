@@ -12,6 +12,8 @@ import (
 
 // result is one run's measurement of sqlsync and of at most one peer.
 type result struct {
+	// variant tells apart the ways in which one workload runs sqlsync.
+	variant     string
 	sqlsync     cost
 	peer        string
 	peerElapsed time.Duration
@@ -63,7 +65,7 @@ func printReport(rows []row) error {
 			peerElapsed := r.median(func(run result) time.Duration { return run.peerElapsed })
 			comparison = fmt.Sprintf("%s\t%.2f\t%.2f", peer, peerElapsed, peerElapsed/elapsed)
 			family, _, _ := strings.Cut(r.workload, "/")
-			family += " against " + peer
+			family = strings.TrimSpace(family+" "+r.runs[0].variant) + " against " + peer
 			if ratios[family] == nil {
 				families = append(families, family)
 			}

@@ -38,9 +38,11 @@ func (t *trial) startSync(source, target *database, flags ...string) *process {
 	return t.start(append([]string{"sync", "--data-dir", t.dataDir, source.url, target.url}, flags...)...)
 }
 
-func (t *trial) start(args ...string) *process {
+func (t *trial) start(args ...string) *process { return t.startProgram(t.binary, args...) }
+
+func (t *trial) startProgram(binary string, args ...string) *process {
 	ctx, kill := context.WithTimeout(t.ctx, patience)
-	p := &process{t: t, cmd: exec.CommandContext(ctx, t.binary, args...), exited: make(chan struct{})}
+	p := &process{t: t, cmd: exec.CommandContext(ctx, binary, args...), exited: make(chan struct{})}
 	var output bytes.Buffer
 	p.cmd.Stdout, p.cmd.Stderr = &output, &output
 	start := time.Now()
