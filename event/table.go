@@ -86,6 +86,8 @@ type ForeignKey struct {
 	OnUpdate      Action    `json:"on_update,omitempty"`
 	Deferrable    bool      `json:"deferrable,omitempty"`
 	Deferred      bool      `json:"deferred,omitempty"`
+	// ActionsOnly marks the key of a filtered table: its actions count, but it is not to be created.
+	ActionsOnly bool `json:"actions_only,omitempty"`
 }
 
 // Object is a type, collation, sequence or extension that a PostgreSQL table needs.

@@ -40,14 +40,8 @@ type Rule struct {
 	Options
 }
 
-// Check finds the mistakes that show without the table's definition.
-func (r Rule) Check() error { return nil }
-
 // Rules is a list of tables.
 type Rules []Rule
-
-// Check finds the mistakes that show without the tables' definitions, those between rules too.
-func (rs Rules) Check() error { return nil }
 
 // Selection is all the tables.
 func (rs Rules) Selection() event.Selection { return rs.selecting(func(Rule) bool { return true }) }
