@@ -135,6 +135,8 @@ type Reporter interface {
 // Report is a listener's part of the status.
 type Report struct {
 	Connection connection.State
+	// Problem says what keeps the batch in hand from being handled, while the listener waits it out.
+	Problem string
 	// Conflicts counts the rows that were not as the source's changes expected.
 	Conflicts uint64
 	// Replacements counts the values that a configured rule replaced.

@@ -2,91 +2,128 @@ package dispatch
 
 import (
 	"github.com/sqlsync-io/sqlsync/event"
-	"github.com/sqlsync-io/sqlsync/eventqueue"
 )
 
 // A batch takes blocks until it reaches either limit. Larger batches fold better, and cost memory.
 const (
 	maxBatchBytes  = 8 << 20
 	maxBatchEvents = 100_000
+	// usualBatchEvents is enough for a listener that folds nothing.
+	usualBatchEvents = 8192
 )
+
+func (f *follower) eventLimit() int {
+	if f.owns || f.Conflate {
+		return maxBatchEvents
+	}
+	return min(max(f.BatchSize, usualBatchEvents), maxBatchEvents)
+}
 
 // batcher gathers a reader's blocks into batches of the events that a listener needs.
 type batcher struct {
-	reader *eventqueue.Reader
-	// after and copied say what the listener has: the stream up to a position, and each of its
-	// tables up to a snapshot.
-	after  event.Position
-	copied map[event.TableName]event.Position
-	// proves is set if batches carry proofs.
-	proves bool
+	reader interface {
+		Next() (event.Block, bool, error)
+	}
+	// state is set if batches carry proofs.
+	state func() ([]byte, error)
+	// wants returns the position after which a table's events are needed, those of parked aside.
+	wants  func(event.TableName) event.Position
+	parked event.Position
+	limit  int
+
+	// Batch is valid until the next reset. Size is that of its blocks, and zero at the queue's head.
+	event.Batch
+	size int
+	// continuing is the transaction of a batch that continues.
+	continuing event.Position
 
 	decoder event.Decoder
+	answers map[*event.Table]event.Position
 	// waiting is a block that was read, but belongs to the next batch.
 	waiting event.Block
-	events  []event.Event
 }
 
-// next returns what is in the queue now, up to the limits, and the size of the blocks that it
-// came from. That is zero at the queue's head. The batch is valid until the next call.
-func (b *batcher) next() (batch event.Batch, size int, err error) {
-	clear(b.events) // so that old blocks can be collected
-	b.events = b.events[:0]
-	for size < maxBatchBytes && len(b.events) < maxBatchEvents {
+func (b *batcher) reset() {
+	clear(b.Events) // so that old blocks can be collected
+	b.Batch, b.size, b.continuing = event.Batch{Events: b.Events[:0]}, 0, 0
+}
+
+// fill adds what there is to read now, up to the limits.
+func (b *batcher) fill() (err error) {
+	b.CaughtUp = false
+	for b.size < maxBatchBytes && len(b.Events) < b.limit {
 		block, ok := b.waiting, b.waiting != nil
 		if b.waiting = nil; !ok {
 			if block, ok, err = b.reader.Next(); err != nil {
-				return batch, 0, err
+				return err
 			}
 		}
-		if !ok {
+		if b.CaughtUp = !ok; b.CaughtUp {
 			break
 		}
-		if block.Continues() && size > 0 && !batch.Continues {
+		if block.Continues() && b.size > 0 && !b.Continues {
 			b.waiting = block
 			break
 		}
-		start := len(b.events)
-		if b.events, err = b.decoder.Decode(block, b.events); err != nil {
-			return batch, 0, err
-		}
-		b.filter(start)
-		size += block.Size()
-		if batch.Continues = block.Continues(); !batch.Continues {
-			batch.Position = block.Through()
+		if err := b.add(block); err != nil {
+			return err
 		}
 	}
-	batch.Events = b.events
-	if b.proves && batch.Position != 0 {
-		state, err := b.reader.State() // a waiting block holds no commit
+	if b.state != nil && b.Position != 0 {
+		state, err := b.state() // a waiting block holds no commit
 		if err != nil {
-			return batch, 0, err
+			return err
 		}
-		batch.Proof = proofOf(batch.Position, state)
+		b.Proof = proofOf(b.Position, state)
 	}
-	return batch, size, nil
+	return nil
 }
 
-// filter drops, from start on, the events that the listener has or does not want. A table with
-// no copy is not wanted: its copy will come from a later snapshot.
+func (b *batcher) add(block event.Block) (err error) {
+	start := len(b.Events)
+	if b.Events, err = b.decoder.Decode(block, b.Events); err != nil {
+		return err
+	}
+	b.filter(start)
+	b.size += block.Size()
+	if b.Continues = block.Continues(); b.Continues {
+		b.continuing = block.Reach()
+	} else {
+		b.Position, b.continuing = block.Through(), 0
+	}
+	return nil
+}
+
+// filter drops, from start on, the events that the listener has or does not want.
 func (b *batcher) filter(start int) {
 	var table *event.Table
-	var snapshot event.Position
-	var wanted bool
+	var after event.Position
 	kept := start
-	for i := start; i < len(b.events); i++ {
-		e := &b.events[i]
+	for i := start; i < len(b.Events); i++ {
+		e := &b.Events[i]
 		if e.Table != table {
 			table = e.Table
-			snapshot, wanted = b.copied[table.TableName]
+			after = b.wanted(table)
 		}
-		if wanted && e.Transaction.Position > max(b.after, snapshot) {
+		if e.Transaction.Position > after && e.Transaction.Position != b.parked {
 			if kept != i {
-				b.events[kept] = *e
+				b.Events[kept] = *e
 			}
 			kept++
 		}
 	}
-	clear(b.events[kept:])
-	b.events = b.events[:kept]
+	clear(b.Events[kept:])
+	b.Events = b.Events[:kept]
+}
+
+// wanted remembers the answers of wants, which is too slow to ask for each event.
+func (b *batcher) wanted(table *event.Table) event.Position {
+	after, known := b.answers[table]
+	if !known {
+		if after = b.wants(table.TableName); b.answers == nil {
+			b.answers = map[*event.Table]event.Position{}
+		}
+		b.answers[table] = after
+	}
+	return after
 }

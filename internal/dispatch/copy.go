@@ -4,20 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/eventqueue"
 	"github.com/sqlsync-io/sqlsync/listener"
 )
-
-// copyWorkers is how many parts of tables are copied at once, for a listener that allows it.
-const copyWorkers = 4
 
 // Snapshot is a view of source tables that holds exactly the transactions up to its position.
 type Snapshot interface {
@@ -39,10 +32,16 @@ func (e *copyError) Unwrap() error { return e.error }
 
 // CopyOnly copies the tables once, for a source that is not followed.
 func (d *Dispatcher) CopyOnly(ctx context.Context, tables []event.TableName) error {
-	if _, err := d.resume(ctx); err != nil {
+	at, err := d.resume(ctx)
+	if err != nil {
 		return err
 	}
-	if _, err := d.copyTables(ctx, tables, tables); err != nil {
+	c := &copier{Dispatcher: d, at: at, attached: tables}
+	if err := c.open(ctx, tables, false); err != nil {
+		return err
+	}
+	defer c.snapshot.Close()
+	if err := c.run(ctx); err != nil {
 		return err
 	}
 	if copier, copies := d.Listener.(listener.Copier); copies {
@@ -51,140 +50,94 @@ func (d *Dispatcher) CopyOnly(ctx context.Context, tables []event.TableName) err
 	return nil
 }
 
-// attached lists the listener's tables.
-func (d *Dispatcher) attached(captured *eventqueue.Captured) []event.TableName {
-	if captured == nil {
-		return nil
+// copy gives the listener some or all of the tables that it lacks.
+func (d *Dispatcher) copy(ctx, eager context.Context, at place, tables []event.TableName, captured *eventqueue.Captured) (err error) {
+	c, began := &copier{Dispatcher: d, at: at, attached: d.attached(captured)}, time.Now()
+	d.progress.update(func(s *standing) { s.consistent = false })
+	withRows := slices.DeleteFunc(slices.Clone(tables), func(t event.TableName) bool { return d.NoSnapshot && !at.resyncs(t) })
+	if len(withRows) > 0 {
+		tables, err = withRows, c.copyRows(ctx, eager, withRows, len(d.outdated(at, captured)) > 0)
+	} else {
+		tables, err = c.skipRows(eager, tables, captured)
 	}
-	return slices.DeleteFunc(slices.SortedFunc(maps.Keys(captured.Since), event.TableName.Compare),
-		func(t event.TableName) bool { return !d.Tables.Matches(t) || d.vanished[t] == captured })
-}
-
-// missing lists the tables that have no copy, or one from before a break in their capture.
-func (d *Dispatcher) missing(copied map[event.TableName]event.Position, captured *eventqueue.Captured) []event.TableName {
-	return slices.DeleteFunc(d.attached(captured), func(t event.TableName) bool {
-		snapshot, found := copied[t]
-		return found && snapshot >= captured.Since[t]
-	})
-}
-
-func (d *Dispatcher) copy(ctx context.Context, tables []event.TableName) error {
-	captured, began := d.Queue.Captured(), time.Now()
-	found, err := d.copyTables(ctx, tables, d.attached(captured))
 	if err != nil {
-		d.mayHaveCopied = true
+		d.mayHaveCopied = d.mayHaveCopied || c.delivered.Load()
 		return &copyError{err, time.Since(began)}
 	}
 	for _, name := range tables {
-		if !slices.ContainsFunc(found, func(t *event.Table) bool { return t.TableName == name }) {
+		if eager.Err() == nil && !slices.ContainsFunc(c.tables, func(t *event.Table) bool { return t.TableName == name }) {
 			d.vanished[name] = captured
 		}
 	}
 	return nil
 }
 
-// copyTables copies those of the tables that exist, from one snapshot, and returns them.
-func (d *Dispatcher) copyTables(ctx context.Context, names, attached []event.TableName) ([]*event.Table, error) {
-	began := time.Now()
-	d.progress.update(func(s *standing) { s.consistent, s.copy = false, CopyProgress{Tables: len(names)} })
-	snapshot, err := d.Snapshot(ctx, names)
-	if err != nil {
-		return nil, fmt.Errorf("opening a snapshot of the source: %w", err)
-	}
-	defer snapshot.Close()
-	tables := snapshot.Tables()
-	d.progress.update(func(s *standing) {
-		s.copy.Tables = len(tables)
-		for _, table := range tables {
-			s.copy.EstimatedRows += table.EstimatedRows
+// copyRows copies those of the tables that exist, from one snapshot. Where only options have
+// changed, the listener is owed the changes before that snapshot too: a copy tells of no delete.
+func (c *copier) copyRows(ctx, eager context.Context, tables []event.TableName, owed bool) error {
+	catchUp := func(to event.Position) (err error) {
+		if !owed {
+			return nil
 		}
-	})
-
-	c := &copier{Dispatcher: d, snapshot: snapshot, workers: 1}
-	c.finish = c.recordInCursor
-	stages := [][]*event.Table{tables}
-	if own, copies := d.Listener.(listener.Copier); copies {
-		c.workers, c.finish = copyWorkers, own.FinishTable
-		proof := proofOf(snapshot.Position(), snapshot.State())
-		if stages, err = own.BeginCopy(ctx, listener.Copy{Tables: tables, Snapshot: snapshot.Position(), Proof: proof, Attached: attached}); err != nil {
-			return nil, err
+		if err = c.follow(ctx, eager, c.at, to); err == nil {
+			c.at, err = c.resume(eager)
 		}
+		return cmp.Or(err, eager.Err())
 	}
-	for _, stage := range stages {
-		if err := c.copyStage(ctx, stage); err != nil {
-			return nil, err
-		}
-	}
-	d.Log.Info("copied", "tables", len(tables), "rows", d.progress.get().copy.Rows, "took", time.Since(began).Round(time.Millisecond))
-	return tables, nil
-}
-
-// copier moves the rows of one snapshot to the listener.
-type copier struct {
-	*Dispatcher
-	snapshot Snapshot
-	workers  int
-	finish   func(ctx context.Context, table *event.Table) error
-	finished atomic.Bool
-}
-
-func (c *copier) copyStage(ctx context.Context, tables []*event.Table) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(c.workers)
-	largestFirst := func(a, b *event.Table) int { return cmp.Compare(b.EstimatedRows, a.EstimatedRows) }
-	for _, table := range slices.SortedStableFunc(slices.Values(tables), largestFirst) {
-		parts := c.snapshot.Parts(table)
-		var done atomic.Int64
-		for part := range parts {
-			group.Go(func() error {
-				if err := c.copyPart(ctx, table, part); err != nil || int(done.Add(1)) < parts {
-					return err
-				}
-				if err := c.finish(ctx, table); err != nil {
-					return err
-				}
-				c.finished.Store(true)
-				c.progress.update(func(s *standing) { s.copy.TablesDone++ })
-				return nil
-			})
-		}
-	}
-	err := group.Wait()
-	if c.finished.Load() {
-		c.failures = 0
-	}
-	return err
-}
-
-func (c *copier) copyPart(ctx context.Context, table *event.Table, part int) error {
-	if err := ctx.Err(); err != nil {
+	// Most of them are delivered before the source has to keep a snapshot open.
+	if err := catchUp(c.Queue.Head().Position); err != nil {
 		return err
 	}
-	read := event.Event{Op: event.OpRead, Table: table, PossibleDuplicate: c.mayHaveCopied,
-		Transaction: event.Transaction{Position: c.snapshot.Position(), CommitMicros: time.Now().UnixMicro()}}
-	var events []event.Event
-	return c.snapshot.Read(ctx, table, part, func(rows []event.Row) error {
-		events = slices.Grow(events[:0], len(rows))
-		for _, read.After = range rows {
-			events = append(events, read)
-		}
-		if err := c.process(ctx, event.Batch{Events: events}); err != nil {
-			return err
-		}
-		c.progress.update(func(s *standing) {
-			s.copy.Rows += int64(len(rows))
-			c.recovered(s)
-		})
-		return nil
-	})
+	if err := c.open(eager, tables, false); err != nil {
+		return err
+	}
+	defer c.snapshot.Close()
+	if err := catchUp(c.position); err != nil {
+		return err
+	}
+	return c.run(eager)
 }
 
-// recordInCursor keeps track of copies for a listener that does not.
-func (c *copier) recordInCursor(_ context.Context, table *event.Table) error {
-	cursor, _ := c.Queue.Cursor(c.Name)
-	copied := map[event.TableName]event.Position{}
-	maps.Copy(copied, cursor.Copied)
-	copied[table.TableName] = c.snapshot.Position()
-	cursor.Copied = copied
-	return c.Queue.SetCursor(c.Name, cursor)
+// skipRows attaches tables without their rows. It takes those that start at one position, and
+// returns them.
+func (c *copier) skipRows(ctx context.Context, tables []event.TableName, captured *eventqueue.Captured) ([]event.TableName, error) {
+	for _, table := range tables {
+		if _, had := c.at.Copied[table]; had {
+			return nil, fmt.Errorf("changes to table %s were missed in a break of its capture, and snapshot is never: to copy it, run sqlsync listener resync", table)
+		}
+	}
+	start := func(t event.TableName) event.Position { return max(c.at.reached, captured.Since[t]) }
+	position := start(slices.MinFunc(tables, func(a, b event.TableName) int { return cmp.Compare(start(a), start(b)) }))
+	tables = slices.DeleteFunc(tables, func(t event.TableName) bool { return start(t) != position })
+	if _, copies := c.Listener.(listener.Copier); copies || c.View != nil || c.SnapshotAfter != nil {
+		if err := c.open(ctx, tables, true); err != nil {
+			return nil, err
+		}
+		c.snapshot.Close() // only its definitions are needed
+		c.snapshot = nil
+	} else {
+		for _, name := range tables {
+			c.tables = append(c.tables, &event.Table{TableName: name})
+		}
+	}
+	if c.SnapshotAfter == nil {
+		c.position, c.proof = position, c.at.CopyProofs[position]
+	}
+	return tables, c.run(ctx)
+}
+
+// open takes a snapshot of those of the tables that exist.
+func (c *copier) open(ctx context.Context, tables []event.TableName, noRows bool) (err error) {
+	c.progress.update(func(s *standing) { s.consistent, s.copy = false, CopyProgress{Tables: len(tables)} })
+	if c.SnapshotAfter != nil {
+		c.snapshot, err = c.SnapshotAfter(ctx, tables, max(c.at.Position, c.at.cursor.Position), noRows)
+	} else {
+		c.snapshot, err = c.Snapshot(ctx, tables)
+	}
+	if err != nil {
+		return fmt.Errorf("opening a snapshot of the source: %w", err)
+	}
+	c.tables, c.position = c.snapshot.Tables(), c.snapshot.Position()
+	c.proof = proofOf(c.position, c.snapshot.State())
+	return nil
 }

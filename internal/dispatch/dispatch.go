@@ -3,10 +3,12 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/connection"
@@ -25,13 +27,16 @@ type Config struct {
 	Name     string
 	Listener listener.Listener
 	Tables   event.Selection
-	// View applies the options of those tables. Nil is none.
+	// View applies the options of those tables. Nil is none. The listener's Source must be this View's.
 	View *view.View
 	Options
 	Queue *eventqueue.Queue
 	// Snapshot opens a view of those of the tables that still exist. It is nil, as Prove is, for
 	// a source that has only a stream.
 	Snapshot func(ctx context.Context, tables []event.TableName) (Snapshot, error)
+	// SnapshotAfter, if set, is called in place of Snapshot. It is told how far the listener has
+	// come, and whether it takes no rows. Then it too gets only what follows the snapshot's position.
+	SnapshotAfter func(ctx context.Context, tables []event.TableName, after event.Position, noRows bool) (Snapshot, error)
 	// Prove checks that a checkpoint lies in the same history of the source as one of the queue's.
 	// A refutation is marked with connection.Fatal.
 	Prove func(ctx context.Context, other, queued eventqueue.Checkpoint) error
@@ -52,7 +57,16 @@ type Dispatcher struct {
 	Config
 	progress progress
 	backlog  backlog
+	started  bool
 	failures int
+	// suspect is where a bad transaction lies, and parked the last one that was parked.
+	suspect suspect
+	parked  event.Position
+	// replays brings requests, and replaying is the one in hand.
+	replays   chan *replay
+	replaying *replay
+	// undeclared holds tables of a source without snapshots, which a Copier has yet to hear of.
+	undeclared []*event.Table
 	// warnedAt is when a hold was last logged.
 	warnedAt time.Time
 	// attempted is the position up to which the listener may have seen events.
@@ -70,7 +84,8 @@ func New(config Config) (*Dispatcher, error) {
 	if config.Delay == nil {
 		config.Delay = connection.DefaultDelay
 	}
-	d := &Dispatcher{Config: config, vanished: map[event.TableName]*eventqueue.Captured{}}
+	config.ErrorTries = cmp.Or(config.ErrorTries, DefaultErrorTries)
+	d := &Dispatcher{Config: config, replays: make(chan *replay), vanished: map[event.TableName]*eventqueue.Captured{}}
 	head := d.Queue.Head().Position
 	cursor, known := d.Queue.Cursor(d.Name)
 	if known {
@@ -88,30 +103,33 @@ func New(config Config) (*Dispatcher, error) {
 // Run delivers events until drain is closed, which lets the current batch finish, or ctx ends.
 // It returns an error only if the listener failed fatally, or too often. It may be called again.
 func (d *Dispatcher) Run(ctx context.Context, drain <-chan struct{}) error {
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
 	// What is not a batch of the stream can be done again, so it ends at once on a drain.
 	eager, cancel := context.WithCancel(ctx)
 	defer cancel()
-	go func() {
+	helpers.Go(func() {
 		select {
 		case <-drain:
 			cancel()
 		case <-eager.Done():
 		}
-	}()
-	d.progress.update(func(s *standing) { s.stopped = false })
-	defer d.progress.update(func(s *standing) { s.stopped = true })
+	})
+	if d.AlertThreshold > 0 {
+		helpers.Go(func() { d.watchLag(eager) })
+	}
+	d.progress.update(func(s *standing) { s.running, s.stopped = true, false })
+	defer d.progress.update(func(s *standing) { s.running, s.stopped = false, true })
+	defer d.answerReplay(errNotRunning)
 
 	for eager.Err() == nil {
 		err := d.serve(ctx, eager)
 		if err == nil || eager.Err() != nil {
 			continue
 		}
-		d.failures++
-		d.hold(err)
-		if connection.IsFatal(err) || d.failures == d.GiveUpAfter {
+		if err := d.recoverFrom(eager, err); err != nil {
 			return err
 		}
-		_ = connection.Sleep(eager, d.retryDelay(err)) // the loop sees the end
 	}
 	return nil
 }
@@ -123,34 +141,47 @@ func (d *Dispatcher) serve(ctx, eager context.Context) error {
 	if err != nil {
 		return err
 	}
-	if missing := d.missing(at.Copied, d.Queue.Captured()); len(missing) > 0 {
-		return d.copy(eager, missing)
+	if len(d.undeclared) > 0 {
+		return d.declare(eager, at)
 	}
-	return d.follow(ctx, eager, at)
+	captured := d.Queue.Captured()
+	if missing := append(d.missing(at.Copied, captured), d.outdated(at, captured)...); len(missing) > 0 {
+		return d.copy(ctx, eager, at, missing, captured)
+	}
+	return d.follow(ctx, eager, at, forever)
 }
 
-// resume returns where the listener stands: by its own checkpoint if it has one.
-func (d *Dispatcher) resume(ctx context.Context) (listener.Checkpoint, error) {
-	cursor, _ := d.Queue.Cursor(d.Name)
-	copied := map[event.TableName]event.Position{}
-	for table, snapshot := range cursor.Copied {
-		if d.Tables.Matches(table) {
-			copied[table] = snapshot
-		}
+// recoverFrom returns once it is time for another try, or with the error if there will be none.
+func (d *Dispatcher) recoverFrom(ctx context.Context, err error) error {
+	bad, isBad := errors.AsType[*badTransaction](err)
+	if isBad && !bad.alone() {
+		d.pause(ctx, askedDelay(err))
+		return nil
 	}
-	cursor.Copied = copied
-	at := listener.Checkpoint{Position: cursor.Position, Copied: copied}
-	if owner, owns := d.Listener.(listener.CheckpointOwner); owns {
-		var err error
-		if at, err = owner.Resume(ctx, listener.Claim{Epoch: d.Epoch, Holder: d.Holder, Home: cursor.Home, Attached: d.Tables}); err != nil {
-			return at, err
+	willPark := isBad && d.DeadLetter
+	if willPark && bad.tries >= d.ErrorTries {
+		if err = d.park(ctx, bad); err == nil || ctx.Err() != nil {
+			return nil
 		}
-		cursor.Home = at.Home
-		if _, copies := owner.(listener.Copier); !copies {
-			at.Copied = copied
-		}
+		willPark = false
 	}
-	return at, d.Queue.SetCursor(d.Name, cursor)
+	d.failures++
+	d.hold(err)
+	d.answerReplay(fmt.Errorf("the listener must catch up first, and it holds: %w", err))
+	if connection.IsFatal(err) || d.GiveUpAfter > 0 && d.failures >= d.GiveUpAfter && !willPark {
+		return err
+	}
+	d.pause(ctx, d.retryDelay(err))
+	return nil
+}
+
+// pause ends early if a replay is asked for.
+func (d *Dispatcher) pause(ctx context.Context, delay time.Duration) {
+	select {
+	case <-time.After(delay):
+	case d.replaying = <-d.freeForReplay():
+	case <-ctx.Done():
+	}
 }
 
 // hold records a failure. It logs the first of a hold, and later ones if they are news: a text
@@ -176,23 +207,35 @@ func (d *Dispatcher) recovered(s *standing) {
 
 // retryDelay spares the source: a copy that failed late is not begun again at once.
 func (d *Dispatcher) retryDelay(err error) time.Duration {
-	delay := d.Delay.Delay(d.failures)
+	delay := max(d.Delay.Delay(d.failures), askedDelay(err))
 	if failed, ok := errors.AsType[*copyError](err); ok && d.failures > 1 && d.GiveUpAfter == 0 {
 		delay = max(delay, min(failed.took, time.Minute))
 	}
 	return delay
 }
 
-// process calls the listener. A panic is a failed batch.
-func (d *Dispatcher) process(ctx context.Context, batch event.Batch) (err error) {
+func askedDelay(err error) time.Duration {
+	if retry, ok := errors.AsType[*listener.RetryError](err); ok {
+		return min(retry.After, listener.MaxRetryAfter)
+	}
+	return 0
+}
+
+// process gives the listener a batch, by one of its methods.
+func (d *Dispatcher) process(ctx context.Context, method func(context.Context, event.Batch) error, batch event.Batch) error {
+	if _, fenced := d.Listener.(listener.CheckpointOwner); !fenced && d.Leased != nil && !d.Leased() {
+		return errors.New("this node's lease has lapsed")
+	}
+	batch.Epoch = d.Epoch
+	return guarded(func() error { return method(ctx, batch) })
+}
+
+// guarded makes a failure of the listener's panic.
+func guarded(call func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("the listener panicked: %v", cause)
 		}
 	}()
-	if _, fenced := d.Listener.(listener.CheckpointOwner); !fenced && d.Leased != nil && !d.Leased() {
-		return errors.New("this node's lease has lapsed")
-	}
-	batch.Epoch = d.Epoch
-	return d.Listener.ProcessEvents(ctx, batch)
+	return call()
 }

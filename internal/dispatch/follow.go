@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/eventqueue"
+	"github.com/sqlsync-io/sqlsync/internal/view"
 	"github.com/sqlsync-io/sqlsync/listener"
 )
 
@@ -17,12 +19,22 @@ import (
 // for it. That moves its checkpoint, so the queue can be trimmed, and tests its connection.
 const heartbeat = 5 * time.Second
 
+// forever is the end of a pass that has none.
+const forever = event.Position(math.MaxUint64)
+
 // follower is one unbroken pass over the queue.
 type follower struct {
 	*Dispatcher
 	batches *batcher
-	cursor  eventqueue.Cursor
-	copied  map[event.TableName]event.Position
+	lens    *view.Lens
+	// shown holds the batch in hand as the view shows it.
+	shown []event.Event
+	// conflater is nil unless batches are conflated.
+	conflater *conflater
+	// until is where the pass ends.
+	until  event.Position
+	cursor eventqueue.Cursor
+	copied map[event.TableName]event.Position
 	// captured is the list of tables that copied is known to cover.
 	captured *eventqueue.Captured
 	// uncaptured holds the copied tables that it lacks.
@@ -35,35 +47,45 @@ type follower struct {
 	// unproven holds, in order, what the listener has that the queue has yet to bear out.
 	unproven []eventqueue.Checkpoint
 	// newest is the latest snapshot. From there on all tables stand at one position.
-	newest  event.Position
-	settled bool
-	owns    bool
+	newest       event.Position
+	settled      bool
+	owns, copies bool
 	// seen is the position up to which an earlier pass may have delivered.
 	seen event.Position
-	// open is set while the listener has part of a transaction.
-	open bool
+	// open is the transaction of which the listener has a part, or zero.
+	open event.Position
 }
 
-// follow delivers batches until a table needs a copy, eager ends, or the listener fails.
-func (d *Dispatcher) follow(ctx, eager context.Context, at listener.Checkpoint) error {
-	f := &follower{Dispatcher: d, copied: at.Copied, seen: d.attempted}
+// follow delivers batches until a table needs a copy, a position is reached, eager ends, or the
+// listener fails. A pass with an end takes the listener's tables as they are.
+func (d *Dispatcher) follow(ctx, eager context.Context, at place, until event.Position) error {
+	f := &follower{Dispatcher: d, lens: d.View.Lens(), until: until, copied: at.Copied, reached: at.reached, seen: d.attempted}
+	if f.reached >= until {
+		return nil
+	}
 	_, f.owns = d.Listener.(listener.CheckpointOwner)
+	_, f.copies = d.Listener.(listener.Copier)
+	// A Copier may commit part of a batch, and would lose what was merged into the rest.
+	if d.Conflate && !f.copies {
+		f.conflater = newConflater()
+	}
 	f.cursor, _ = d.Queue.Cursor(d.Name)
-	if snapshots := slices.Collect(maps.Values(at.Copied)); len(snapshots) > 0 {
-		f.reached, f.newest = max(at.Position, slices.Min(snapshots)), slices.Max(snapshots)
-	} else {
-		f.reached = max(at.Position, f.cursor.Position)
+	if len(at.Copied) > 0 {
+		f.newest = slices.Max(slices.Collect(maps.Values(at.Copied)))
 	}
 	reader, err := d.Queue.Read(f.reached)
 	if errors.Is(err, eventqueue.ErrTrimmed) {
 		return fmt.Errorf("the listener stands at position %d, but had reached %d and the queue no longer holds the changes between: "+
-			"was its target restored from a backup? Drop the replicated tables there, and they are copied again", f.reached, f.cursor.Position)
+			"was its target restored from a backup? Drop the replicated tables there, or run sqlsync listener resync, and they are copied again", f.reached, f.cursor.Position)
 	} else if err != nil {
 		return err
 	}
 	defer reader.Close()
-	f.batches = &batcher{reader: reader, after: f.reached, copied: at.Copied, proves: f.owns}
-	if err := f.proveStart(eager, at); err != nil {
+	f.batches = &batcher{reader: reader, wants: f.wants, parked: d.parked, limit: f.eventLimit()}
+	if f.owns {
+		f.batches.state = reader.State
+	}
+	if err := f.proveStart(eager, at.Checkpoint); err != nil {
 		return err
 	}
 	if f.reached > f.cursor.Position {
@@ -75,59 +97,115 @@ func (d *Dispatcher) follow(ctx, eager context.Context, at listener.Checkpoint) 
 	return f.run(ctx, eager)
 }
 
+// wants returns the position after which the listener needs a table's events. A table with no
+// copy is not wanted: its copy will come from a later snapshot.
+func (f *follower) wants(table event.TableName) event.Position {
+	if snapshot, found := f.copied[table]; found {
+		return max(f.reached, snapshot)
+	}
+	if f.Snapshot == nil && f.Tables.Matches(table) {
+		return f.reached
+	}
+	return forever
+}
+
 func (f *follower) run(ctx, eager context.Context) error {
 	idle := time.NewTimer(heartbeat)
 	defer idle.Stop()
-	for eager.Err() == nil {
+	for eager.Err() == nil && f.reached < f.until {
 		changed := f.Queue.Changed()
-		if !f.open {
+		if covered, err := f.review(eager); err != nil || !covered {
+			return err
+		}
+		if f.replayDue() {
+			f.answerReplay(f.replay(eager))
+			return nil
+		}
+		if err := f.gather(eager); err != nil {
+			return err
+		}
+		if f.batches.size == 0 {
+			if err := f.idle(ctx, eager, changed, idle); err != nil {
+				return err
+			}
+			continue
+		}
+		// The batch may hold the first events of a table that was not captured a moment ago.
+		if f.captured != f.Queue.Captured() {
 			if covered, err := f.review(eager); err != nil || !covered {
 				return err
 			}
 		}
-		batch, size, err := f.batches.next()
-		if err == nil {
-			err = f.provePassed(eager)
+		if f.batches.continuing > f.until || f.findUndeclared() {
+			return nil
 		}
-		if err != nil {
+		if delivered, err := f.handle(ctx, eager); err != nil {
 			return err
+		} else if delivered {
+			idle.Reset(heartbeat)
 		}
-		switch quiet := len(batch.Events) == 0; {
-		case size == 0:
-			if err := f.refuseUncaptured(); err != nil {
-				return err
-			}
-			f.acknowledge()
-			select {
-			case <-changed:
-				continue
-			case <-eager.Done():
-				continue
-			case <-idle.C:
-				if err := f.proveAhead(eager); err != nil {
-					return err
-				}
-				batch.Position, batch.Proof = f.reached, f.proof
-			}
-		case quiet && batch.Position <= f.reached:
-			continue
-		case quiet && f.owns && !f.open && size < maxBatchBytes:
-			f.reached, f.proof = batch.Position, batch.Proof
-			continue
-		}
-		if err := f.deliver(ctx, batch); err != nil {
-			return err
-		}
-		idle.Reset(heartbeat)
 	}
-	if f.open || f.reached == f.cursor.Position {
+	if f.open != 0 || f.reached == f.cursor.Position {
 		return nil
 	}
 	return f.deliver(ctx, event.Batch{Position: f.reached, Proof: f.proof})
 }
 
+// gather fills the next batch, and with a batch interval waits that long for it to fill up.
+func (f *follower) gather(ctx context.Context) error {
+	f.batches.reset()
+	var due <-chan time.Time
+	for waiting := true; waiting; {
+		var changed <-chan struct{}
+		if f.BatchInterval > 0 {
+			changed = f.Queue.Changed()
+		}
+		if err := f.batches.fill(); err != nil {
+			return err
+		}
+		events := len(f.batches.Events)
+		if f.BatchInterval == 0 || events == 0 || !f.batches.CaughtUp || f.BatchSize > 0 && events >= f.BatchSize || f.open != 0 || f.until != forever || f.failures > 0 || f.suspect.through > f.reached {
+			break
+		}
+		if due == nil {
+			due = time.After(f.BatchInterval)
+		}
+		select {
+		case <-changed:
+		case <-due:
+			waiting = false
+		case <-ctx.Done():
+			waiting = false
+		}
+	}
+	return f.provePassed(ctx)
+}
+
+// idle waits at the queue's head.
+func (f *follower) idle(ctx, eager context.Context, changed <-chan struct{}, beat *time.Timer) error {
+	if err := f.refuseUncaptured(); err != nil {
+		return err
+	}
+	f.acknowledge()
+	select {
+	case <-changed:
+	case <-eager.Done():
+	case f.replaying = <-f.freeForReplay():
+	case <-beat.C:
+		if err := f.proveAhead(eager); err != nil {
+			return err
+		}
+		defer beat.Reset(heartbeat)
+		return f.deliver(ctx, event.Batch{Position: f.reached, Proof: f.proof, CaughtUp: true})
+	}
+	return nil
+}
+
 // review reports whether the listener has all its tables, and settles it once they agree.
 func (f *follower) review(ctx context.Context) (covered bool, err error) {
+	if f.open != 0 || f.until != forever {
+		return true, nil
+	}
 	if captured := f.Queue.Captured(); captured != f.captured {
 		if len(f.missing(f.copied, captured)) > 0 {
 			return false, nil
@@ -137,7 +215,7 @@ func (f *follower) review(ctx context.Context) (covered bool, err error) {
 	}
 	if !f.settled && f.reached >= f.newest {
 		if copier, copies := f.Listener.(listener.Copier); copies {
-			if err := copier.Settle(ctx); err != nil {
+			if err := guarded(func() error { return copier.Settle(ctx) }); err != nil {
 				return false, err
 			}
 		}
@@ -149,32 +227,14 @@ func (f *follower) review(ctx context.Context) (covered bool, err error) {
 	return true, nil
 }
 
-func (f *follower) deliver(ctx context.Context, batch event.Batch) error {
-	if n := len(batch.Events); n > 0 && !f.owns {
-		for i := 0; i < n && batch.Events[i].Transaction.Position <= f.seen; i++ {
-			batch.Events[i].PossibleDuplicate = true
-		}
-		f.attempted = max(f.attempted, batch.Events[n-1].Transaction.Position)
-	}
-	if len(batch.Events) > 0 || f.owns || f.open {
-		if err := f.process(ctx, batch); err != nil {
-			return err
-		}
-	}
-	if f.open = batch.Continues; f.open {
-		return nil
-	}
-	f.reached, f.proof = batch.Position, batch.Proof
-	f.acknowledge()
-	return f.moveCursor()
-}
-
-// acknowledge records that all is well up to what has been reached.
+// acknowledge records that all is well up to what has been reached. A pass that clears the way
+// for a copy does not end the copy's hold.
 func (f *follower) acknowledge() {
-	f.failures = 0
 	f.progress.update(func(s *standing) {
-		s.acknowledged = f.reached
-		f.recovered(s)
+		if s.acknowledged = f.reached; f.until == forever {
+			f.failures = 0
+			f.recovered(s)
+		}
 	})
 }
 

@@ -3,22 +3,59 @@ package dispatch
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/listener"
 )
+
+// resyncMark stands in a cursor for the stamp of a table that is to be copied again.
+const resyncMark = "resync"
 
 // Rewind durably moves the listener back, so that it gets the transactions after a position
 // again. Run must not be running.
-func (d *Dispatcher) Rewind(context.Context, event.Position) error { return errors.ErrUnsupported }
+func (d *Dispatcher) Rewind(ctx context.Context, to event.Position) error {
+	if _, owns := d.Listener.(listener.CheckpointOwner); owns {
+		return errors.New("this listener keeps its own checkpoint, and old changes would overwrite newer ones: to copy its tables again, run sqlsync listener resync")
+	}
+	if err := d.Queue.Rewind(ctx, d.Name, to); err != nil {
+		return err
+	}
+	// Changes that a copy holds are no longer skipped.
+	cursor, _ := d.Queue.Cursor(d.Name)
+	if captured := d.Queue.Captured(); captured != nil {
+		for table, snapshot := range cursor.Copied {
+			cursor.Copied[table] = min(snapshot, max(to, captured.Since[table]))
+		}
+	}
+	d.attempted, d.parked, d.suspect = d.Queue.Head().Position, 0, suspect{}
+	d.progress.update(func(s *standing) { s.acknowledged = to })
+	return d.Queue.SetCursor(d.Name, cursor)
+}
 
 // Resync durably marks the selected tables, or all if there is no selection, to be copied again.
 // Run must not be running.
-func (d *Dispatcher) Resync(event.Selection) error { return errors.ErrUnsupported }
-
-// Replay gives the listener a parked transaction, between batches.
-func (d *Dispatcher) Replay(context.Context, event.Position) error { return errors.ErrUnsupported }
-
-// Parked passes on the events of a parked transaction as the listener would get them.
-func (d *Dispatcher) Parked(event.Position, func(*event.Event) (more bool)) error {
-	return errors.ErrUnsupported
+func (d *Dispatcher) Resync(selection event.Selection) error {
+	if d.Snapshot == nil {
+		return errors.New("this group's source has only changes, and no rows to copy")
+	}
+	tables := d.attached(d.Queue.Captured())
+	for _, pattern := range selection {
+		if !slices.ContainsFunc(tables, pattern.Matches) {
+			return fmt.Errorf("the listener has no table %s: name it as the source does", pattern)
+		}
+	}
+	cursor, _ := d.Queue.Cursor(d.Name)
+	marks := map[event.TableName]string{}
+	maps.Copy(marks, cursor.Views)
+	for _, table := range tables {
+		if len(selection) == 0 || selection.Matches(table) {
+			marks[table] = resyncMark
+		}
+	}
+	cursor.Views, d.mayHaveCopied = marks, true
+	d.progress.update(func(s *standing) { s.consistent = false })
+	return d.Queue.SetCursor(d.Name, cursor)
 }

@@ -71,7 +71,7 @@ func (f *follower) proveStart(ctx context.Context, at listener.Checkpoint) error
 }
 
 func (f *follower) doubt(proof string) error {
-	if proof == "" {
+	if proof == "" || f.Prove == nil {
 		return nil
 	}
 	checkpoint, err := parseProof(proof)

@@ -52,7 +52,8 @@ type standing struct {
 	covers     *eventqueue.Captured
 	copy       CopyProgress
 	failure    string
-	stopped    bool
+	// running and stopped are both unset before the first run.
+	running, stopped bool
 }
 
 // progress guards a standing, and wakes those who wait for it to change.
@@ -116,10 +117,14 @@ func (d *Dispatcher) Status() Status {
 	if reporter, reports := d.Listener.(listener.Reporter); reports {
 		report := reporter.Report()
 		status.Connection, status.Conflicts, status.Replacements = report.Connection, report.Conflicts, report.Replacements
+		if report.Problem != "" && s.running {
+			status.State, status.Error = Holding, report.Problem
+		}
 	}
 	if oldest, found := d.backlog.oldest(d.Queue, s.acknowledged); found {
 		status.QueuedEvents = d.Queue.Head().Events - oldest.number
-		status.LagSeconds = max(time.Since(oldest.committed).Seconds(), 0)
+		lag := max(time.Since(oldest.committed), 0)
+		status.LagSeconds, status.Alert = lag.Seconds(), d.alert(lag)
 	}
 	return status
 }

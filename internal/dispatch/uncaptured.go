@@ -16,7 +16,7 @@ const recaptureWithin = 3 * time.Second
 // findUncaptured notes the tables that a listener keeps a copy of, and that would go stale.
 func (f *follower) findUncaptured() {
 	f.uncaptured = nil
-	if _, copies := f.Listener.(listener.Copier); copies && f.captured != nil {
+	if _, copies := f.Listener.(listener.Copier); copies && f.captured != nil && f.Snapshot != nil {
 		f.uncaptured = slices.DeleteFunc(slices.SortedFunc(maps.Keys(f.copied), event.TableName.Compare), func(t event.TableName) bool {
 			_, captured := f.captured.Since[t]
 			return captured

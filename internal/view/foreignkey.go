@@ -13,7 +13,8 @@ func (v *View) foreignKeys(table *event.Table) (shown []event.ForeignKey) {
 	for _, k := range table.ForeignKeys {
 		parent := v.rule(k.Parent)
 		// A parent that is not attached may share its name with a table that was renamed.
-		if !v.selected.Matches(k.Parent) || v.breach(table, k) != "" || child.filter != nil && !unlogged(table, k) {
+		mistakable := !v.selected.Matches(k.Parent) && v.NewNames().Matches(k.Parent)
+		if mistakable || v.breach(table, k) != "" || child.filter != nil && !unlogged(table, k) {
 			continue
 		}
 		k.Columns, k.Parent, k.ParentColumns = child.columnNames(k.Columns), parent.name(k.Parent), parent.columnNames(k.ParentColumns)
@@ -66,7 +67,7 @@ func (v *View) CheckCascades(table *event.Table) error {
 		return err
 	}
 	for _, k := range table.ForeignKeys {
-		if !unlogged(table, k) || !v.selected.Matches(k.Parent) {
+		if !unlogged(table, k) {
 			continue
 		}
 		cause := v.breach(table, k)
