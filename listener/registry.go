@@ -22,6 +22,8 @@ type Params struct {
 	Name, Stream string
 	// Group is the name of the listener's group, and Database that of the source's database.
 	Group, Database string
+	// NoRows is set if the listener starts without a copy of its tables' rows.
+	NoRows bool
 	// Dir is the folder that relative paths start from.
 	Dir string
 	// Decode fills a struct, by its yaml tags, from the listener's initialization parameters.
