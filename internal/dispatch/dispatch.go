@@ -167,7 +167,7 @@ func (d *Dispatcher) recoverFrom(ctx context.Context, err error) error {
 	}
 	d.failures++
 	d.hold(err)
-	d.answerReplay(fmt.Errorf("the listener must catch up first, and it holds: %w", err))
+	d.answerReplay(errors.New("the listener must catch up first, and it holds: " + err.Error()))
 	if connection.IsFatal(err) || d.GiveUpAfter > 0 && d.failures >= d.GiveUpAfter && !willPark {
 		return err
 	}

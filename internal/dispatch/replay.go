@@ -19,8 +19,20 @@ type replay struct {
 	done  chan error
 }
 
-// Replay gives the listener a parked transaction, between batches. Any goroutine may call it.
+// Replay gives the listener a parked transaction, between batches, and discards it once the
+// listener has taken it. Any goroutine may call it.
 func (d *Dispatcher) Replay(ctx context.Context, txn event.Position) error {
+	switch err := d.requestReplay(ctx, txn); {
+	case err == nil:
+		return d.Queue.Discard(ctx, d.Name, txn)
+	case listener.IsBadData(err):
+		return errors.Join(err, d.Queue.Park(ctx, d.Name, txn, err.Error()))
+	default:
+		return err
+	}
+}
+
+func (d *Dispatcher) requestReplay(ctx context.Context, txn event.Position) error {
 	request := &replay{ctx: ctx, txn: txn, done: make(chan error, 1)}
 	if _, rereads := d.Listener.(listener.Replayer); rereads {
 		request.after = d.Queue.Head().Position
