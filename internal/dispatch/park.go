@@ -27,7 +27,7 @@ type badTransaction struct {
 }
 
 func (e *badTransaction) Error() string {
-	return fmt.Sprintf("transaction %s: %v", event.Bookmark{Position: e.from}, e.cause)
+	return fmt.Sprintf("transaction %d: %v", e.from, e.cause)
 }
 
 func (e *badTransaction) Unwrap() error { return e.cause }
@@ -70,6 +70,6 @@ func (d *Dispatcher) park(ctx context.Context, bad *badTransaction) error {
 		return fmt.Errorf("%w; and it cannot be parked: %w", bad, err)
 	}
 	d.parked, d.failures = bad.from, 0
-	d.Log.Warn("parked a transaction that the listener refuses; see sqlsync dead-letters", "id", event.Bookmark{Position: bad.from}.String(), "error", bad.cause)
+	d.Log.Warn("parked a transaction that the listener refuses; see sqlsync dead-letters", "id", uint64(bad.from), "error", bad.cause)
 	return nil
 }
