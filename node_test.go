@@ -108,7 +108,11 @@ func TestAnEmbeddedNodesLife(t *testing.T) {
 	d.await(t, "second", "1", "2")
 	d.await(t, "second hears", "alive", "in sync")
 
-	source.Exec(t, "INSERT INTO items VALUES (-1)")
+	must(t, node.Close())
+
+	node, err = sqlsync.Open(ctx, options)
+	must(t, err)
+	source.Exec(t, "PRAGMA busy_timeout = 60000; INSERT INTO items VALUES (-1)")
 	<-node.Done()
 	if err := node.Wait(ctx); !errors.Is(err, sqlsync.ErrStopped) {
 		t.Errorf("a wait after the end gave %v", err)

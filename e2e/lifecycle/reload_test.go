@@ -215,3 +215,16 @@ func TestDetachingDiscardsNothingUnasked(t *testing.T) {
 	s.reload(wide).Expect(t, 0)
 	s.expect("log", "r:a1 r:b1 c:b2 c:a2 r:b1 r:b2 r:b3")
 }
+
+func TestAReloadThatKillsTheOnlyListenerCanBeUndone(t *testing.T) {
+	s := newSite(t, testdb.SQLite)
+	target, other := testdb.New(t, testdb.SQLite), testdb.New(t, testdb.SQLite)
+	s.run(dbsync("replica", target, ""))
+	s.process.Wait(t)
+	s.reload(dbsync("replica", other, "")).Expect(t, 0)
+	s.awaitListener("replica", "to be given up", func(l testnode.Listener) bool { return l.Connection == "dead" })
+	s.insert("a", 2)
+	s.reload(dbsync("replica", target, "")).Expect(t, 0)
+	s.process.Wait(t)
+	testnode.Equal(t, s.source, target, "a", "b")
+}

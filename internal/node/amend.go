@@ -35,6 +35,8 @@ func (s *service) amend(ctx context.Context, m *amendment) error {
 		return err
 	}
 	defer release()
+	ctx, cancel := until(ctx, s.stopping)
+	defer cancel()
 	p := s.pipeline()
 	was := p.definition()
 	ended := slices.DeleteFunc(p.attached(), func(a *attachment) bool { return !m.concerns(a) })
@@ -57,7 +59,7 @@ func (s *service) amend(ctx context.Context, m *amendment) error {
 	for _, a := range begun {
 		p.launch(s.work, a)
 	}
-	if recordErr := p.lease.Record(ctx); recordErr != nil {
+	if recordErr := p.lease.Record(ctx); recordErr != nil && ctx.Err() == nil {
 		p.log.Warn("the listeners' changes go into the lease with its next renewal", "error", recordErr)
 	}
 	return err
@@ -119,9 +121,9 @@ func (p *pipeline) recaptureAndWait(ctx context.Context) error {
 	if !replaced || p.definition().Connector != nil { // whose barrier is a whole traversal
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, capturePatience)
+	patient, cancel := context.WithTimeout(ctx, capturePatience)
 	defer cancel()
-	if _, err := p.barrier(ctx); err != nil {
+	if _, err := p.barrier(patient); err != nil && ctx.Err() == nil {
 		if failure := p.captured.failure(); failure != nil {
 			return failure
 		}

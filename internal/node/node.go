@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/sqlsync-io/sqlsync/cluster"
 	"github.com/sqlsync-io/sqlsync/connection"
@@ -59,6 +60,8 @@ type Node struct {
 	left ending
 	// changing is held to reload, and to stop.
 	changing sync.Mutex
+	// reloadedAt is when a reload was last applied, if one was.
+	reloadedAt atomic.Pointer[time.Time]
 	// reloadProblem says why the last reload failed. It is nil if it did not.
 	reloadProblem atomic.Pointer[string]
 }
@@ -147,7 +150,7 @@ func (n *Node) newGroup(cfg *config.Config, definition config.Group) *group {
 	}
 	g.defined.Store(&definition)
 	g.announces = func() bool {
-		return n.mode == Follow && (len(n.config.Load().Groups) > 1 || len(g.definition().Listeners) > 1 || n.cluster != nil)
+		return n.mode == Follow && (len(n.config.Load().Groups) > 1 || len(g.definition().Listeners) > 1 || n.cluster != nil || n.justReloaded())
 	}
 	if len(cfg.Groups) > 1 {
 		g.log = n.log.With("group", g.Name)
@@ -241,7 +244,7 @@ func (n *Node) spent() error {
 	for _, g := range n.groups.all() {
 		causes = append(causes, g.spent())
 	}
-	if slices.Contains(causes, nil) {
+	if slices.Contains(causes, nil) || n.justReloaded() {
 		return nil
 	}
 	return errors.Join(causes...)

@@ -38,6 +38,9 @@ func (n *Node) plan(ctx context.Context, file config.File, discard bool) (*plan,
 	if fixed := fixedSettings(old, cfg); len(fixed) > 0 {
 		return nil, config.Place{File: file.Path}.Errorf("%s cannot change while the node runs: undo that, or restart the node", strings.Join(fixed, ", "))
 	}
+	if cfg.Node.EncryptQueue && !cfg.Keys.Accepts(old.Keys.ID()) {
+		return nil, config.Place{}.Errorf("the queue is encrypted with a key that the key file no longer holds: keep the old key after the new one until this reload is done")
+	}
 	p := &plan{config: cfg, changes: []string{}}
 	hosted := hostedBy(cfg)
 	var checks []func() error

@@ -17,7 +17,8 @@ const (
 	// ReloadTimeout outlasts the checks and the changes of all members.
 	ReloadTimeout = 3 * time.Minute
 	// retirePatience is how long a group that a reload stops has for its batches in hand.
-	retirePatience = 10 * time.Second
+	retirePatience  = 10 * time.Second
+	reloadProbation = time.Minute
 )
 
 // ReloadOptions say how far a reload goes.
@@ -76,7 +77,6 @@ func (n *Node) reload(ctx context.Context, o reloadOrder) ([]string, error) {
 	}
 	n.changing.Lock()
 	defer n.changing.Unlock()
-	defer n.nudge()
 	switch {
 	case n.stopping.Err() != nil:
 		return nil, ErrStopping
@@ -113,6 +113,13 @@ func (n *Node) reloadFailed(outcome string, cause error) error {
 	return fmt.Errorf("the reload %s: %w", outcome, cause)
 }
 
+// justReloaded reports whether a failure may be a reload's doing. The node then stays up, so that
+// another reload can mend it.
+func (n *Node) justReloaded() bool {
+	at := n.reloadedAt.Load()
+	return at != nil && time.Since(*at) < reloadProbation
+}
+
 // ownProblems are those of the node as a whole.
 func (n *Node) ownProblems() []string {
 	if problem := n.reloadProblem.Load(); problem != nil {
@@ -123,6 +130,8 @@ func (n *Node) ownProblems() []string {
 
 // apply carries out a plan whose added groups have been opened.
 func (n *Node) apply(plan *plan, added []localGroup) error {
+	defer func() { n.reloadedAt.Store(new(time.Now())) }()
+	n.reloadedAt.Store(new(time.Now()))
 	n.config.Store(plan.config)
 	n.launch(added)
 	err := each(plan.groups, func(change groupChange) error {
@@ -134,6 +143,9 @@ func (n *Node) apply(plan *plan, added []localGroup) error {
 			return err
 		}
 		reopened, openErr := n.openGroups(n.stopping, plan.config, []config.Group{*change.next})
+		if openErr != nil {
+			reopened, _ = n.openGroups(n.stopping, plan.config, []config.Group{*change.definition()}) // the first failure says more
+		}
 		n.launch(reopened)
 		return errors.Join(err, openErr)
 	})
