@@ -124,6 +124,15 @@ func describe(events []event.Event) string {
 	return fmt.Sprintf("the %d events from %s", len(events), events[0].ID())
 }
 
+// Report implements listener.Reporter.
+func (s *sender) Report() listener.Report {
+	report := s.Link.Report()
+	if failure := s.waitingOut.Load(); failure != nil {
+		report.Problem = *failure
+	}
+	return report
+}
+
 // Close implements io.Closer.
 func (s *sender) Close() error {
 	s.endpoint.client.CloseIdleConnections()
