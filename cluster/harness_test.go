@@ -39,6 +39,8 @@ type site struct {
 	dir        string
 	key        crypto.Key
 	redundancy int
+	counted    bool
+	options    eventqueue.Options
 	peers      []string
 	leases     *arbiter.Arbiter
 	databases
@@ -83,6 +85,7 @@ type node struct {
 	term   atomic.Pointer[cluster.Term]
 	// failsChecks keeps the node's pipelines from starting the stream.
 	failsChecks bool
+	stopCapture atomic.Bool
 }
 
 func (s *site) newNode(name string) *node {
@@ -113,11 +116,11 @@ func (n *node) start() *node {
 	check(t, err)
 	g, err := gossip.Start(t.Context(), gossip.Config{Cluster: "test", Name: n.name, Bind: host + ":7946", Peers: n.peers, Keys: keys, Profile: gossip.Profile{HostData: true}})
 	check(t, err)
-	store, err := mirror.OpenStore(filepath.Join(n.dir, "queue"), eventqueue.Options{})
+	store, err := mirror.OpenStore(filepath.Join(n.dir, "queue"), n.options)
 	check(t, err)
 	n.store, n.arbiter = store, &faultyArbiter{Arbiter: n.openArbiter()}
 	member := cluster.NewMember(cluster.MemberConfig{Gossip: g, Server: server, Client: link.NewClient(keys), Keys: keys, Peers: n.peers})
-	c := member.Coordinate(cluster.Config{Group: group, Redundancy: n.redundancy, NewStream: "stream of " + n.name, Store: store, Arbiter: n.arbiter, Host: n})
+	c := member.Coordinate(cluster.Config{Group: group, Redundancy: n.redundancy, Counted: n.counted, NewStream: "stream of " + n.name, Store: store, Arbiter: n.arbiter, Host: n})
 	n.Coordinator, n.peers = c, append(n.peers, host+":7946")
 
 	ctx, cancel := context.WithCancel(context.Background())

@@ -128,7 +128,7 @@ func (p *pipeline) capture() error {
 		builder.Commit()
 		writes = append(writes, eventqueue.Write{Block: builder.Cut(), State: []byte(stateAt(position))})
 	}
-	if writes == nil {
+	if writes == nil || p.stopCapture.Load() {
 		return nil
 	}
 	return p.Queue.Append(context.Background(), writes)

@@ -55,6 +55,7 @@ func (a *app) rootCommand() *cobra.Command {
 		waitCommand(),
 		reloadCommand(),
 		listenerCommands(),
+		deadLetterCommands(),
 		keygenCommand(), encryptPasswordCommand(),
 		membersCommand(),
 		handoverCommand(),
