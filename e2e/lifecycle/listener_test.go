@@ -65,6 +65,7 @@ func TestResyncAndRewind(t *testing.T) {
 	between := time.Now().Add(2 * time.Millisecond)
 	time.Sleep(5 * time.Millisecond) // SQLite's commit times have milliseconds
 	s.insert("a", 3)
+	s.process.Wait(t) // or SQLite shows both as one transaction
 	s.insert("a", 4)
 	have := "r:a1 c:a2 c:a3 c:a4"
 	s.expect("log", have)

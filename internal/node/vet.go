@@ -79,13 +79,15 @@ func (g *group) vetOptions(ctx context.Context, rules view.Rules) error {
 	if err != nil {
 		return config.Place{}.Wrap(err)
 	}
+	var names []event.TableName
 	for _, table := range g.describe(ctx, rules.Selection()) {
+		names = append(names, table.TableName)
 		if _, err := v.Table(table); err != nil {
 			i := slices.IndexFunc(rules, func(r view.Rule) bool { return r.Pattern.Matches(table.TableName) })
 			return g.definition().PlaceOfTable(rules[i].Pattern.String()).Wrap(err)
 		}
 	}
-	return nil
+	return g.definition().PlaceOfTable(rules[0].Pattern.String()).Wrap(v.CheckNames(names))
 }
 
 // describe returns the definitions of the selected tables, or none if they cannot be read.
