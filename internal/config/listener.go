@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sqlsync-io/sqlsync/crypto"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dispatch"
 	"github.com/sqlsync-io/sqlsync/internal/view"
@@ -38,6 +39,16 @@ type Listener struct {
 
 // DecodeParams fills a struct, by its yaml tags, from the listener's parameters, which it decrypts.
 func (l Listener) DecodeParams(into any) error { return l.params.decode(into) }
+
+// ParseParams reads the text of a params section, and returns what decodes it.
+func ParseParams(text string, keys *crypto.Keyring) (decode func(into any) error, err error) {
+	section, err := parse("params", text)
+	if err != nil {
+		return nil, err
+	}
+	section.key = "params"
+	return params{section, keys}.decode, nil
+}
 
 func (r reading) listener(v *value, g *Group) (l Listener, err error) {
 	var section struct {
