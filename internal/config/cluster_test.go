@@ -55,9 +55,11 @@ func TestWhereTheKeyComesFrom(t *testing.T) {
 		{keyed, "", filepath.Join(filepath.Dir(file), "hunter2"), "cannot read the file named by --key-file"},
 	} {
 		t.Setenv(crypto.KeyVariable, c.environment)
-		cfg, _ := mustLoad(t, c.text)
-		cfg.Cluster.KeyFile = c.file
-		keys, err := cfg.Cluster.Keyring()
+		var keys *crypto.Keyring
+		cfg, err := File{Path: "node.yaml", Text: []byte(c.text), KeyFile: c.file}.Load()
+		if err == nil {
+			keys, err = cfg.Cluster.Keyring()
+		}
 		if err == nil {
 			expect(t, "the key in use", keys.ID(), c.want)
 		} else if _, placed := errors.AsType[*Error](err); !placed || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hunter2") {

@@ -114,12 +114,8 @@ func (o listenerOptions) check(v *value) (dispatch.Options, error) {
 		}
 	}
 	if o.ErrorTries != nil {
-		at := v.placeOf("error_tries")
 		if options.ErrorTries = *o.ErrorTries; options.ErrorTries < 1 || options.ErrorTries > maxErrorTries {
-			return options, at.Errorf("error_tries is a number from 1 to %d", maxErrorTries)
-		}
-		if !options.DeadLetter {
-			return options, at.Errorf(`error_tries counts the tries before a transaction is parked, but this listener holds and tries on: add "on_error: dead_letter", or remove the key`)
+			return options, v.placeOf("error_tries").Errorf("error_tries is a number from 1 to %d", maxErrorTries)
 		}
 	}
 	if o.BatchInterval > maxBatchInterval {
