@@ -34,7 +34,7 @@ func TestBlocksRoundTrip(t *testing.T) {
 			position += Position(rapid.IntRange(1, 1000).Draw(t, "step"))
 			txn, ordinals := Transaction{position, rapid.Int64().Draw(t, "time")}, map[TableName]uint32{}
 			builder.Begin(txn)
-			for range rapid.IntRange(0, 5).Draw(t, "events") {
+			for earlier := range rapid.IntRange(0, 5).Draw(t, "events") {
 				e := Event{
 					Op: rapid.SampledFrom([]Op{OpInsert, OpUpdate, OpDelete, OpTruncate}).Draw(t, "op"), Cascades: rapid.Bool().Draw(t, "cascades"),
 					Table: rapid.SampledFrom(tables).Draw(t, "table"), Before: rows.Draw(t, "before"), After: rows.Draw(t, "after"),
@@ -48,7 +48,7 @@ func TestBlocksRoundTrip(t *testing.T) {
 				if err := builder.Add(&e); err != nil {
 					t.Fatal(err)
 				}
-				e.Transaction, e.Ordinal = txn, ordinals[e.Table.TableName]
+				e.Transaction, e.Ordinal, e.TotalOrder = txn, ordinals[e.Table.TableName], uint32(earlier+1)
 				ordinals[e.Table.TableName]++
 				want = append(want, e)
 			}

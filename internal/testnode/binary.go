@@ -29,6 +29,18 @@ var buildDir string
 // Main runs a package's tests, removes the binary and the shared servers, and exits.
 func Main(m *testing.M) { testdb.Main(suite{m}) }
 
+// exampleVariable makes a test binary run its package's main function.
+const exampleVariable = "SQLSYNC_TEST_EXAMPLE"
+
+// MainOfExample is Main for a package that uses [NewExample].
+func MainOfExample(m *testing.M, main func()) {
+	if os.Getenv(exampleVariable) != "" {
+		main()
+		return
+	}
+	Main(m)
+}
+
 type suite struct{ *testing.M }
 
 func (s suite) Run() int {

@@ -16,12 +16,23 @@ type Node struct {
 	Env []string
 	// Launcher, if set, is a command that later processes are run through. It must exec its arguments.
 	Launcher []string
+	// Binary, if set, is run in place of sqlsync, as one with listeners of its own is.
+	Binary string
 }
 
 // New returns a node with an empty directory.
 func New(t testing.TB) *Node {
 	t.Helper()
 	return &Node{Dir: t.TempDir()}
+}
+
+// NewExample returns a node that runs the main function of the package under test, which must have
+// given it to [MainOfExample]. That spares building another binary.
+func NewExample(t testing.TB) *Node {
+	t.Helper()
+	self, err := os.Executable()
+	must(t, err)
+	return &Node{Dir: t.TempDir(), Binary: self, Env: []string{exampleVariable + "=1"}}
 }
 
 // DataDir returns the path of the node's default data directory.

@@ -89,7 +89,11 @@ type Process struct {
 // Start begins a command in the node's directory, and does not wait for anything.
 func (n *Node) Start(t testing.TB, args ...string) *Process {
 	t.Helper()
-	line := append(append(append([]string{}, n.Launcher...), Binary(t)), args...)
+	binary := n.Binary
+	if binary == "" {
+		binary = Binary(t)
+	}
+	line := append(append(append([]string{}, n.Launcher...), binary), args...)
 	p := &Process{args: args, cmd: exec.Command(line[0], line[1:]...), exited: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = n.Dir, &p.stdout, &p.stderr, tethered()
 	// The environment is bare, since libpq's variables would steer the connections.
