@@ -1,6 +1,7 @@
 // Command synchronizer is sqlsync with one more type of listener, "synchronizer", which keeps equal
 // tables that already exist in another database. It reconnects, takes an encrypted password, and
-// applies each change exactly once. The built-in dbsync does that and much more, much faster.
+// applies each change exactly once. Unlike the built-in dbsync, it writes row by row, and keeps a
+// row that the source deleted between two attempts at a copy.
 package main
 
 import (

@@ -123,7 +123,7 @@ func TestEncryptedPasswords(t *testing.T) {
 	expect(t, "parameters", []any{params.Password, params.Command[1], params.Extra["h"]}, []any{password, password, password})
 	expect(t, "URLs", []string{cfg.Groups[0].Source, cfg.Groups[0].Arbiter}, []string{"postgres://app:" + escaped + "@db/shop", "mysql://u:" + escaped + "@h/db"})
 
-	inFile := "cluster: {bind: 'a:1', key: ${RIGHT_KEY}}\n" + inParams
+	inFile := "cluster: {bind: 'a:1', key: '${RIGHT_KEY}'}\n" + inParams
 	t.Setenv("RIGHT_KEY", os.Getenv(crypto.KeyVariable))
 	useNewKey(t)
 	if cfg, _, err := load(t, inParams); cfg == nil || !errors.Is(err, crypto.ErrWrongKey) || !strings.Contains(err.Error(), ":7: password: wrong key") {
