@@ -27,7 +27,7 @@ func encryptPasswordCommand() *cobra.Command {
 for any parameter, or for the password in a URL. The node needs the same key.`,
 		Example: "  export " + crypto.KeyVariable + "=$(sqlsync keygen)\n  sqlsync encrypt-password",
 	}
-	cmd.Flags().StringVar(&keyFile, "key-file", "", "the `FILE` that holds the key (default $"+crypto.KeyVariable+")")
+	keyFileFlag(cmd, &keyFile)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 {
 			return usageError(cmd, "other users can see a program's arguments: type the password when asked, or send it to standard input")

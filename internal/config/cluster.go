@@ -21,8 +21,6 @@ const DefaultCluster = "sqlsync"
 type Cluster struct {
 	Name, Bind, Advertise string
 	Peers                 []string
-	// KeyFile, if set, holds the key in use, whatever the file and the environment say.
-	KeyFile string
 	// Place is where the section is written.
 	Place Place
 
@@ -87,10 +85,6 @@ func (k *key) UnmarshalText(text []byte) (err error) {
 // Keyring returns the cluster's keys. The one in use comes from the key file, the config file or
 // the environment, in that order. Its error is of type *Error.
 func (c *Cluster) Keyring() (*crypto.Keyring, error) {
-	if c.KeyFile != "" {
-		keys, err := crypto.LoadKeyring(c.KeyFile)
-		return keys, Place{}.Wrap(err)
-	}
 	if c.keys == nil {
 		return nil, c.Place.Errorf("a cluster does not start without a key: make one with sqlsync keygen, and give it to every member as cluster.key, $%s or --key-file", crypto.KeyVariable)
 	}
