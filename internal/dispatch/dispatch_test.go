@@ -37,6 +37,8 @@ type rig struct {
 
 	mu       sync.Mutex
 	position event.Position
+	// bundled is set while commits wait to share a block.
+	bundled bool
 }
 
 func newRig(t *testing.T) *rig {
@@ -72,7 +74,9 @@ func (r *rig) commit(inserts ...string) event.Position {
 		must(r.t, r.sink.Add(&event.Event{Op: event.OpInsert, Table: r.tables[table], After: event.Row(nil).AppendString(event.Plain, value)}))
 	}
 	must(r.t, r.sink.Commit(nil))
-	must(r.t, r.sink.Sync())
+	if !r.bundled {
+		must(r.t, r.sink.Sync())
+	}
 	return r.position
 }
 
@@ -92,14 +96,14 @@ func (s snapshot) Read(_ context.Context, _ *event.Table, _ int, emit func([]eve
 	return emit([]event.Row{event.Row(nil).AppendString(event.Plain, fmt.Sprint("copy@", s.position))})
 }
 
-func (r *rig) dispatcher(l listener.Listener) *Dispatcher {
+func (r *rig) dispatcher(l listener.Listener, changes ...func(*Config)) *Dispatcher {
 	var selection event.Selection
 	for _, name := range []string{"a", "b"} {
 		pattern, err := event.ParsePattern(name)
 		must(r.t, err)
 		selection = append(selection, pattern)
 	}
-	d, err := New(Config{Name: "l", Listener: l, Tables: selection, Queue: r.queue, Epoch: 1,
+	config := Config{Name: "l", Listener: l, Tables: selection, Queue: r.queue, Epoch: 1,
 		Delay: connection.FixedDelay(time.Millisecond), Log: slog.New(slog.DiscardHandler),
 		Snapshot: func(_ context.Context, names []event.TableName) (Snapshot, error) {
 			r.mu.Lock()
@@ -109,7 +113,11 @@ func (r *rig) dispatcher(l listener.Listener) *Dispatcher {
 				s.tables = append(s.tables, r.tables[name.Name])
 			}
 			return s, nil
-		}})
+		}}
+	for _, change := range changes {
+		change(&config)
+	}
+	d, err := New(config)
 	must(r.t, err)
 	return d
 }
