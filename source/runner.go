@@ -157,22 +157,27 @@ func (r *Runner) attempt(ctx context.Context) error {
 	return err
 }
 
-func (r *Runner) traverse(ctx context.Context, abort func(error), from Checkpoint) error {
+func (r *Runner) connected() {
 	if r.connection.State() == connection.Polling {
 		r.log.Info("the source is connected")
 	}
 	r.connection.Connected()
+}
+
+func (r *Runner) traverse(ctx context.Context, abort func(error), from Checkpoint) error {
+	r.connected()
 	r.publish(true, nil)
 
 	saving, stopSaving := context.WithCancel(ctx)
 	var saver sync.WaitGroup
 	saver.Go(func() { r.saveCheckpoints(saving, abort) })
+	saver.Go(func() { r.awaitBacklog(saving) })
 	defer saver.Wait()
 	defer stopSaving()
 
-	sink, began := &watchedSink{Sink: r.config.Store, connection: r.connection}, time.Now()
+	sink, began := &watchedSink{Sink: r.config.Store, runner: r}, time.Now()
 	err := r.config.Connector.Traverse(ctx, from, sink)
-	if sink.caughtUp && time.Since(began) >= steadyAfter {
+	if sink.flushed && time.Since(began) >= steadyAfter {
 		r.failures = 0
 	}
 	if err == nil {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/event"
 )
 
 const saveInterval = 200 * time.Millisecond
@@ -21,6 +22,10 @@ type Store interface {
 	// Finish follows each Start. It syncs what is committed, drops an unfinished transaction,
 	// and returns to the durable checkpoint.
 	Finish() error
+	// CapturedSince returns the position since which each table is captured. It must not be changed.
+	CapturedSince() map[event.TableName]event.Position
+	// AwaitReadable waits until listeners may read up to a position, which no takeover then undoes.
+	AwaitReadable(ctx context.Context, position event.Position) error
 	// Progress gives the durable checkpoint.
 	Progress
 }
@@ -71,18 +76,3 @@ func (r *Runner) saveCheckpoints(ctx context.Context, abort func(error)) {
 	}
 }
 
-// watchedSink reports the first Flush, when the connector has read its backlog.
-type watchedSink struct {
-	Sink
-	connection *connection.Connection
-	caughtUp   bool
-}
-
-func (s *watchedSink) Flush() error {
-	err := s.Sink.Flush()
-	if err == nil && !s.caughtUp {
-		s.caughtUp = true
-		s.connection.CaughtUp()
-	}
-	return err
-}

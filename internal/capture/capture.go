@@ -20,6 +20,9 @@ const maxWaiting = 4 * event.BlockSize
 
 // Capture is the source.Store of a queue, and the only one that appends to it.
 type Capture struct {
+	// MayBeEmpty says that a first list of captured tables counts even if it holds none.
+	MayBeEmpty bool
+
 	queue *eventqueue.Queue
 
 	mu       sync.Mutex
@@ -201,10 +204,23 @@ func (c *Capture) Finish() error {
 
 // Capturing implements source.Sink.
 func (c *Capture) Capturing(tables []event.TableName, since event.Position) error {
-	if len(tables) == 0 && c.queue.Captured() == nil {
+	if len(tables) == 0 && !c.MayBeEmpty && c.queue.Captured() == nil {
 		return nil // a step of setting up, which would pass for a stream with nothing to copy
 	}
 	return c.queue.SetCaptured(tables, since)
+}
+
+// CapturedSince implements source.Store.
+func (c *Capture) CapturedSince() map[event.TableName]event.Position {
+	if captured := c.queue.Captured(); captured != nil {
+		return captured.Since
+	}
+	return nil
+}
+
+// AwaitReadable implements source.Store.
+func (c *Capture) AwaitReadable(ctx context.Context, position event.Position) error {
+	return c.queue.AwaitReadable(ctx, position)
 }
 
 // Checkpoint implements source.Store.
