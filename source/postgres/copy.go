@@ -13,8 +13,8 @@ import (
 	"github.com/sqlsync-io/sqlsync/source"
 )
 
-// copyRows passes the table's columns of the rows that a FROM clause gives to emit, in chunks.
-func copyRows(ctx context.Context, conn *pgconn.PgConn, table *event.Table, from string, emit func([]event.Row) error) error {
+// CopyRows passes the table's columns of the rows that a FROM clause gives to emit, in chunks.
+func CopyRows(ctx context.Context, conn *pgconn.PgConn, table *event.Table, from string, emit func([]event.Row) error) error {
 	p := &copyParser{chunker: source.Chunker{Emit: emit}}
 	var names []string
 	for _, c := range table.Columns {

@@ -54,7 +54,7 @@ func (c *Connector) FetchRow(ctx context.Context, table *event.Table, row event.
 			return nil, err
 		}
 	}
-	if err := copyRows(ctx, conn, table, from, func(rows []event.Row) error {
+	if err := CopyRows(ctx, conn, table, from, func(rows []event.Row) error {
 		found = slices.Clone(rows[0])
 		return nil
 	}); err != nil {

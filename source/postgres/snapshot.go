@@ -272,7 +272,7 @@ func (v *snapshot) Read(ctx context.Context, table *event.Table, part int, emit 
 			return err
 		}
 	}
-	if err = copyRows(ctx, reader, table, v.parts[table.TableName][part], emit); err != nil {
+	if err = CopyRows(ctx, reader, table, v.parts[table.TableName][part], emit); err != nil {
 		hangUp(reader)
 		reader = nil
 	}
