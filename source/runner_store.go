@@ -75,4 +75,3 @@ func (r *Runner) saveCheckpoints(ctx context.Context, abort func(error)) {
 		}
 	}
 }
-

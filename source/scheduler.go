@@ -331,4 +331,3 @@ func (s *Scheduler) Destroy() (err error) {
 	}
 	return err
 }
-

@@ -20,7 +20,8 @@ func (g Group) SameSource(other Group) bool {
 	if g.Connector == nil || other.Connector == nil {
 		return g.Connector == other.Connector && g.Source == other.Source
 	}
-	return g.Connector.Type == other.Connector.Type && g.Connector.params.same(other.Connector.params)
+	a, b := g.Connector, other.Connector
+	return a.Type == b.Type && a.ID == b.ID && a.Resend == b.Resend && a.params.same(b.params)
 }
 
 // SameSubscribers reports whether two definitions of a group show subscribers the same.

@@ -85,6 +85,26 @@ func (p *pipeline) newRunner(c connector) *source.Runner {
 	return source.NewRunner(runner)
 }
 
+type snapshotAfter = func(ctx context.Context, tables []event.TableName, after event.Position, noRows bool) (dispatch.Snapshot, error)
+
+// snapshotAfter returns nil unless the source sends the first rows of a table through the queue.
+func (p *pipeline) snapshotAfter() snapshotAfter {
+	if _, is := p.source().Connector.(*source.Scheduler); !is {
+		return nil
+	}
+	return func(ctx context.Context, tables []event.TableName, after event.Position, noRows bool) (dispatch.Snapshot, error) {
+		patient, cancel := context.WithTimeout(ctx, snapshotPatience)
+		defer cancel()
+		if err := p.awaitSource(patient); err != nil {
+			return nil, err
+		}
+		if scheduler, is := p.source().Connector.(*source.Scheduler); is {
+			return scheduler.SnapshotAfter(ctx, tables, after, noRows)
+		}
+		return p.snapshot(ctx, tables)
+	}
+}
+
 // ability finds an optional interface on the connector, or on the source that it runs.
 func ability[T any](c connector) (T, bool) {
 	if able, can := c.Connector.(T); can {
