@@ -73,7 +73,7 @@ func newRegistered(group config.Group, c source.Config) (made connector, err err
 func (p *pipeline) newRunner(c connector) *source.Runner {
 	runner := p.runnerConfig()
 	runner.Connector = c.Connector
-	if store, is := runner.Store.(*capture.Capture); is {
+	if store, is := runner.Store.(*capture.Capture); is && store.MayBeEmpty != c.counted() {
 		store.MayBeEmpty = c.counted()
 	}
 	if handler, handles := c.registered.(source.ErrorHandler); handles {
