@@ -140,7 +140,8 @@ func (r *rig) run(s *shelf, as source.Traverser, beside func(context.Context, *s
 	var helper sync.WaitGroup
 	if beside != nil {
 		helper.Go(func() {
-			if defer stop(); runner.WaitAlive(ctx) == nil {
+			defer stop()
+			if runner.WaitAlive(ctx) == nil {
 				beside(ctx, scheduler)
 			}
 		})
@@ -217,7 +218,7 @@ func TestOrderOfLifecycleCalls(t *testing.T) {
 		},
 		"a full one first, even if not at the start": {
 			schedule: source.Schedule{Interval: soon, AtStart: &no}, incremental: true, script: map[string]error{"changes1": nil},
-			want: "init describe ALIVE all SYNC changes save:i destroy",
+			want: "init describe ALIVE describe all SYNC changes save:i destroy",
 		},
 		"a fatal Init": {script: map[string]error{"init1": fatal}, want: "init DEAD destroy"},
 		"a retried Init": {

@@ -109,7 +109,7 @@ func (p *pipeline) newAttachment(ctx context.Context, definition config.Listener
 		Delay: p.definition().Delay, GiveUpAfter: p.giveUpAfter, Log: p.log.With("listener", definition.Name),
 	}
 	if p.source().canSnapshot() {
-		c.Snapshot, c.Prove = p.snapshot, p.proveHistory
+		c.Snapshot, c.SnapshotAfter, c.Prove = p.snapshot, p.snapshotAfter(), p.proveHistory
 	}
 	if err = p.keepStopped(definition); err == nil {
 		a.Dispatcher, err = dispatch.New(c)
