@@ -1,0 +1,64 @@
+package publish
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/sqlsync-io/sqlsync/event"
+)
+
+// appendValue adds a JSON value other than null. It takes the forms in which events show values,
+// but for a json column the document itself.
+func appendValue(row event.Row, t *event.Table, column int, value []byte) (event.Row, error) {
+	kind := t.Columns[column].Type
+	if kind.Kind == event.KindInt && isSmallInteger(value) {
+		return row.Append(event.Value{Class: event.Plain, Data: value}), nil
+	}
+	if kind.Kind == event.KindJSON {
+		return row.AppendGo(t, column, json.RawMessage(value))
+	}
+	switch value[0] {
+	case 't', 'f':
+		return row.AppendGo(t, column, value[0] == 't')
+	case '{', '[':
+		return row, misfit(t, column, errors.New("only a json column takes an object or an array"))
+	case '"':
+	default:
+		return row.AppendGo(t, column, json.Number(value))
+	}
+	text, err := unquote(value)
+	switch {
+	case err != nil:
+	case kind.Kind == event.KindBool:
+		err = errors.New("it must be true or false")
+	case kind.Kind == event.KindBytes:
+		if text, err = base64.StdEncoding.AppendDecode(nil, text); err == nil {
+			return row.Append(event.Value{Class: event.Plain, Data: text}), nil
+		}
+	case bytes.IndexByte(text, 0) >= 0:
+		err = errors.New("it holds the character NUL, which not every database stores")
+	case kind.Kind == event.KindText && (kind.Size == 0 || int64(len(text)) <= kind.Size):
+		return row.Append(event.Value{Class: event.Plain, Data: text}), nil
+	default:
+		return row.AppendGo(t, column, string(text))
+	}
+	return row, misfit(t, column, err)
+}
+
+func misfit(t *event.Table, column int, cause error) error {
+	return fmt.Errorf("column %q cannot take the value: %w", t.Columns[column].Name, cause)
+}
+
+// isSmallInteger recognises the JSON numbers that are already in the form of a 64-bit integer.
+func isSmallInteger(value []byte) bool {
+	const safeDigits = 18
+	for _, c := range value {
+		if c-'0' > 9 {
+			return false
+		}
+	}
+	return len(value) <= safeDigits
+}
