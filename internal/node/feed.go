@@ -1,0 +1,79 @@
+package node
+
+import (
+	"context"
+	"net/http"
+	"sync"
+
+	"github.com/sqlsync-io/sqlsync/client/wire"
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/config"
+	"github.com/sqlsync-io/sqlsync/internal/feed"
+	"github.com/sqlsync-io/sqlsync/source"
+	"github.com/sqlsync-io/sqlsync/source/publish"
+)
+
+func init() {
+	source.Register("publish", publish.New)
+
+	const group = " /v1/groups/{group}"
+	serveOnActive("GET"+group+"/session", servePublishers(feed.ServeSession))
+	serveOnActive("POST"+group+"/events", servePublishers(feed.ServePublish))
+	serveOnActive("DELETE"+group+"/publishers/{name}", servePublishers(feed.ServeRetire))
+	serveOnActive("GET"+group+"/events", serveSubscribers((*feed.Feed).ServeEvents))
+	for _, method := range []string{"GET", "PUT", "DELETE"} {
+		serveOnActive(method+group+"/recovery-points/{name}", serveSubscribers((*feed.Feed).ServeRecoveryPoint))
+	}
+}
+
+func servePublishers(serve func(http.ResponseWriter, *http.Request, *publish.Source)) guestHandler {
+	return func(w http.ResponseWriter, r *http.Request, p *pipeline) {
+		if !p.lease.Leased() {
+			feed.Refuse(w, feed.ErrUnleased)
+			return
+		}
+		publishing, _ := p.source().Connector.(*publish.Source)
+		serve(w, r, publishing)
+	}
+}
+
+func serveSubscribers(serve func(*feed.Feed, http.ResponseWriter, *http.Request)) guestHandler {
+	return func(w http.ResponseWriter, r *http.Request, p *pipeline) {
+		f, err := p.feed.of(p)
+		if err != nil {
+			feed.Refuse(w, err)
+			return
+		}
+		serve(f, w, r)
+	}
+}
+
+// pipelineFeed is the Feed for a pipeline's present subscribers section.
+type pipelineFeed struct {
+	mu      sync.Mutex
+	madeFor *config.Group
+	feed    *feed.Feed
+}
+
+func (f *pipelineFeed) of(p *pipeline) (*feed.Feed, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	group := p.definition()
+	switch {
+	case group.Subscribers == nil:
+		return nil, &wire.Error{Code: wire.Forbidden, Message: "group " + p.Name + " takes no subscribers: give it a section such as subscribers: {tables: [orders]}"}
+	case !p.lease.Leased():
+		return nil, feed.ErrUnleased
+	case f.feed != nil && f.madeFor.SameSubscribers(*group):
+		return f.feed, nil
+	}
+	shown, err := p.newView(group.Subscribers)
+	if err != nil {
+		return nil, err
+	}
+	f.madeFor, f.feed = group, feed.New(feed.Config{
+		Queue: p.queue, Tables: group.Subscribers.Selection(), View: shown, Database: p.databaseName(), Leased: p.lease.Leased, Log: p.log,
+		Barrier: func(ctx context.Context) (event.Position, error) { return p.source().Barrier(ctx) },
+	})
+	return f.feed, nil
+}
