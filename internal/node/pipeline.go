@@ -35,6 +35,7 @@ type pipeline struct {
 	lag         source.LagLimit
 	herald      herald
 	guests      guests
+	feed        pipelineFeed
 	// probe tracks the source until the runner takes over.
 	probe *connection.Connection
 	gate  *gate
