@@ -24,12 +24,14 @@ import (
 type Connector struct {
 	server    *mysql.Server
 	selection selection
+	fullRows  selection
 	copyOnly  bool
 	log       *slog.Logger
 	// replicaID stays the same across reconnects, so that the server ends a half-open predecessor.
 	// It differs between nodes, whose readers would otherwise end each other.
 	replicaID uint32
 	charsets  binlog.Charsets
+	fetcher   dialect.Spare[*mysql.Conn]
 
 	// stream is the one that Init last opened. It outlives Destroy, for Barrier and Snapshot.
 	stream atomic.Pointer[stream]
@@ -49,6 +51,7 @@ func New(config source.Config) (*Connector, error) {
 	return &Connector{
 		server:    server,
 		selection: selected,
+		fullRows:  selection(config.FullRows),
 		copyOnly:  config.CopyOnly,
 		log:       cmp.Or(config.Log, slog.Default()),
 		replicaID: rand.Uint32() | 1<<31,
@@ -128,7 +131,7 @@ func (c *Connector) Identity(ctx context.Context) (string, error) {
 }
 
 // FetchRow implements source.Database.
-func (c *Connector) FetchRow(ctx context.Context, table *event.Table, row event.Row) (event.Row, error) {
+func (c *Connector) FetchRow(ctx context.Context, table *event.Table, row event.Row) (found event.Row, err error) {
 	if len(table.Key) == 0 {
 		return nil, fmt.Errorf("table %s has no key to find a row by: give it a primary key", table)
 	}
@@ -137,9 +140,19 @@ func (c *Connector) FetchRow(ctx context.Context, table *event.Table, row event.
 		column := table.Columns[place]
 		conditions[i] = string(mysql.AppendLiteral([]byte(mysql.Quoter.Name(column.Name)+" = "), column.Type, row.At(place)))
 	}
-	return connected(ctx, c, func(conn *mysql.Conn) (event.Row, error) {
-		return firstRow(ctx, conn, table.Columns, selectFrom(table)+" WHERE "+strings.Join(conditions, " AND "))
-	})
+	conn := c.fetcher.Take()
+	if conn == nil {
+		if conn, err = c.server.Connect(ctx); err != nil {
+			return nil, err
+		}
+	}
+	hangUp := func(conn *mysql.Conn) { _ = conn.Close() } // it only reads
+	if found, err = firstRow(ctx, conn, table.Columns, selectFrom(table)+" WHERE "+strings.Join(conditions, " AND ")); err != nil {
+		hangUp(conn)
+		return nil, err
+	}
+	c.fetcher.Keep(conn, hangUp)
+	return found, nil
 }
 
 func selectFrom(table *event.Table) string {

@@ -60,6 +60,9 @@ func (s *stream) reportAll(cause string) error {
 }
 
 func (s *stream) deliver(ctx context.Context, txn *transaction) error {
+	if txn.marked != 0 {
+		return nil
+	}
 	return txn.replay(ctx, s.endpoint, func(e *binlog.Event) error {
 		switch class := e.Class(); class {
 		case binlog.Statement:
@@ -122,10 +125,10 @@ func (s *stream) deliverRows(ctx context.Context, e *binlog.Event, table *tableM
 }
 
 // neededColumns lists the old values without which a change cannot be applied: those that find
-// the row, and those that find its children.
+// the row, those that find its children, and those that a filter tests.
 func (s *stream) neededColumns(e *event.Event) []int {
 	needed := slices.Clone(e.Table.Key)
-	if len(needed) == 0 {
+	if len(needed) == 0 || s.connector.fullRows.matches(e.Table.TableName) {
 		for place := range e.Table.Columns {
 			needed = append(needed, place)
 		}

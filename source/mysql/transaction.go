@@ -9,7 +9,9 @@ import (
 
 	"github.com/go-mysql-org/go-mysql/replication"
 
+	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect/mysql"
+	"github.com/sqlsync-io/sqlsync/source"
 	"github.com/sqlsync-io/sqlsync/source/mysql/internal/binlog"
 	"github.com/sqlsync-io/sqlsync/source/mysql/internal/statement"
 )
@@ -20,6 +22,9 @@ const (
 	maxHeldBytes  = 8 << 20
 	eventOverhead = 72
 )
+
+// skipTable is the application's own. An insert into it marks its transaction.
+var skipTable = event.TableName{Name: source.SkipMark}
 
 type ending uint8
 
@@ -56,6 +61,8 @@ type transaction struct {
 	begun      bool
 	savepoints map[string]int
 	undone     []span // in order; their rows were rolled back
+	// marked is the number of the first event by which the application asks that it be skipped.
+	marked int
 
 	// held is the events that may concern attached tables, unless they were let go.
 	held  []heldEvent
@@ -76,6 +83,9 @@ func (t *transaction) hold(e *binlog.Event) {
 }
 
 func (t *transaction) undo(from int) {
+	if t.marked >= from {
+		t.marked = 0
+	}
 	for len(t.undone) > 0 && t.undone[len(t.undone)-1].from >= from {
 		t.undone = t.undone[:len(t.undone)-1]
 	}
@@ -192,6 +202,8 @@ func (a *assembler) add(e *binlog.Event, class binlog.Class) (err error) {
 		var table *tableMap
 		if table, err = a.maps.of(e); err == nil && table.selected {
 			t.hold(e)
+		} else if err == nil && t.marked == 0 && table.name == skipTable && e.Inserts() {
+			t.marked = t.length
 		}
 	}
 	return err

@@ -18,9 +18,11 @@ import (
 	"regexp"
 	"sync/atomic"
 
+	"github.com/jackc/pgx/v5/pgconn"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
 	pg "github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
 	"github.com/sqlsync-io/sqlsync/source"
 )
@@ -38,10 +40,11 @@ type Connector struct {
 	dialer          // of the connections that may outlast a session
 	name     string // of the slot and the publication, and the start of each connection's
 	tables   event.Selection
+	fullRows event.Selection
 	copyOnly bool
 	log      *slog.Logger
 	warnings warnings
-	fetcher  fetcher
+	fetcher  dialect.Spare[*pgconn.PgConn]
 
 	session  atomic.Pointer[session] // from Init to Destroy
 	safe     atomic.Uint64           // the position that may be confirmed
@@ -62,10 +65,15 @@ func New(config source.Config) (*Connector, error) {
 	}
 	log := cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	name := event.OwnPrefix + config.Stream
+	lasting := newDialer(server, name, nil)
+	if earlier, ok := config.Replaces.(*Connector); ok && earlier.name == name {
+		lasting.label = earlier.label
+	}
 	return &Connector{
-		dialer:   newDialer(server, name, nil),
+		dialer:   lasting,
 		name:     name,
 		tables:   config.Tables,
+		fullRows: config.FullRows,
 		copyOnly: config.CopyOnly,
 		log:      log,
 		warnings: warnings{log: log},
@@ -99,7 +107,7 @@ func (c *Connector) Traverse(ctx context.Context, from source.Checkpoint, sink s
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.watch(running) })
 	group.Go(func() (err error) {
-		d := newDecoder(s, sink, from.Position)
+		d := newDecoder(s, sink, max(from.Position, s.floor))
 		for err == nil {
 			if s.farBehind(d.position) {
 				err = s.readInBulk(running, d)
@@ -116,8 +124,11 @@ func (c *Connector) Traverse(ctx context.Context, from source.Checkpoint, sink s
 // SaveCheckpoint implements source.Connector. The position goes out with the next status update,
 // or at once on shutdown.
 func (c *Connector) SaveCheckpoint(ctx context.Context, safe source.Checkpoint, shutdown bool) error {
-	c.safe.Store(uint64(safe.Position))
 	s := c.session.Load()
+	if s != nil {
+		safe.Position = max(safe.Position, s.floor) // some servers would move the slot back
+	}
+	c.safe.Store(uint64(safe.Position))
 	if !shutdown || s == nil {
 		return nil
 	}
@@ -147,7 +158,7 @@ func (c *Connector) Barrier(ctx context.Context) (position event.Position, err e
 		if err := s.inspect(ctx, conn); err != nil {
 			return err
 		}
-		if err := s.unfit.refusal(); err != nil {
+		if err := errors.Join(s.unfit.refusal(), s.unfilterable.refusal()); err != nil {
 			return err
 		}
 		position, err = s.emit(ctx, conn, nil)
@@ -177,7 +188,7 @@ func (c *Connector) Tables(ctx context.Context) (names []event.TableName, err er
 			return err
 		}
 		names = namesOf(found.tables)
-		return found.refusal()
+		return errors.Join(found.refusal(), found.unfilterable.refusal())
 	})
 	return names, err
 }

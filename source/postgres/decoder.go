@@ -29,6 +29,7 @@ type decoder struct {
 	inTxn   bool
 	begun   bool // the sink has been told of the transaction
 	repeats bool // it was read before
+	skipped bool // the application has marked it
 	ours    bool // it holds a message of this stream
 
 	ledger    *ledger
@@ -55,6 +56,7 @@ func (d *decoder) decode(ctx context.Context, data []byte) (err error) {
 	case 'B':
 		d.txn = event.Transaction{Position: event.Position(c.uint64() + 1), CommitMicros: int64(c.uint64()) + epochMicros}
 		d.xid, d.inTxn, d.repeats = c.uint32(), true, d.txn.Position <= d.position
+		d.skipped = false
 		d.followLedger()
 	case 'C':
 		err = d.commit()
@@ -62,11 +64,11 @@ func (d *decoder) decode(ctx context.Context, data []byte) (err error) {
 		r := readRelation(&c)
 		d.relations[r.oid] = r
 	case 'I', 'U', 'D':
-		if !d.repeats {
+		if !d.repeats && !d.skipped {
 			err = d.change(ctx, kind, &c)
 		}
 	case 'T':
-		if !d.repeats {
+		if !d.repeats && !d.skipped {
 			err = d.truncate(ctx, &c)
 		}
 	case 'M':
@@ -242,12 +244,20 @@ func (d *decoder) isLater(m *member) bool {
 	return m.Since > d.txn.Position && int32(m.Link-d.xid) > 0 && d.relations[m.OID] == nil
 }
 
-// message handles this stream's own messages. Any user can write one, so others are passed over.
+// message handles an application's mark, and this stream's own messages. Any user can write one,
+// so others are passed over.
 func (d *decoder) message(c *cursor) error {
 	transactional := c.byte()&1 != 0
 	c.uint64()
+	prefix := c.string()
+	if transactional && prefix == source.SkipMark {
+		if d.begun && !d.skipped {
+			d.session.warnings.say("a transaction was marked with " + source.SkipMark + " after it had changed rows, and those changes are delivered: make the mark its first statement")
+		}
+		d.skipped = true
+	}
 	var m message
-	if prefix := c.string(); !transactional || prefix != d.session.name || json.Unmarshal(c.counted(), &m) != nil || m.Version != messageVersion {
+	if !transactional || prefix != d.session.name || json.Unmarshal(c.counted(), &m) != nil || m.Version != messageVersion {
 		return nil
 	}
 	d.ours = true

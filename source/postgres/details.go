@@ -19,6 +19,7 @@ import (
 const (
 	identityNothing = "n"
 	identityFull    = "f"
+	identityIndex   = "i"
 )
 
 // facts is what the catalog says about a relation, beyond its fingerprint. Lists of columns are
@@ -96,12 +97,6 @@ func readDetails(ctx context.Context, conn *pg.Conn, tables []*table) error {
 		t.Key = key
 		return json.Unmarshal(columns, &t.Columns)
 	}, detailsQuery, oids, isRoot)
-}
-
-// needsFullIdentity reports whether a member's updates and deletes would fail once it is
-// published, or would not name their row by the table's key.
-func (t *table) needsFullIdentity(m *member) bool {
-	return m.holdsRows() && m.identity != identityFull && (len(t.Key) == 0 || !slices.Equal(t.Key, m.identityColumns))
 }
 
 // listed returns the members that the publication lists. A partitioned table takes its future

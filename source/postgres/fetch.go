@@ -5,40 +5,10 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
-	"sync"
-	"time"
-
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/sqlsync-io/sqlsync/event"
 	pg "github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
 )
-
-// fetchLinger is how long the connection of FetchRow stays open for the next call.
-const fetchLinger = 2 * time.Second
-
-type fetcher struct {
-	mu     sync.Mutex
-	conn   *pgconn.PgConn
-	expiry *time.Timer
-}
-
-// take returns the idle connection, or nil.
-func (f *fetcher) take() *pgconn.PgConn {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.expiry == nil || !f.expiry.Stop() {
-		return nil
-	}
-	return f.conn
-}
-
-// keep makes a connection the idle one. One that it displaces still expires.
-func (f *fetcher) keep(conn *pgconn.PgConn) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.conn, f.expiry = conn, time.AfterFunc(fetchLinger, func() { hangUp(conn) })
-}
 
 // FetchRow implements source.Database.
 func (c *Connector) FetchRow(ctx context.Context, table *event.Table, row event.Row) (found event.Row, err error) {
@@ -46,7 +16,7 @@ func (c *Connector) FetchRow(ctx context.Context, table *event.Table, row event.
 	if err != nil {
 		return nil, err
 	}
-	conn := c.fetcher.take()
+	conn := c.fetcher.Take()
 	if conn == nil {
 		if conn, err = c.connectRaw(ctx, "fetch", false, func(version int) string {
 			return pg.SetSession(append(pg.Settings(version), readerSettings...)...)
@@ -61,7 +31,7 @@ func (c *Connector) FetchRow(ctx context.Context, table *event.Table, row event.
 		hangUp(conn)
 		return nil, err
 	}
-	c.fetcher.keep(conn)
+	c.fetcher.Keep(conn, hangUp)
 	return found, nil
 }
 

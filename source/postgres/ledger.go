@@ -21,6 +21,8 @@ type ledger struct {
 	// Gone lists the tables that are named outright and were captured once.
 	Gone       []event.TableName `json:"gone,omitempty"`
 	Identities []formerIdentity  `json:"identities,omitempty"`
+	// GivenUp is where the log ended when the backlog was last given up.
+	GivenUp event.Position `json:"given_up,omitempty"`
 }
 
 type retiredTable struct {
@@ -33,6 +35,8 @@ type formerIdentity struct {
 	OID   uint32 `json:"oid"`
 	Kind  string `json:"kind"`
 	Index uint32 `json:"index,omitempty"`
+	// Usable is set if it served the application's writes, and was changed only for a filter.
+	Usable bool `json:"usable,omitempty"`
 }
 
 // table is the fingerprint of a captured table.
@@ -82,6 +86,16 @@ func (t *table) member(oid uint32) *member {
 		return t.Members[i]
 	}
 	return nil
+}
+
+// keyOf returns the places of the key's columns in a definition of the table.
+func (t *table) keyOf(definition *event.Table) (key []int) {
+	for place, c := range definition.Columns {
+		if slices.Contains(t.Key, c.Name) {
+			key = append(key, place)
+		}
+	}
+	return key
 }
 
 // at returns the first table that passes the test, as it was at the position, or nil.

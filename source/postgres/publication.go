@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
@@ -72,39 +71,6 @@ func (c *Connector) createPublication(ctx context.Context, conn *pg.Conn, found 
 	}
 	c.log.Info("created a publication on the source", "publication", c.name)
 	found.publication = &publication{ledger: empty}
-	return nil
-}
-
-// setFullIdentities makes tables log whole old rows where they must. Each has a transaction of its
-// own, since whoever holds one exclusive lock while waiting for another can deadlock the
-// application. A table that stays locked becomes unfit.
-func (c *Connector) setFullIdentities(ctx context.Context, conn *pg.Conn, found *survey) error {
-	for _, t := range found.tables {
-		for _, m := range t.Members {
-			if !t.needsFullIdentity(m) {
-				continue
-			}
-			next := *found.publication.ledger
-			next.Identities = slices.DeleteFunc(slices.Clone(next.Identities), func(f formerIdentity) bool { return f.OID == m.OID })
-			former := formerIdentity{OID: m.OID, Kind: m.identity}
-			if m.identity == "i" {
-				former.Index = m.identityIndex
-			}
-			next.Identities = append(next.Identities, former)
-			alter := "ALTER TABLE ONLY " + pg.Quoter.Table(m.name) + " REPLICA IDENTITY FULL;"
-			_, err := conn.ExecContext(ctx, alter+next.saveSQL(c.name))
-			if pg.Code(err) == lockNotAvailable {
-				found.unfit[t.TableName] = fmt.Errorf("has no usable replica identity, and stayed locked while sqlsync tried to set one: "+
-					"end the transactions that use it, or run %s", alter)
-				break
-			} else if err != nil {
-				return err
-			}
-			found.publication.ledger = &next
-			c.log.Info("set REPLICA IDENTITY FULL on the source", "table", m.name.String())
-		}
-	}
-	found.tables = slices.DeleteFunc(found.tables, func(t *table) bool { return found.unfit[t.TableName] != nil })
 	return nil
 }
 

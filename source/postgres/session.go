@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -18,8 +19,10 @@ type session struct {
 	*Connector
 	// dialer hides the connector's. It stays with the server whose history Init has proved.
 	dialer
-	sink   source.Sink
-	state  []byte // of every checkpoint
+	sink  source.Sink
+	state []byte // of every checkpoint
+	// floor is where the stream goes on, if the log before it was given up.
+	floor  event.Position
 	ledger atomic.Pointer[ledger]
 	slot   atomic.Pointer[slotStatus] // as last seen
 
@@ -28,11 +31,12 @@ type session struct {
 	stream *stream
 
 	// turn is held by whoever uses the fields below it.
-	turn    chan struct{}
-	control *pg.Conn
-	closed  bool
-	digest  string // of the catalog, when it was last inspected
-	unfit   unfitTables
+	turn         chan struct{}
+	control      *pg.Conn
+	closed       bool
+	digest       string // of the catalog, when it was last inspected
+	unfit        unfitTables
+	unfilterable unfitTables
 }
 
 func newSession(c *Connector, sink source.Sink) *session {
@@ -119,7 +123,7 @@ func (s *session) begin(ctx context.Context, conn *pg.Conn) error {
 	if err != nil {
 		return err
 	}
-	if err := found.refusal(); err != nil {
+	if err := errors.Join(found.refusal(), found.unfilterable.refusal()); err != nil {
 		return err
 	}
 	if found.publication == nil {
@@ -136,14 +140,7 @@ func (s *session) begin(ctx context.Context, conn *pg.Conn) error {
 	}
 	since := slot.head
 	if !slot.exists || slot.lost {
-		if err := s.dropSlot(ctx, conn); err != nil {
-			return err
-		}
-		if _, err := s.createSlot(ctx, s.sender, s.name, false); err != nil {
-			return err
-		}
-		s.log.Info("created a replication slot on the source", "slot", s.name)
-		if slot, err = s.readSlot(ctx, conn); err != nil {
+		if slot, err = s.renewSlot(ctx, conn); err != nil {
 			return err
 		}
 		since = slot.confirmed
@@ -154,10 +151,34 @@ func (s *session) begin(ctx context.Context, conn *pg.Conn) error {
 	return s.sink.Capturing(namesOf(s.ledger.Load().Tables), since)
 }
 
+// renewSlot makes a slot that starts at the present, in place of any other.
+func (s *session) renewSlot(ctx context.Context, conn *pg.Conn) (*slotStatus, error) {
+	if err := s.dropSlot(ctx, conn); err != nil {
+		return nil, err
+	}
+	if _, err := s.createSlot(ctx, s.sender, s.name, false); err != nil {
+		return nil, err
+	}
+	s.log.Info("created a replication slot on the source", "slot", s.name)
+	return s.readSlot(ctx, conn)
+}
+
 func (s *session) resume(ctx context.Context, conn *pg.Conn, position event.Position) error {
+	p, err := s.readPublication(ctx, conn)
+	if err != nil {
+		return err
+	}
+	if p != nil && position <= p.ledger.GivenUp {
+		return s.beginAgain(ctx, conn)
+	}
 	if err := s.checkSlot(ctx, conn, position); err != nil {
 		return err
 	}
+	return s.adopt(ctx, conn)
+}
+
+// adopt takes over the publication of a stream that has begun, and brings it up to date.
+func (s *session) adopt(ctx context.Context, conn *pg.Conn) error {
 	found, err := s.takeOver(ctx, conn)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -44,7 +45,9 @@ type snapshot struct {
 	anchor *pg.Conn
 	name   string // under which anchor exports it
 	tables []*event.Table
-	parts  map[event.TableName][]string // what follows FROM
+	// known holds the tables as the stream has them.
+	known map[event.TableName]*table
+	parts map[event.TableName][]string // what follows FROM
 	// readers holds one for each that is not in use; nil stands for one that is not open yet.
 	readers chan *pgconn.PgConn
 }
@@ -99,6 +102,11 @@ func (v *snapshot) open(ctx context.Context, names []event.TableName) (err error
 	} else if err != nil {
 		return err
 	}
+	for _, t := range v.tables {
+		if known := v.known[t.TableName]; known != nil {
+			t.Key = known.keyOf(t) // see restoreKeys
+		}
+	}
 	return v.anchor.QueryRowContext(ctx, "SELECT pg_export_snapshot()").Scan(&v.name)
 }
 
@@ -127,7 +135,7 @@ func (v *snapshot) beginInStream(ctx context.Context, names []event.TableName) (
 				return err
 			}
 			for _, name := range names {
-				if cause := s.unfit[name]; cause != nil {
+				if cause := cmp.Or(s.unfit[name], s.unfilterable[name]); cause != nil {
 					return unfitTables{name: cause}.refusal()
 				}
 			}
@@ -153,6 +161,7 @@ func (v *snapshot) beginInStream(ctx context.Context, names []event.TableName) (
 			return nil, errOvertaken
 		}
 	}
+	v.known = after
 	return slices.DeleteFunc(slices.Clone(names), func(name event.TableName) bool { return after[name] == nil }), nil
 }
 

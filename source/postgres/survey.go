@@ -22,7 +22,9 @@ type survey struct {
 	names       map[uint32]event.TableName
 	tables      []*table // selected and fit, sorted
 	unfit       unfitTables
-	unknown     error // about a table that is named outright
+	// unfilterable holds the tables that are captured, but without the old rows that a filter needs.
+	unfilterable unfitTables
+	unknown      error // about a table that is named outright
 }
 
 // unfitTables says why selected tables cannot be captured.
@@ -59,7 +61,7 @@ func (c *Connector) surveyAlone(ctx context.Context, conn *pg.Conn) (*survey, er
 
 // survey reads the catalog, and locks none of the application's tables.
 func (c *Connector) survey(ctx context.Context, conn *pg.Conn) (v *survey, err error) {
-	v = &survey{unfit: unfitTables{}}
+	v = &survey{unfit: unfitTables{}, unfilterable: unfitTables{}}
 	var user string
 	if err := conn.QueryRowContext(ctx, "SELECT current_user, ("+digestQuery+")").Scan(&user, &v.digest); err != nil {
 		return nil, err
@@ -79,6 +81,9 @@ func (c *Connector) survey(ctx context.Context, conn *pg.Conn) (v *survey, err e
 	if err := readDetails(ctx, conn, selected); err != nil {
 		return nil, err
 	}
+	if err := restoreKeys(ctx, conn, selected, known.Identities); err != nil {
+		return nil, err
+	}
 	captured := byName(known.Tables)
 	for _, t := range selected {
 		outright := c.tables.Names(t.TableName)
@@ -95,8 +100,11 @@ func (c *Connector) survey(ctx context.Context, conn *pg.Conn) (v *survey, err e
 		}
 		if cause != nil {
 			v.unfit[t.TableName] = connection.Rejected(cause)
-		} else {
-			v.tables = append(v.tables, t)
+			continue
+		}
+		v.tables = append(v.tables, t)
+		if cause := c.filterObstacle(t); cause != nil {
+			v.unfilterable[t.TableName] = connection.Rejected(cause)
 		}
 	}
 	return v, nil

@@ -82,9 +82,9 @@ func restoreIdentity(ctx context.Context, conn *pg.Conn, former formerIdentity) 
 	var index, neededBy sql.NullString
 	err = conn.QueryRowContext(ctx, `
 		SELECT c.oid::regclass, (SELECT quote_ident(relname) FROM pg_class WHERE oid = $2),
-			(SELECT min(pubname::text) FROM pg_publication p WHERE (pubupdate OR pubdelete) AND EXISTS (
+			(SELECT min(pubname::text) FROM pg_publication p WHERE (pubupdate OR pubdelete) AND (NOT $3 OR starts_with(pubname, $4)) AND EXISTS (
 				SELECT FROM pg_get_publication_tables(pubname::text) t WHERE t.relid = c.oid OR t.relid IN (SELECT pg_partition_ancestors(c.oid))))
-		FROM pg_class c WHERE c.oid = $1 AND relreplident = 'f'`, former.OID, former.Index).Scan(&table, &index, &neededBy)
+		FROM pg_class c WHERE c.oid = $1 AND relreplident = 'f'`, former.OID, former.Index, former.Usable, event.OwnPrefix).Scan(&table, &index, &neededBy)
 	if errors.Is(err, sql.ErrNoRows) {
 		return "", nil
 	} else if err != nil {

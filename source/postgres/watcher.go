@@ -63,6 +63,9 @@ func (s *session) watch(ctx context.Context) error {
 			for name, cause := range s.unfit {
 				s.warnings.say(fmt.Sprintf("table %q is not being captured: it %v", name, cause))
 			}
+			for name, cause := range s.unfilterable {
+				s.warnings.say(fmt.Sprintf("table %q %v", name, cause))
+			}
 			return err
 		})
 		if connection.IsFatal(err) || errors.Is(err, errMoved) || pg.Code(err) == shuttingDown {
@@ -78,7 +81,7 @@ func (s *session) watch(ctx context.Context) error {
 // inspect brings the publication, the ledger and the sink up to date with the catalog.
 func (s *session) inspect(ctx context.Context, conn *pg.Conn) error {
 	var digest string
-	if err := conn.QueryRowContext(ctx, digestQuery).Scan(&digest); err != nil || digest == s.digest && len(s.unfit) == 0 {
+	if err := conn.QueryRowContext(ctx, digestQuery).Scan(&digest); err != nil || digest == s.digest && len(s.unfit)+len(s.unfilterable) == 0 {
 		return err
 	}
 	for tries := 1; ; tries++ {
@@ -139,7 +142,7 @@ func (s *session) reconcile(ctx context.Context, conn *pg.Conn, found *survey) e
 	if known == nil || known.String() != next.String() {
 		s.ledger.Store(next)
 	}
-	s.digest, s.unfit = found.digest, found.unfit
+	s.digest, s.unfit, s.unfilterable = found.digest, found.unfit, found.unfilterable
 	return nil
 }
 
@@ -187,7 +190,7 @@ func (s *session) record(ctx context.Context, conn *pg.Conn, found *survey, unbr
 	if len(changes) > 0 {
 		now, err = s.emit(ctx, conn, changes)
 	} else {
-		err = conn.QueryRowContext(ctx, "SELECT pg_current_wal_insert_lsn() - '0/0'").Scan(&now)
+		now, err = insertPosition(ctx, conn)
 	}
 	if err != nil {
 		return nil, err
@@ -205,6 +208,11 @@ func (s *session) record(ctx context.Context, conn *pg.Conn, found *survey, unbr
 	return next, nil
 }
 
+func insertPosition(ctx context.Context, conn *pg.Conn) (now event.Position, err error) {
+	err = conn.QueryRowContext(ctx, "SELECT pg_current_wal_insert_lsn() - '0/0'").Scan(&now)
+	return now, err
+}
+
 // brief shortens a list of names for the log.
 func brief(names []string) string {
 	const mostShown = 10
@@ -216,7 +224,7 @@ func brief(names []string) string {
 
 func (s *session) nextLedger(found *survey, changes []change, now event.Position) *ledger {
 	old := found.publication.ledger
-	next := &ledger{Version: ledgerVersion, Tables: found.tables}
+	next := &ledger{Version: ledgerVersion, Tables: found.tables, GivenUp: old.GivenUp}
 	for _, retired := range old.Retired {
 		if slot := s.slot.Load(); slot == nil || slot.restart <= retired.Until {
 			next.Retired = append(next.Retired, retired)

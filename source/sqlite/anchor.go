@@ -111,14 +111,18 @@ func (c *Connector) Prove(ctx context.Context, other, captured source.Checkpoint
 		return err
 	}
 	found, err := anchorOf(captured)
+	released := other.Position < captured.Position
 	if err == nil && captured.Position != other.Position {
-		err = c.connected(ctx, func(conn *sqlite.Conn) (err error) {
-			found, err = c.anchorAt(ctx, conn, theirs.Seq)
+		err = c.connected(ctx, func(conn *sqlite.Conn) error {
+			givenUp, err := c.wasGivenUp(ctx, conn, theirs)
+			if released = released || givenUp; err == nil {
+				found, err = c.anchorAt(ctx, conn, theirs.Seq)
+			}
 			return err
 		})
 	}
 	switch missing := errors.Is(err, sql.ErrNoRows); {
-	case missing && other.Position < captured.Position:
+	case missing && released:
 		return nil
 	case missing || err == nil && found.At != theirs.At:
 		return c.gap(fmt.Sprintf("no longer holds change %d, which was already read: the file was restored from a backup", theirs.Seq))

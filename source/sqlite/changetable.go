@@ -36,6 +36,8 @@ const (
 	opMarker       // ends an event transaction
 	opSchemaChange // holds a table's name and a cause
 	opInstall      // lends its number to a layout
+	opSkipBegin    // starts the changes that an application has marked, and is linked to their end
+	opSkipEnd
 )
 
 // fate is what became of a new row before the AFTER trigger ran.

@@ -69,16 +69,27 @@ func (c *Connector) Init(ctx context.Context, from source.Checkpoint, sink sourc
 	if c.conn, err = sqlite.Open(ctx, c.path); err != nil {
 		return err
 	}
-	start, err := anchorOf(from)
+	saved, err := anchorOf(from)
 	if err != nil {
 		return err
 	}
-	err = reading(ctx, c.conn, func() error {
-		_, err := c.survey(ctx, c.conn, start)
+	var start *anchor
+	err = reading(ctx, c.conn, func() (err error) {
+		if start, err = c.pastGivenUp(ctx, c.conn, saved); err == nil {
+			_, err = c.survey(ctx, c.conn, start)
+		}
 		return err
 	})
 	if err != nil {
 		return err
+	}
+	var released int64
+	if start != saved {
+		c.log.Warn("capture goes on past a backlog that was given up at max_source_lag")
+		if err := sink.Capturing(nil, 0); err != nil {
+			return err
+		}
+		released = start.Seq
 	}
 	if start == nil {
 		if start, err = c.setUp(ctx, c.conn); err != nil {
@@ -96,7 +107,7 @@ func (c *Connector) Init(ctx context.Context, from source.Checkpoint, sink sourc
 	c.mu.Lock()
 	c.sink, c.captured = sink, nil
 	c.reached.Store(start)
-	c.safe.Store(0)
+	c.safe.Store(released)
 	c.mu.Unlock()
 	return c.reconcile(ctx, c.conn, nil)
 }

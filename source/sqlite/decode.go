@@ -24,6 +24,8 @@ type decoder struct {
 	// open holds the changes that have others between intent and outcome, the outermost first.
 	open  []*change
 	event event.Event
+	// at is the entry in hand. Changes before skipUntil are the application's to skip.
+	at, skipUntil int64
 }
 
 func newDecoder(c *Connector, sink source.Sink) *decoder {
@@ -31,6 +33,7 @@ func newDecoder(c *Connector, sink source.Sink) *decoder {
 }
 
 func (d *decoder) take(ctx context.Context, e *entry) error {
+	d.at = e.seq
 	if e.op == opRival {
 		if d.gathering {
 			d.latest.addRival(d.latest.layout.image(e.values), e.link != 0)
@@ -60,6 +63,8 @@ func (d *decoder) take(ctx context.Context, e *entry) error {
 		return err
 	case opOutcome:
 		return d.closeInnermost(ctx, e)
+	case opSkipBegin:
+		d.skipUntil = e.link
 	case opSchemaChange:
 		return d.schemaChange(event.TableName{Name: string(e.values.At(0).Data)}, string(e.values.At(1).Data))
 	}
@@ -122,6 +127,9 @@ func (d *decoder) add(s step, depth int) error {
 				return err
 			}
 		}
+	}
+	if d.at < d.skipUntil {
+		return nil
 	}
 	d.event = event.Event{Op: s.op, Table: s.layout.Table, Before: s.before.row, After: s.after.row}
 	return d.sink.Add(&d.event)

@@ -23,6 +23,9 @@ const (
 
 // SaveCheckpoint implements source.Connector. Before shutdown, Traverse picks the time to delete.
 func (c *Connector) SaveCheckpoint(ctx context.Context, safe source.Checkpoint, shutdown bool) error {
+	if int64(safe.Position) < c.safe.Load() {
+		return nil // it lies before a backlog that was given up
+	}
 	c.safe.Store(int64(safe.Position))
 	if !shutdown {
 		return nil

@@ -11,9 +11,10 @@ import (
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
 	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
+	"github.com/sqlsync-io/sqlsync/source"
 )
 
-var ownName = regexp.MustCompile(`^` + event.OwnPrefix + `([0-9a-f]+)_(changes|layouts|state|\d+_(before|after)_(insert|update|delete))$`)
+var ownName = regexp.MustCompile(`^` + event.OwnPrefix + `([0-9a-f]+)_(changes|layouts|state|skip_(begin|end)|\d+_(before|after)_(insert|update|delete))$`)
 
 // object is a table or trigger that a stream has made.
 type object struct {
@@ -36,7 +37,7 @@ func ownObjects(ctx context.Context, conn *sqlite.Conn) (objects []object, err e
 }
 
 func (o object) drop(ctx context.Context, conn *sqlite.Conn) error {
-	_, err := conn.ExecContext(ctx, "DROP "+o.kind+" "+quote.Name(o.name))
+	_, err := conn.ExecContext(ctx, "DROP "+o.kind+" IF EXISTS "+quote.Name(o.name))
 	return err
 }
 
@@ -74,7 +75,7 @@ func (c *Connector) setUp(ctx context.Context, conn *sqlite.Conn) (start *anchor
 		return err
 	})
 	if err == nil && !existed {
-		c.log.Info("created the change table and its two helper tables on the source", "prefix", c.names.prefix)
+		c.log.Info("created the change table, its two helper tables and "+source.SkipMark+" on the source", "prefix", c.names.prefix)
 	}
 	return start, err
 }
@@ -100,9 +101,12 @@ func (c *Connector) createTables(ctx context.Context, conn *sqlite.Conn) error {
 	_, err = conn.ExecContext(ctx, fmt.Sprintf(`
 		CREATE TABLE %s (seq INTEGER PRIMARY KEY, op, at, tbl, link, fate%s);
 		CREATE TABLE %s (id INTEGER PRIMARY KEY, layout TEXT, retired INTEGER, keep INTEGER);
-		CREATE TABLE %s (version INTEGER, file TEXT, switched_to_wal INTEGER);
-		INSERT INTO %[4]s VALUES (?, ?, ?)`, c.names.changes, valueColumns(width), c.names.layouts, c.names.state),
+		CREATE TABLE %s (version INTEGER, file TEXT, switched_to_wal INTEGER, given_up INTEGER);
+		INSERT INTO %[4]s VALUES (?, ?, ?, 0)`, c.names.changes, valueColumns(width), c.names.layouts, c.names.state),
 		formatVersion, rand.Text(), switched || !wal)
+	if err == nil {
+		err = c.offerSkipping(ctx, conn)
+	}
 	if err == nil {
 		_, err = c.note(ctx, conn, opMarker)
 	}
@@ -148,11 +152,13 @@ func (c *Connector) Teardown(ctx context.Context) (done []string, err error) {
 			if restore, err = switchedToWAL(ctx, conn, objects); err != nil {
 				return err
 			}
-			for _, o := range objects {
-				if !c.owns(o) {
-					restore = false
-					continue
-				}
+			own := slices.DeleteFunc(slices.Clone(objects), func(o object) bool { return !c.owns(o) })
+			if len(own) < len(objects) {
+				restore = false
+			} else if len(own) > 0 {
+				own = append(own, object{kind: "table", name: source.SkipMark})
+			}
+			for _, o := range own {
 				if err := o.drop(ctx, conn); err != nil {
 					return err
 				}

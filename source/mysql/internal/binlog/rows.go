@@ -31,6 +31,9 @@ var rowFormats = [256]rowFormat{
 	replication.MARIADB_DELETE_ROWS_COMPRESSED_EVENT_V1: {op: event.OpDelete, compressed: true},
 }
 
+// Inserts reports whether the event holds inserted rows.
+func (e *Event) Inserts() bool { return rowFormats[e.Type].op == event.OpInsert }
+
 // Rows decodes RowChanges events, reusing its buffers.
 type Rows struct {
 	Op event.Op
