@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/plan"
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/listener"
 )
 
 // smallestFold is the fewest changes that are split and folded again after folding failed.
@@ -62,7 +64,31 @@ func (a *applier) applyOrdered(ctx context.Context, changes []plan.Change) error
 			return err
 		}
 	}
-	return blame(changes[0].Event, err)
+	return blame(changes[0].Table, changes[0].Event, err)
+}
+
+// replaceable reports whether replace can serve: the changes give whole rows, in no order that matters.
+func replaceable(changes []plan.Change) bool {
+	return plan.Foldable(changes) && slices.ContainsFunc(changes, func(c plan.Change) bool { return c.Op == event.OpUpdate }) &&
+		!slices.ContainsFunc(changes, func(c plan.Change) bool {
+			return c.Event.Cascades || c.Op == event.OpUpdate && (c.Event.Before != nil || c.Table.KeepsRows || !c.New.Complete())
+		})
+}
+
+// replace deletes the updated rows before it applies the changes. Rows that were polled or read again
+// do not tell the steps by which they swapped unique values.
+func (a *applier) replace(ctx context.Context, changes []plan.Change) error {
+	var deletes []plan.Change
+	for _, c := range changes {
+		if c.Op == event.OpUpdate {
+			deletes = append(deletes, plan.Change{Table: c.Table, Op: event.OpDelete, Old: c.New, Event: c.Event})
+		}
+	}
+	defer func() { clear(a.conflicts) }() // they are its own doing
+	if err := a.apply(ctx, deletes); err != nil {
+		return err
+	}
+	return a.apply(ctx, changes)
 }
 
 func inHalves(ctx context.Context, changes []plan.Change, apply func(context.Context, []plan.Change) error) error {
@@ -131,10 +157,14 @@ func (a *applier) refetch(ctx context.Context, c plan.Change) error {
 		key = event.Row(nil).AppendMerged(c.Event.Before, key)
 	}
 	row, err := a.source.FetchRow(ctx, c.Event.Table, key)
-	if err != nil {
+	if errors.Is(err, listener.ErrNoFetch) {
+		return badData{fmt.Errorf("%w, and %w", errRowNeeded, err)}
+	} else if err != nil {
 		return fmt.Errorf("table %s, %s: reading from the source a row that the target lacks: %w", c.Event.Table, identify(c.Event), err)
 	}
-	a.conflicts[c.Table]++
+	if !c.Table.Partial {
+		a.conflicts[c.Table]++
+	}
 	if row == nil {
 		return nil
 	}

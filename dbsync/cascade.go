@@ -36,7 +36,7 @@ func (s *Synchronizer) outdateOrphans() {
 				}
 				return parent.Snapshot > max(child.Snapshot, s.stream.stored)
 			}
-			if child.Phase != loading && slices.ContainsFunc(unloggedKeys(child.Definition), behind) {
+			if child.Phase != loading && !child.NoRows && slices.ContainsFunc(unloggedKeys(child.Definition), behind) {
 				child.Phase, child.outdated, outdated = loading, true, true
 			}
 		}
@@ -65,11 +65,29 @@ func (s *Synchronizer) link() error {
 
 // places finds columns in the rows that are written, ignoring case as MySQL does.
 func (t *table) places(names []string) []int {
+	return placesIn(&event.Table{Columns: t.plan.Columns}, names)
+}
+
+func placesIn(t *event.Table, names []string) []int {
 	places := make([]int, len(names))
 	for i, name := range names {
-		places[i] = slices.IndexFunc(t.plan.Columns, func(c event.Column) bool { return strings.EqualFold(c.Name, name) })
+		places[i] = slices.IndexFunc(t.Columns, func(c event.Column) bool { return strings.EqualFold(c.Name, name) })
 	}
 	return places
+}
+
+// columnNames is the reverse of places.
+func (t *table) columnNames(places []int) []string {
+	return (&event.Table{Columns: t.plan.Columns}).ColumnNames(places)
+}
+
+// locators returns the columns of a definition from the stream that find a row and its children.
+func (t *table) locators(streamed *event.Table) []int {
+	columns := slices.Clone(streamed.Key)
+	for _, link := range t.plan.Links {
+		columns = append(columns, placesIn(streamed, t.columnNames(link.ParentColumns))...)
+	}
+	return columns
 }
 
 // cascade carries out the actions for parents that were deleted, or for one that became updated.

@@ -18,7 +18,10 @@ func (s *Synchronizer) Check(ctx context.Context, tables []event.TableName) erro
 		return err
 	}
 	defer s.sessions.close()
-	_, _, err := s.survey(ctx, tables, tables)
+	_, occupied, err := s.survey(ctx, tables, tables)
+	if err == nil && !s.noRows {
+		err = s.refuseOccupied(tables, occupied)
+	}
 	if err == nil {
 		err = s.tryLedger(ctx)
 	}
@@ -47,7 +50,7 @@ func (s *Synchronizer) survey(ctx context.Context, tables, attached []event.Tabl
 	found map[event.TableName]*target.Description, occupied map[event.TableName]bool, err error,
 ) {
 	identity, err := s.source.Identity(ctx)
-	if err != nil {
+	if err != nil && !errors.Is(err, errors.ErrUnsupported) {
 		return nil, nil, err
 	}
 	if identity == s.sessions.main.Server().Identity {
@@ -60,14 +63,21 @@ func (s *Synchronizer) survey(ctx context.Context, tables, attached []event.Tabl
 		return nil, nil, err
 	}
 	occupied = map[event.TableName]bool{}
-	var names []string
 	for _, name := range tables {
 		if found[name] == nil || s.tables[name] != nil {
 			continue
 		}
 		if occupied[name], err = s.holdsRows(ctx, name); err != nil {
 			return nil, nil, err
-		} else if occupied[name] {
+		}
+	}
+	return found, occupied, nil
+}
+
+func (s *Synchronizer) refuseOccupied(tables []event.TableName, occupied map[event.TableName]bool) error {
+	var names []string
+	for _, name := range tables {
+		if occupied[name] {
 			names = append(names, s.db.Place(name).String())
 		}
 	}
@@ -76,11 +86,11 @@ func (s *Synchronizer) survey(ctx context.Context, tables, attached []event.Tabl
 		if len(names) > shown {
 			names = append(names[:shown], fmt.Sprintf("and %d more", len(names)-shown))
 		}
-		return nil, nil, connection.Fatal(fmt.Errorf("the target is not empty: it holds rows that this stream did not write, in %s. "+
+		return connection.Fatal(fmt.Errorf("the target is not empty: it holds rows that this stream did not write, in %s. "+
 			"Pass --existing replace to delete them, or --existing keep to overwrite by key and leave the others (in a config file, the parameter existing)",
 			strings.Join(names, ", ")))
 	}
-	return found, occupied, nil
+	return nil
 }
 
 func (s *Synchronizer) holdsRows(ctx context.Context, source event.TableName) (bool, error) {

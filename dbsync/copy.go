@@ -31,6 +31,12 @@ func (s *Synchronizer) beginCopy(ctx context.Context, c listener.Copy) error {
 		names[i] = definition.TableName
 	}
 	found, occupied, err := s.survey(ctx, names, c.Attached)
+	if err == nil && !c.NoRows {
+		err = s.refuseOccupied(names, occupied)
+	}
+	if err == nil {
+		err = s.clearWay(ctx, c, found)
+	}
 	if err != nil {
 		return err
 	}
@@ -38,14 +44,17 @@ func (s *Synchronizer) beginCopy(ctx context.Context, c listener.Copy) error {
 	designer := s.designer(c.Attached)
 	for _, definition := range c.Tables {
 		name := definition.TableName
-		t := &table{record: record{Definition: definition, Snapshot: c.Snapshot, Proof: c.Proof, Phase: loading, Created: found[name] == nil}}
-		t.Keep = occupied[name] && s.settings.Existing == keepExisting
-		t.replaces = occupied[name] && !t.Keep
+		t := &table{record: record{
+			Definition: definition, Snapshot: c.Snapshot, Proof: c.Proof, Phase: loading, Created: found[name] == nil, View: c.Views[name], NoRows: c.NoRows,
+		}}
+		if c.NoRows {
+			t.Definition = withActionsOnly(definition)
+		}
+		t.Keep = occupied[name] && s.settings.Existing != replaceExisting
+		t.replaces = occupied[name] && !t.Keep && !c.NoRows
 		if earlier := s.tables[name]; earlier != nil && !t.Created {
-			t.Created, t.Keep = earlier.Created, earlier.Keep
-			if t.Keep && earlier.Phase == loading && !earlier.outdated {
-				// Rows of the interrupted copy stay, so the changes since that one must be applied.
-				t.Snapshot, t.Proof = earlier.Snapshot, earlier.Proof
+			if err := s.succeed(ctx, earlier, t); err != nil {
+				return err
 			}
 		}
 		s.tables[name] = t
@@ -71,7 +80,7 @@ func (s *Synchronizer) beginCopy(ctx context.Context, c listener.Copy) error {
 		if err := s.bind(t, found[name]); err != nil {
 			return err
 		}
-		if t.Keep && !mayOverwrite(&t.plan) {
+		if t.Keep && !t.NoRows && !mayOverwrite(&t.plan) {
 			return connection.Fatal(fmt.Errorf("table %s has no key by which to tell the target's rows from the source's, so they cannot be kept: empty it, or choose existing replace", name))
 		}
 	}
@@ -79,6 +88,37 @@ func (s *Synchronizer) beginCopy(ctx context.Context, c listener.Copy) error {
 		return err
 	}
 	return s.empty(ctx, existing)
+}
+
+// withActionsOnly leaves out the foreign keys of a table whose parents' rows may be missing.
+func withActionsOnly(definition *event.Table) *event.Table {
+	partial := *definition
+	partial.ForeignKeys = slices.Clone(definition.ForeignKeys)
+	for i := range partial.ForeignKeys {
+		partial.ForeignKeys[i].ActionsOnly = true
+	}
+	return &partial
+}
+
+// succeed carries over to a table's new copy what is known from its earlier one.
+func (s *Synchronizer) succeed(ctx context.Context, earlier, t *table) (err error) {
+	name := t.Definition.TableName
+	if earlier.Truncated && t.NoRows {
+		return fmt.Errorf("table %s must be copied again, since a replayed transaction truncated it: run sqlsync listener resync", name)
+	}
+	if t.Created = earlier.Created; !earlier.Keep {
+		return nil
+	}
+	if t.Keep, err = s.holdsRows(ctx, name); err != nil || !t.Keep {
+		return err
+	}
+	if earlier.Phase == loading && !earlier.outdated && !earlier.Voided {
+		// Rows of the interrupted copy stay, so the changes since that one must be applied.
+		t.Snapshot, t.Proof = earlier.Snapshot, earlier.Proof
+	} else if !t.NoRows {
+		s.log.Warn("the target's table has rows of its own, so copying it again leaves any that the source has deleted meanwhile", "table", name.String())
+	}
+	return nil
 }
 
 // empty takes over tables that were there before this copy.
@@ -94,7 +134,7 @@ func (s *Synchronizer) empty(ctx context.Context, tables []*table) error {
 					return err
 				}
 			}
-			if !t.Keep {
+			if !t.Keep && !t.NoRows {
 				emptied = append(emptied, t.plan.Table)
 			}
 		}
@@ -159,7 +199,7 @@ func (s *Synchronizer) writeChunk(ctx context.Context, events []event.Event) err
 // FinishTable implements listener.Copier.
 func (s *Synchronizer) FinishTable(ctx context.Context, definition *event.Table) error {
 	t := s.tables[definition.TableName]
-	t.Written = t.Keep || t.loaded.Load()
+	t.Written = t.Keep && !t.NoRows || t.loaded.Load()
 	err := s.buildIndexes(ctx, t)
 	if err == nil {
 		err = s.enter(ctx, copied, t)

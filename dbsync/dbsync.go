@@ -46,6 +46,8 @@ type Synchronizer struct {
 	settings settings
 	source   listener.Source
 	log      *slog.Logger
+	// noRows is set if the listener starts without a copy.
+	noRows   bool
 	db       target.Database
 	ledger   ledger
 	sessions *sessions
@@ -60,12 +62,14 @@ var _ interface {
 	listener.Listener
 	listener.Checker
 	listener.Copier
+	listener.Forgetter
+	listener.Replayer
 	listener.Reporter
 } = (*Synchronizer)(nil)
 
 // New is the listener.Factory of the type "dbsync".
 func New(_ context.Context, params listener.Params) (listener.Listener, error) {
-	s := &Synchronizer{source: params.Source, log: params.Log}
+	s := &Synchronizer{source: params.Source, log: params.Log, noRows: params.NoRows}
 	if err := params.Decode(&s.settings); err != nil {
 		return nil, err
 	}
@@ -78,8 +82,21 @@ func New(_ context.Context, params listener.Params) (listener.Listener, error) {
 		return nil, fmt.Errorf("target: %w", err)
 	}
 	s.ledger = ledger{db: s.db, owner: owner, stream: params.Stream, listener: params.Name}
-	s.sessions = &sessions{db: s.db, connection: connection.New(s.db.Address())}
+	s.sessions = &sessions{db: s.db, connection: connection.New(s.db.Address(), s.reportRecovery())}
 	return s, nil
+}
+
+// reportRecovery logs the end of the backlog that an outage of the target has left.
+func (s *Synchronizer) reportRecovery() connection.StateListener {
+	recovering := false
+	return connection.StateFuncs{
+		Alive: func(old connection.State, _ *connection.Connection) { recovering = old != connection.Undefined },
+		AliveSync: func(connection.State, *connection.Connection) {
+			if recovering {
+				s.log.Info("the target has caught up since it was reconnected")
+			}
+		},
+	}
 }
 
 func (s settings) validate() error {
@@ -115,7 +132,13 @@ func (s *Synchronizer) ProcessEvents(ctx context.Context, batch event.Batch) err
 	if batch.IsCopy() {
 		return s.sessions.explain(ctx, s.writeChunk(ctx, batch.Events))
 	}
-	return s.sessions.explain(ctx, s.writeBatch(ctx, batch))
+	if err := s.writeBatch(ctx, batch); err != nil {
+		return s.sessions.explain(ctx, s.offerToPark(err))
+	}
+	if batch.CaughtUp && !batch.Continues {
+		s.sessions.connection.CaughtUp()
+	}
+	return nil
 }
 
 // Report implements listener.Reporter.

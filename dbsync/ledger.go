@@ -70,6 +70,13 @@ type record struct {
 	Keep bool `json:"keep,omitempty"`
 	// Written is set once the table has held rows since its copy began.
 	Written bool `json:"written,omitempty"`
+	// View stands for the table's options at the time of the copy.
+	View string `json:"view,omitempty"`
+	// NoRows is set if the copy brought no rows, so that the table holds only what has changed since.
+	NoRows bool `json:"no_rows,omitempty"`
+	// Voided is set if the copy was given up on purpose, and Truncated if its rows must not stay.
+	Voided    bool `json:"voided,omitempty"`
+	Truncated bool `json:"truncated,omitempty"`
 	// Birth is that of the target table's stamp, when it was last seen.
 	Birth string `json:"birth,omitempty"`
 }

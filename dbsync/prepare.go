@@ -26,6 +26,7 @@ func isBadData(err error) bool {
 type badChange struct {
 	error
 	position event.Position
+	table    *plan.Table // nil if it is not known
 }
 
 func (e *badChange) Unwrap() error { return e.error }
@@ -33,12 +34,12 @@ func (e *badChange) Unwrap() error { return e.error }
 var verbs = map[event.Op]string{event.OpRead: "copy", event.OpInsert: "insert", event.OpUpdate: "update", event.OpDelete: "delete"}
 
 // blame names the table and key of the event that failed.
-func blame(e *event.Event, cause error) error {
+func blame(t *plan.Table, e *event.Event, cause error) error {
 	err := fmt.Errorf("table %s: cannot truncate it: %w", e.Table, cause)
 	if e.Op != event.OpTruncate {
 		err = fmt.Errorf("table %s, %s: cannot %s the row: %w", e.Table, identify(e), verbs[e.Op], cause)
 	}
-	return &badChange{badData{err}, e.Transaction.Position}
+	return &badChange{badData{err}, e.Transaction.Position, t}
 }
 
 // identify shows an event's key, or the start of its row.
@@ -101,20 +102,25 @@ func (p *preparer) prepare(tables map[event.TableName]*table, events []event.Eve
 			err = t.check(e.Table)
 		}
 		if err != nil {
-			return nil, &badChange{badData{err}, e.Transaction.Position}
+			return nil, &badChange{badData{err}, e.Transaction.Position, &t.plan}
 		}
-		change, err := p.change(&t.plan, converter, e)
+		change, err := p.change(t, converter, e)
 		if err != nil {
-			return nil, blame(e, err)
+			return nil, blame(&t.plan, e, err)
 		}
 		p.changes = append(p.changes, change)
 	}
 	return p.changes, nil
 }
 
-func (p *preparer) change(t *plan.Table, converter *convert.Converter, e *event.Event) (c plan.Change, err error) {
+func (p *preparer) change(bound *table, converter *convert.Converter, e *event.Event) (c plan.Change, err error) {
+	t := &bound.plan
 	c = plan.Change{Table: t, Op: e.Op, Event: e}
-	if c.Old, err = p.convert(converter, e.Before); err != nil {
+	if c.Old, err = p.convert(converter, e.Before); err != nil && t.Key != nil {
+		// The row never reached the target, and this change may mend it.
+		c.Old, err = p.convert(converter, only(e.Before, bound.locators(e.Table)))
+	}
+	if err != nil {
 		return c, err
 	}
 	if c.New, err = p.convert(converter, e.After); err != nil {
@@ -141,6 +147,17 @@ func (p *preparer) change(t *plan.Table, converter *convert.Converter, e *event.
 		}
 	}
 	return c, requireKey(t, c.Old)
+}
+
+// only returns a row in which all but the given columns are absent.
+func only(row event.Row, columns []int) (kept event.Row) {
+	for column, v := range row.Values(nil) {
+		if !slices.Contains(columns, column) {
+			v = event.Value{Class: event.Absent}
+		}
+		kept = kept.Append(v)
+	}
+	return kept
 }
 
 func (p *preparer) convert(converter *convert.Converter, row event.Row) (_ event.Row, err error) {

@@ -18,8 +18,9 @@ const trustedFor = time.Second
 
 // Resume implements listener.CheckpointOwner.
 func (s *Synchronizer) Resume(ctx context.Context, claim listener.Claim) (listener.Checkpoint, error) {
-	at := listener.Checkpoint{Home: s.db.Address(), Copied: map[event.TableName]event.Position{}, CopyProofs: map[event.Position]string{}}
-	s.stream.claim, s.stream.open = claim, 0
+	at := listener.Checkpoint{Home: s.db.Address(), Copied: map[event.TableName]event.Position{}, CopyProofs: map[event.Position]string{},
+		Views: map[event.TableName]string{}}
+	s.stream.claim, s.stream.open, s.stream.replaying = claim, 0, false
 	row, err := s.reconnect(ctx)
 	if err == nil {
 		at.Position, at.Proof, s.stream.stored = row.position, row.proof, row.position
@@ -31,6 +32,9 @@ func (s *Synchronizer) Resume(ctx context.Context, claim listener.Claim) (listen
 	for name, t := range s.tables {
 		if t.Phase != loading {
 			at.Copied[name], at.CopyProofs[t.Snapshot] = t.Snapshot, t.Proof
+			if t.View != "" {
+				at.Views[name] = t.View
+			}
 		}
 	}
 	return at, nil

@@ -7,6 +7,8 @@ import (
 	"sort"
 	"time"
 
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/plan"
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/listener"
 )
@@ -17,8 +19,10 @@ type stream struct {
 	// stored is the position in the target's checkpoint.
 	stored event.Position
 	// open is the position of a source transaction that is partly written, or zero.
-	open     event.Position
-	lastUsed time.Time
+	open event.Position
+	// replaying is set between the parts of a parked transaction.
+	replaying bool
+	lastUsed  time.Time
 	// nextReview is when the stamps of all tables are next compared.
 	nextReview time.Time
 	applier    applier
@@ -49,18 +53,29 @@ func (s *Synchronizer) writeBatch(ctx context.Context, batch event.Batch) error 
 // writeGoodPart applies a batch. If the target refuses a transaction's data, it still commits the
 // transactions before that one, so that the listener holds exactly there.
 func (s *Synchronizer) writeGoodPart(ctx context.Context, batch event.Batch) error {
-	begins := s.stream.open == 0
-	err := s.writeAll(ctx, batch)
+	open := s.stream.open
+	begins := open == 0
+	err := s.writeAll(ctx, batch, (*applier).apply)
 	if begins && errors.Is(err, errRedefined) {
 		if err = s.rejoin(ctx); err == nil {
-			err = s.writeAll(ctx, batch)
+			err = s.writeAll(ctx, batch, (*applier).apply)
 		}
 	}
-	if err == nil || !isBadData(err) || len(batch.Events) == 0 {
+	if begins && failed(err, target.Duplicate) && !batch.Continues && replaceable(s.stream.applier.changes) {
+		if again := s.writeAll(ctx, batch, (*applier).replace); !isBadData(again) {
+			return again
+		}
+	}
+	if err == nil || !isBadData(err) {
 		return err
 	}
 	events := batch.Events
 	bad, known := errors.AsType[*badChange](err)
+	if len(events) == 0 {
+		return &badChange{error: err, position: open}
+	} else if first := events[0].Transaction.Position; !known && first == events[len(events)-1].Transaction.Position {
+		return &badChange{error: err, position: first}
+	}
 	// A deferred constraint fails at the commit, which does not say whose change broke it.
 	cut := startOf(events, max(events[len(events)/2].Transaction.Position, events[0].Transaction.Position+1))
 	if known {
@@ -79,13 +94,23 @@ func (s *Synchronizer) writeGoodPart(ctx context.Context, batch event.Batch) err
 	return s.writeGoodPart(ctx, batch)
 }
 
+// offerToPark marks an error as a transaction's own, unless the stream cannot go on without that
+// transaction: later rows would have other columns, or be written over the row that was in the way.
+func (s *Synchronizer) offerToPark(err error) error {
+	bad, known := errors.AsType[*badChange](err)
+	if !known || bad.position == 0 || errors.As(err, new(schemaChange)) || bad.table != nil && bad.table.KeyMayMerge && failed(err, target.Duplicate) {
+		return err
+	}
+	return &listener.DataError{Position: bad.position, Err: err}
+}
+
 // startOf returns the index of the first event at or past a position.
 func startOf(events []event.Event, position event.Position) int {
 	return sort.Search(len(events), func(i int) bool { return events[i].Transaction.Position >= position })
 }
 
 // writeAll applies a batch and moves the checkpoint, in one transaction or not at all.
-func (s *Synchronizer) writeAll(ctx context.Context, batch event.Batch) error {
+func (s *Synchronizer) writeAll(ctx context.Context, batch event.Batch, apply func(*applier, context.Context, []plan.Change) error) error {
 	session, st := s.sessions.main, &s.stream
 	changes, err := st.applier.prepare(s.tables, batch.Events)
 	begins := st.open == 0
@@ -103,7 +128,10 @@ func (s *Synchronizer) writeAll(ctx context.Context, batch event.Batch) error {
 		err = s.ledger.move(ctx, session, st.stored, batch)
 	}
 	if err == nil {
-		err = st.applier.apply(ctx, changes)
+		err = apply(&st.applier, ctx, changes)
+	}
+	if err == nil && st.claim.Parks {
+		err = s.rereadMoved(ctx, session, changes)
 	}
 	if err == nil {
 		err = s.confirmBatch(ctx, session, st.applier.touched)

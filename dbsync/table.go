@@ -33,8 +33,8 @@ type table struct {
 	fromStream        *convert.Converter
 }
 
-// loadTables reads the records, and forgets those of tables that were detached, or that the
-// target has lost.
+// loadTables reads the records. It forgets those of tables that the target has lost, and voids those
+// of detached tables, which are copied again if they return.
 func (s *Synchronizer) loadTables(ctx context.Context) error {
 	records, err := s.ledger.readRecords(ctx, s.sessions.main)
 	if err != nil {
@@ -54,11 +54,14 @@ func (s *Synchronizer) loadTables(ctx context.Context) error {
 	}
 	s.tables = map[event.TableName]*table{}
 	for i, name := range names {
-		if found[name] != nil && s.stream.claim.Attached.Matches(name) {
-			s.tables[name] = &table{record: records[i], stamp: stamps[i]}
-			continue
+		switch t := (&table{record: records[i], stamp: stamps[i]}); {
+		case found[name] == nil:
+			err = s.fencedTransact(ctx, func(session target.Session) error { return s.ledger.forget(ctx, session, name) })
+		case s.stream.claim.Attached.Matches(name):
+			s.tables[name] = t
+		case !t.Voided:
+			err = s.fencedTransact(ctx, func(session target.Session) error { return s.void(ctx, session, t) })
 		}
-		err := s.fencedTransact(ctx, func(session target.Session) error { return s.ledger.forget(ctx, session, name) })
 		if err != nil {
 			return err
 		}
@@ -135,6 +138,7 @@ func (s *Synchronizer) bind(t *table, description *target.Description) error {
 		Source:      source.TableName,
 		KeyLoose:    mapping.KeyLoose,
 		KeyMayMerge: mapping.KeyMayMerge,
+		Partial:     t.NoRows,
 		KeepsRows:   slices.ContainsFunc(description.Columns, own),
 	}
 	return nil
@@ -157,9 +161,12 @@ func (t *table) check(is *event.Table) error {
 }
 
 func (t *table) schemaChanged(cause string) error {
-	return fmt.Errorf("source table %s %s, which sqlsync does not follow: drop %s on the target to have it copied again, or detach the table",
-		t.Definition, cause, t.plan.Name)
+	return schemaChange{fmt.Errorf("source table %s %s, which sqlsync does not follow: to have it copied again, run sqlsync listener resync "+
+		"or drop %s on the target; or detach the table", t.Definition, cause, t.plan.Name)}
 }
+
+// schemaChange is a change to a source table that all its later rows depend on.
+type schemaChange struct{ error }
 
 // difference says how the columns changed, or returns "".
 func difference(was, is *event.Table) string {

@@ -44,7 +44,7 @@ func (a *applier) write(ctx context.Context, step *plan.Step) error {
 		return badData{err}
 	}
 	// The target's own foreign-key actions may have been there first, which is no drift.
-	if conflicts > 0 && (step.Kind == plan.Insert || !step.Table.Description.Reacts) {
+	if conflicts > 0 && !step.Table.Partial && (step.Kind == plan.Insert || !step.Table.Description.Reacts) {
 		a.conflicts[step.Table] += conflicts
 	}
 	return classify(a.db, err)

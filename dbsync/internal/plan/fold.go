@@ -52,7 +52,7 @@ func (f *Folder) Fold(changes []Change) []Step {
 			f.plan.truncate(c.Table)
 		case c.Op == event.OpDelete:
 			f.add(c.Table, c.Op, c.Old)
-		case !c.moves():
+		case !c.Moves():
 			f.add(c.Table, c.Op, c.New)
 		case c.Table.KeepsRows || !c.New.Complete():
 			f.flush(c.Table)

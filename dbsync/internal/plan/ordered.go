@@ -23,7 +23,7 @@ func Ordered(changes []Change) []Step {
 		case c.Op == event.OpDelete:
 			step := plan.extend(Delete, c.Table)
 			step.Olds = append(step.Olds, c.Old)
-		case c.moves():
+		case c.Moves():
 			plan.move(c)
 		case c.Op == event.OpUpdate:
 			set, key = Sent(set[:0], c.New, c.Table.Key), AppendColumns(key[:0], c.New, c.Table.Key)

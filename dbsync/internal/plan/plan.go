@@ -21,6 +21,8 @@ type Table struct {
 	KeyMayMerge bool
 	// KeepsRows is set if a row has columns of the target's own, which deleting it would lose.
 	KeepsRows bool
+	// Partial is set if the table was never copied, so that a missing row is no drift.
+	Partial bool
 	// Links are the foreign keys whose actions the source may leave out of its log.
 	Links []Link
 }
@@ -110,8 +112,8 @@ func Differs(old, row event.Row, columns []int) bool {
 	})
 }
 
-// moves reports whether an update changes what identifies its row.
-func (c *Change) moves() bool {
+// Moves reports whether an update changes what identifies its row.
+func (c *Change) Moves() bool {
 	return c.Op == event.OpUpdate && (c.Table.Key == nil || c.Event.Before != nil && Differs(c.Old, c.New, c.Table.Key))
 }
 

@@ -49,14 +49,15 @@ func (t *draft) chooseType(c *column) {
 		from.Kind = event.KindText // few JSON types can be indexed
 	}
 	declaration, overridden := t.Overrides.find(t.source.TableName, c.Column)
+	declared := c.Type.Native != "" || t.source.Engine == event.SQLite
 	switch c.overridden = overridden; {
 	case overridden && isMySQL(t.Engine):
 		c.to = parseMySQL(declaration)
 	case overridden:
 		c.to = event.Type{Kind: event.KindOther, Native: declaration}
-	case t.native:
+	case t.native && declared:
 		c.to, c.collation = c.Type, c.Collation
-	case t.family:
+	case t.family && declared:
 		t.adaptMySQL(c)
 	case t.Engine == event.Postgres:
 		c.to = postgresType(t.source.Engine, from)

@@ -13,6 +13,8 @@ func (t *draft) addForeignKeys() {
 	for _, k := range t.source.ForeignKeys {
 		k.Name = cmp.Or(k.Name, t.name.Name+"_"+strings.Join(k.Columns, "_")+"_fkey")
 		switch {
+		case k.ActionsOnly:
+			t.note("The foreign key %q is left out, since the table is not replicated whole.", k.Name)
 		case !t.Attached(k.Parent):
 			t.note("The foreign key %q is left out, since %q is not replicated whole.", k.Name, k.Parent.String())
 		case !t.hasColumns(k.Columns) || slices.Contains(k.ParentColumns, "") || isMySQL(t.Engine) && !t.mysqlCanRefer(k):

@@ -16,9 +16,18 @@ const (
 )
 
 // neutral returns a type without the limit that MySQL's large texts have only for want of a larger one.
+// Where a connector names just a Kind, it takes the widest type of that Kind.
 func neutral(engine event.Engine, t event.Type) event.Type {
-	if t.Kind == event.KindText && t.Size >= mysqlTextBytes && isMySQL(engine) {
+	switch {
+	case t.Kind == event.KindText && t.Size >= mysqlTextBytes && isMySQL(engine):
 		t.Size = 0
+	case t.Native != "":
+	case t.Kind == event.KindInt && t.Size == 0:
+		t.Size = 64
+	case t.Kind == event.KindBits && t.Size == 0, t.Kind == event.KindEnum && engine == "":
+		t.Kind = event.KindText
+	case (t.Kind == event.KindTime || t.Kind == event.KindTimestamp || t.Kind == event.KindInstant) && t.Scale == 0:
+		t.Scale = 6
 	}
 	return t
 }
@@ -75,10 +84,12 @@ var postgresNames = map[event.Kind]string{
 // mysqlType returns the declaration, on MySQL or MariaDB, for a neutral type of another engine.
 func mysqlType(engine event.Engine, t event.Type) string {
 	switch {
-	case t.Kind == event.KindInt && t.Size <= 16:
+	case t.Kind == event.KindInt && signedBits(t) <= 16:
 		return "smallint"
-	case t.Kind == event.KindInt && t.Size <= 32:
+	case t.Kind == event.KindInt && signedBits(t) <= 32:
 		return "int"
+	case t.Kind == event.KindInt && signedBits(t) > 64:
+		return "bigint unsigned"
 	case t.Kind == event.KindDecimal && t.Size > 0:
 		scale := int64(min(max(t.Scale, 0), mysqlScale))
 		return fmt.Sprintf("decimal(%d,%d)", max(min(max(t.Size-int64(t.Scale), 0)+scale, mysqlPrecision), 1), scale)

@@ -41,8 +41,8 @@ func (d *database) Connect(ctx context.Context) (target.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Conn: conn, slots: slotNames(d.owner, conn.Database)}
-	if err := s.prepare(ctx); err != nil {
+	s := &session{Conn: conn}
+	if err := s.prepare(ctx, d.owner); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	return s, nil
@@ -90,6 +90,9 @@ func (*database) Classify(err error) target.Failure { return classify(err) }
 func classify(err error) target.Failure {
 	if own, ok := errors.AsType[failure](err); ok {
 		return own.class
+	}
+	if errors.As(err, new(mysql.RivalError)) {
+		return target.Refused
 	}
 	sent, ok := errors.AsType[*driver.MySQLError](err)
 	if !ok {

@@ -6,15 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
 	"github.com/sqlsync-io/sqlsync/internal/dialect/mysql"
 )
-
-const pingTimeout = 5 * time.Second
 
 // settings keep a long list of keys a lookup in the index, rather than a scan or a subquery.
 var settings = map[event.Engine]string{
@@ -24,12 +21,11 @@ var settings = map[event.Engine]string{
 
 type session struct {
 	*mysql.Conn
-	slots         []string
 	transactional []string // the Options of tables whose storage engine can roll back
 	statement     statement
 }
 
-func (s *session) prepare(ctx context.Context) error {
+func (s *session) prepare(ctx context.Context, owner string) error {
 	var logsStatements bool
 	err := s.QueryRowContext(ctx, `SET SESSION foreign_key_checks = 0, unique_checks = 1, default_storage_engine = InnoDB, `+
 		settings[s.Engine]+`; SELECT @@log_bin AND @@binlog_format = 'STATEMENT'`).Scan(&logsStatements)
@@ -51,17 +47,11 @@ func (s *session) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.takeSlot(ctx)
+	return s.TakeSlot(ctx, owner)
 }
 
 func (s *session) Server() target.Server {
 	return target.Server{Engine: s.Engine, Identity: s.Identity}
-}
-
-func (s *session) Ping(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, pingTimeout)
-	defer cancel()
-	return s.PingContext(ctx)
 }
 
 func (s *session) Begin(ctx context.Context) error    { return s.onPrimary(ctx, "START TRANSACTION") }

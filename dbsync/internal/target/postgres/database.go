@@ -45,7 +45,7 @@ func (d *database) Connect(ctx context.Context) (target.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Conn: conn, label: d.label}
+	s := &session{Conn: conn}
 	if err := s.inspect(ctx); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}

@@ -18,7 +18,6 @@ import (
 
 type session struct {
 	*postgres.Conn
-	label  string
 	server target.Server
 	begin  string
 	// buffers hold the data of the statement that is being encoded, and of the one before it.
@@ -53,20 +52,6 @@ func (s *session) exec(ctx context.Context, statements string) error {
 }
 
 func (s *session) Server() target.Server { return s.server }
-
-func (s *session) Ping(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, dialect.Patience)
-	defer cancel()
-	return s.exec(ctx, "SELECT")
-}
-
-// EndRivals spares idle sessions, which hold no lock, and which a pooler may lend to anyone.
-func (s *session) EndRivals(ctx context.Context) error {
-	return s.exec(ctx, `SELECT pg_catalog.pg_stat_clear_snapshot();
-		SELECT pg_catalog.pg_terminate_backend(pid) FROM pg_catalog.pg_stat_activity
-		WHERE pid <> pg_catalog.pg_backend_pid() AND usename = session_user AND datname = pg_catalog.current_database()
-			AND state <> 'idle' AND pg_catalog.starts_with(application_name, `+quote.Literal(s.label)+`)`)
-}
 
 func (s *session) Begin(ctx context.Context) error { return s.exec(ctx, s.begin) }
 

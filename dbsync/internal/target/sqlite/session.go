@@ -27,13 +27,6 @@ func (s *session) Server() target.Server {
 	return target.Server{Engine: event.SQLite, Identity: s.Identity()}
 }
 
-func (s *session) Ping(ctx context.Context) error {
-	return errors.Join(s.CheckFile(), s.PingContext(ctx))
-}
-
-// EndRivals can do nothing: a file's locks end only with the process or transaction that holds them.
-func (s *session) EndRivals(context.Context) error { return nil }
-
 // Begin switches to WAL mode, so that a session that only reads leaves the file as it is.
 func (s *session) Begin(ctx context.Context) error {
 	if !s.usesWAL {
