@@ -40,6 +40,7 @@ var workloads = slices.Concat(
 	clusterWorkloads(testdb.MariaDB),
 	[]workload{{"cluster/saturated", saturated}},
 	listenerWorkloads,
+	pollWorkloads,
 )
 
 type options struct {

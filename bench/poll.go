@@ -26,7 +26,9 @@ func pollAndCount(t *trial, rows int) []result {
 	if got := counter.received(); got != rows+changes {
 		t.check(fmt.Errorf("the listener received %d events of %d", got, rows+changes))
 	}
-	reading := timed(func() { t.command(t.program(testdb.Postgres, "psql"), "-c", `\copy polled TO '`+os.DevNull+`'`, source.url) })
+	reading := timed(func() {
+		t.command(t.program(testdb.Postgres, "psql"), "-c", `\copy polled TO '`+os.DevNull+`'`, source.url)
+	})
 	for i := range results {
 		results[i].peer, results[i].peerElapsed = `psql \copy`, reading
 	}
