@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -84,5 +85,19 @@ func TestCredentialsPrintWithoutThePassword(t *testing.T) {
 	c := Credentials{"user", "secret"}
 	if text := fmt.Sprintf("%v %+v %s", c, c, &c); strings.Contains(text, "secret") {
 		t.Error(text)
+	}
+}
+
+func TestARotationLearnsABoundedNumberOfAddresses(t *testing.T) {
+	r := NewRotation("a")
+	r.Learn("b", "a", "b")
+	if got := r.Candidates(); !slices.Equal(got, []string{"a", "b"}) {
+		t.Errorf("the candidates are %v", got)
+	}
+	for i := range 1000 {
+		r.Learn(strconv.Itoa(i))
+	}
+	if n := len(r.Candidates()); n != maxLearned {
+		t.Errorf("there are %d candidates", n)
 	}
 }

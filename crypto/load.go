@@ -58,5 +58,5 @@ func readKeyFile(path string) (string, error) {
 	}
 	defer func() { _ = file.Close() }() // only read
 	content, err := io.ReadAll(io.LimitReader(file, maxKeyFileBytes))
-	return string(content), errors.Unwrap(err)
+	return strings.TrimPrefix(string(content), "\uFEFF"), errors.Unwrap(err)
 }

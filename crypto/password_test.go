@@ -63,7 +63,7 @@ func TestLoadKeyring(t *testing.T) {
 		t.Errorf("from the environment: %v, %v", keys.IDs(), err)
 	}
 	file := filepath.Join(t.TempDir(), "key")
-	if err := os.WriteFile(file, []byte(b.Reveal()+"\r\n"), 0o600); err != nil {
+	if err := os.WriteFile(file, []byte("\uFEFF"+b.Reveal()+"\r\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	if keys, err := LoadKeyring(file); !keys.Equal(NewKeyring(b)) {

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// maxExponent is the most digits that PostgreSQL has before a point. It bounds what "1e…" can ask for.
-const maxExponent = 131072
+// maxExponent is beyond any float's, and bounds the zeros that a short text can ask for.
+const maxExponent = 400
 
 var errNotNumber = errors.New("it is not a number")
 
@@ -66,6 +66,9 @@ func (n number) fixed(scale int) string {
 
 // wholeNumber returns the plain digits of a number that has no fraction.
 func wholeNumber(text string) (string, error) {
+	if isDigits(text) && text[0] != '0' {
+		return text, nil
+	}
 	n, err := parseNumber(text)
 	if err != nil {
 		return "", err

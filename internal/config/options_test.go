@@ -64,6 +64,7 @@ func TestMistakesInOptions(t *testing.T) {
 	const table = minimal + "        tables:\n          - name: orders\n            "
 	for _, c := range []struct{ text, want string }{
 		{minimal + "        batch_sise: 5", `:7: unknown key "batch_sise" in replica: did you mean "batch_size"?`},
+		{minimal + "        batch_size:\u00a05", ":7: this line has a no-break space"},
 		{minimal + "        batch_size: 0", ":7: batch_size is a number of events from 1 to"},
 		{minimal + "        batch_interval: 5", ":7: batch_interval: write a duration with its unit"},
 		{minimal + "        batch_interval: 2h", ":7: batch_interval may be at most"},

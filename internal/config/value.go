@@ -71,8 +71,15 @@ func (v *value) placeOf(key string) Place {
 // quotedText matches what the YAML parser quotes from the file, except single punctuation marks.
 var quotedText = regexp.MustCompile(` ?"(?:[^"\\]|\\.)*"| ?'(?:\w|[^' ]{2,})'`)
 
+// falseSpace matches a no-break space in a line's indentation or after its key, where YAML would
+// take it for a letter.
+var falseSpace = regexp.MustCompile(`(?m)^[ -]*(?:[\w.-]+: *)?\x{A0}`)
+
 func parse(file, text string) (*value, error) {
 	whole := Place{File: file}
+	if at := falseSpace.FindStringIndex(text); at != nil {
+		return nil, Place{file, 1 + strings.Count(text[:at[0]], "\n")}.Errorf("this line has a no-break space, as text that is copied from a web page may: type an ordinary space in its place")
+	}
 	tokens := lexer.Tokenize(text)
 	if err := checkSize(file, tokens); err != nil {
 		return nil, err
