@@ -93,7 +93,7 @@ func (f *follower) deliver(ctx context.Context, batch event.Batch) error {
 		first, last = batch.Events[0].Transaction.Position, batch.Events[n-1].Transaction.Position
 	}
 	if !f.owns {
-		for i := range startOf(batch.Events, f.seen+1) {
+		for i := range startOf(batch.Events, min(max(f.seen, f.Inherited()), last)+1) {
 			batch.Events[i].PossibleDuplicate = true
 		}
 		f.attempted = max(f.attempted, last)

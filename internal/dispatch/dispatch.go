@@ -45,6 +45,9 @@ type Config struct {
 	Holder string
 	// Leased, if set, is asked before each batch to a listener that no checkpoint of its own fences.
 	Leased func() bool
+	// Inherited, if set, returns the position up to which an earlier active may have delivered, or
+	// one past all others while that is unknown.
+	Inherited func() event.Position
 	// Delay spaces retries. Nil is connection.DefaultDelay.
 	Delay connection.DelayStrategy
 	// GiveUpAfter ends Run at so many failures with no progress between them. Zero is never.
@@ -85,13 +88,16 @@ func New(config Config) (*Dispatcher, error) {
 		config.Delay = connection.DefaultDelay
 	}
 	config.ErrorTries = cmp.Or(config.ErrorTries, DefaultErrorTries)
+	if config.Inherited == nil {
+		config.Inherited = func() event.Position { return 0 }
+	}
 	d := &Dispatcher{Config: config, replays: make(chan *replay), vanished: map[event.TableName]*eventqueue.Captured{}}
 	head := d.Queue.Head().Position
 	cursor, known := d.Queue.Cursor(d.Name)
 	if known {
 		d.attempted, d.mayHaveCopied = head, true
 	} else {
-		cursor.Position = head
+		cursor.Position, d.mayHaveCopied = head, d.Inherited() > head
 		if err := d.Queue.SetCursor(d.Name, cursor); err != nil {
 			return nil, err
 		}

@@ -154,3 +154,10 @@ func TestASourceWithoutSnapshotsServesEveryListener(t *testing.T) {
 	plain.expect(t, "a:1", "a:2", "b:1")
 	copier.expect(t, "begin [a], rows false", "a:1", "begin [b], rows false", "a:2", "b:1")
 }
+
+func TestWhatAnEarlierActiveMayHaveDeliveredIsFlagged(t *testing.T) {
+	r, l := newRig(t), &recorder{}
+	d, _ := r.started(l, func(c *Config) { c.Inherited = func() event.Position { return 2 } })
+	r.wait(d, r.bundle("a:1", "a:2"))
+	l.expect(t, "a:copy@1?", "a:1?", "a:2")
+}
