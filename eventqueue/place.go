@@ -65,7 +65,7 @@ func (q *Queue) Progress() (record Record, delivered Place, revision uint64, err
 
 // PlaceAt returns the last place at or before the position, or if that is trimmed, the first.
 func (q *Queue) PlaceAt(position event.Position) (Place, error) {
-	r := &Reader{queue: q, spot: spot{after: position}}
+	r := &Reader{queue: q, after: position}
 	defer r.Close()
 	for {
 		q.mu.Lock()

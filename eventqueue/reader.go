@@ -15,31 +15,24 @@ const maxOpened = 16
 // Reader reads a queue's blocks in order, on one goroutine. It does not hold back trimming: a
 // cursor does.
 type Reader struct {
-	queue *Queue
-	spot
-	previous spot // before the last block that Next returned
-	ungated  bool
-	held     *placedBlock // the last block from disk, which other readers may share meanwhile
-	segment  *segment     // the one that it last read from disk
-	closed   bool
-}
-
-// spot is where a Reader stands.
-type spot struct {
-	after event.Position // blocks that reach no further are passed over
-	next  mark
+	queue   *Queue
+	after   event.Position // blocks that reach no further are passed over
+	next    mark
+	ungated bool
+	held    *placedBlock // the last block from disk, which other readers may share meanwhile
+	segment *segment     // the one that it last read from disk
+	closed  bool
 }
 
 // Read starts at the first block that holds any part of a transaction past the position, or
 // advances past it. That block may hold earlier events too. The position may lie beyond the
 // head; if it lies before Oldest, the error is ErrTrimmed.
 func (q *Queue) Read(after event.Position) (*Reader, error) {
-	r := &Reader{queue: q, spot: spot{after: after}}
+	r := &Reader{queue: q, after: after}
 	if err := r.seek(); err != nil {
 		r.Close()
 		return nil, err
 	}
-	r.previous = r.spot
 	return r, nil
 }
 
@@ -186,13 +179,7 @@ type Mark struct{ next mark }
 func (r *Reader) Mark() Mark { return Mark{r.next} }
 
 // Seek goes to a Mark of any reader of the queue. If its block is gone, Next fails with ErrTrimmed.
-func (r *Reader) Seek(to Mark) {
-	r.spot = spot{next: to.next}
-	r.previous = r.spot
-}
-
-// Back makes Next return its last block again. So a reader that must wait need not hold on to it.
-func (r *Reader) Back() { r.spot, r.held = r.previous, nil }
+func (r *Reader) Seek(to Mark) { r.next, r.after = to.next, 0 }
 
 // Next returns the next block, or false at the head. It does not wait: Queue.Changed tells when
 // to call again. The block stays valid for ever, and must not be changed.
@@ -214,10 +201,9 @@ func (r *Reader) Next() (block event.Block, ok bool, err error) {
 		if !r.ungated && block.Reach() > r.queue.Readable() {
 			return nil, false, nil
 		}
-		before := r.spot
 		r.next = r.next.past(block)
 		if block.Reach() > r.after {
-			r.previous, r.after = before, max(r.after, block.Through())
+			r.after = max(r.after, block.Through())
 			return block, true, nil
 		}
 	}
