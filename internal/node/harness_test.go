@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -83,6 +84,7 @@ func (s *site) member(name, nodeKeys, groups string) *config.Config {
 	for _, address := range s.addresses {
 		peers = append(peers, fmt.Sprintf("%q", address))
 	}
+	slices.Sort(peers)
 	return s.load(name, nodeKeys, fmt.Sprintf("cluster: {bind: %q, peers: [%s], key: %s}\n%s", s.addresses[name], strings.Join(peers, ", "), s.key.Reveal(), groups))
 }
 

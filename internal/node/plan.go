@@ -105,7 +105,9 @@ func fixedSettings(old, next *config.Config) []string {
 		"node.encrypt_queue":  a.EncryptQueue != b.EncryptQueue,
 		"node.server_groups":  !slices.Equal(a.ServerGroups, b.ServerGroups),
 		"node.host_data":      a.HostData != b.HostData,
-		"the cluster section": !old.Cluster.Same(next.Cluster),
+	}
+	if !old.Cluster.Same(next.Cluster) {
+		changed[changedInCluster(old.Cluster, next.Cluster)] = true
 	}
 	for _, was := range old.Groups {
 		if g := definitionOf(next.Groups, was.Name); g != nil {
@@ -115,6 +117,22 @@ func fixedSettings(old, next *config.Config) []string {
 		}
 	}
 	return differing(changed)
+}
+
+func changedInCluster(a, b *config.Cluster) string {
+	switch {
+	case a == nil || b == nil:
+		return "the cluster section"
+	case a.Name != b.Name:
+		return "cluster.name"
+	case a.Bind != b.Bind:
+		return "cluster.bind"
+	case a.Advertise != b.Advertise:
+		return "cluster.advertise"
+	case !slices.Equal(a.Peers, b.Peers):
+		return "cluster.peers"
+	}
+	return "cluster.key and cluster.other_keys"
 }
 
 func kindOfSource(g config.Group) string {
