@@ -111,6 +111,9 @@ func (p *pipeline) newAttachment(ctx context.Context, definition config.Listener
 	if p.source().canSnapshot() {
 		c.Snapshot, c.SnapshotAfter, c.Prove = p.snapshot, p.snapshotAfter(), p.proveHistory
 	}
+	if p.inherits() {
+		c.Inherited = p.inherited
+	}
 	if err = p.keepStopped(definition); err == nil {
 		a.Dispatcher, err = dispatch.New(c)
 	}

@@ -134,6 +134,9 @@ func (p *pipeline) capture(ctx context.Context) error {
 		return err
 	}
 	p.running.Go(func() { p.prove(ctx) })
+	if p.inherits() {
+		p.running.Go(func() { p.boundInherited(ctx) })
+	}
 	return p.read(ctx)
 }
 

@@ -2,8 +2,10 @@ package node
 
 import (
 	"context"
+	"sync/atomic"
 
 	"github.com/sqlsync-io/sqlsync/cluster"
+	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/eventqueue"
 	"github.com/sqlsync-io/sqlsync/source"
 )
@@ -16,6 +18,8 @@ type term struct {
 	stream stream
 	// releasable is what the source may forget. Nil is all that is in the queue.
 	releasable source.Progress
+	// inheritedUpTo is set once it is known how far earlier terms may have delivered.
+	inheritedUpTo atomic.Pointer[event.Position]
 }
 
 // lease is what a pipeline needs of a cluster.Term.

@@ -1,0 +1,45 @@
+package node
+
+import (
+	"context"
+	"math"
+
+	"github.com/sqlsync-io/sqlsync/event"
+)
+
+// inherits reports whether an earlier active may have delivered changes that this queue lacks.
+// Where only the queue counts positions, nobody sees what a successor does not have.
+func (p *pipeline) inherits() bool {
+	return p.clustered() && p.stream.Epoch > 1 && p.definition().Connector == nil
+}
+
+// inherited is the position up to which an earlier active may have delivered.
+func (p *pipeline) inherited() event.Position {
+	if bound := p.inheritedUpTo.Load(); bound != nil {
+		return *bound
+	}
+	return math.MaxInt64
+}
+
+// boundInherited finds that position. Until then every event counts as a possible duplicate.
+func (p *pipeline) boundInherited(ctx context.Context) {
+	if p.inheritedUpTo.Load() != nil {
+		return
+	}
+	ctx, cancel := until(ctx, p.captured)
+	defer cancel()
+	barrier, err := p.barrier(ctx)
+	for err == nil {
+		changed := p.queue.Changed()
+		// The head, and not the barrier: SQLite may show earlier and later changes as one transaction.
+		if head := p.queue.Head().Position; head >= barrier {
+			p.inheritedUpTo.Store(&head)
+			return
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
