@@ -31,9 +31,7 @@ func (p *pipeline) boundInherited(ctx context.Context) {
 	barrier, err := p.barrier(ctx)
 	for err == nil {
 		changed := p.queue.Changed()
-		// The head, and not the barrier: SQLite may show earlier and later changes as one transaction.
-		if head := p.queue.Head().Position; head >= barrier {
-			p.inheritedUpTo.Store(&head)
+		if p.passed(barrier) {
 			return
 		}
 		select {
@@ -42,4 +40,14 @@ func (p *pipeline) boundInherited(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// passed reports whether the queue has reached a barrier of this term, which bounds what is inherited.
+func (p *pipeline) passed(barrier event.Position) bool {
+	head := p.queue.Head().Position
+	if head >= barrier {
+		// Not the barrier itself: SQLite may show earlier and later changes as one transaction.
+		p.inheritedUpTo.CompareAndSwap(nil, &head)
+	}
+	return head >= barrier
 }

@@ -41,6 +41,9 @@ func (p *pipeline) recapture() (replaced bool, err error) {
 	next.runner = p.newRunner(next.connector)
 	p.reading.Store(next)
 	old.replaced.end(nil)
+	if p.definition().Connector != nil {
+		p.guests.dismiss() // publishers hold on to the old connector
+	}
 	return true, nil
 }
 

@@ -62,6 +62,7 @@ func (p *pipeline) wait(ctx context.Context) error {
 			}
 			return cmp.Or(a.ended.failure(), p.behind(a))
 		})
+		p.passed(position)
 	}
 	if err != nil && p.stopping.Err() != nil && p.failures() == nil {
 		return ErrStopping
