@@ -69,10 +69,14 @@ const (
 func tuneCollector(cfg *config.Config) {
 	limit := int64(baseMemory - groupMemory - listenerMemory - config.DefaultQueueMemory)
 	for _, g := range cfg.Groups {
-		limit += groupMemory + max(g.MaxQueueMemory, config.DefaultQueueMemory) + int64(len(g.Listeners))*listenerMemory
+		consumers := int64(len(g.Listeners))
+		if g.Subscribers != nil {
+			consumers++
+		}
+		limit += groupMemory + max(g.MaxQueueMemory, config.DefaultQueueMemory) + max(consumers, 1)*listenerMemory
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(limit)
+		debug.SetMemoryLimit(max(limit, baseMemory))
 	}
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)

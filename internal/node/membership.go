@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,13 +9,18 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/sqlsync-io/sqlsync/cluster"
 	"github.com/sqlsync-io/sqlsync/cluster/gossip"
 	"github.com/sqlsync-io/sqlsync/cluster/link"
+	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/crypto"
 	"github.com/sqlsync-io/sqlsync/internal/config"
 )
+
+// agreeWithin is how long members that reload together may seem to differ.
+const agreeWithin = 2 * time.Second
 
 // Members is the cluster as one node sees it, as GET /v1/members gives it.
 type Members struct {
@@ -113,23 +119,43 @@ func (m *membership) announce() {
 
 // watch warns of each process whose groups differ, and notices the loss of this node's name.
 func (m *membership) watch(log *slog.Logger) {
-	for warned := map[string]string{}; m.leaving.Err() == nil; {
+	since, warned := map[string]time.Time{}, map[string]bool{} // by instance
+	for m.leaving.Err() == nil {
 		changed := m.gossip.Changed()
 		if err := m.gossip.Err(); err != nil {
 			m.ousted.end(err)
 		}
+		var due <-chan time.Time
+		still := map[string]time.Time{}
 		for _, peer := range m.gossip.Members() {
-			if problem := m.mismatch(peer); problem == "" {
-				delete(warned, peer.Name)
-			} else if warned[peer.Name] != peer.Instance {
-				warned[peer.Name] = peer.Instance
+			problem := m.mismatch(peer)
+			if problem == "" {
+				delete(warned, peer.Instance)
+				continue
+			}
+			still[peer.Instance] = cmp.Or(since[peer.Instance], time.Now())
+			if time.Since(still[peer.Instance]) < agreeWithin {
+				due = time.After(agreeWithin)
+			} else if !warned[peer.Instance] {
+				warned[peer.Instance] = true
 				log.Warn(problem)
 			}
 		}
+		since = still
 		select {
 		case <-changed:
+		case <-due:
 		case <-m.leaving.Done():
 		}
+	}
+}
+
+// awaitAgreement gives gossip the time to show that the members' configs are the same.
+func (m *membership) awaitAgreement(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, agreeWithin)
+	defer cancel()
+	differs := func(peer gossip.Member) bool { return m.mismatch(peer) != "" }
+	for slices.ContainsFunc(m.gossip.Members(), differs) && connection.Sleep(ctx, seekEvery) == nil {
 	}
 }
 

@@ -221,6 +221,7 @@ func (m *membership) reload(ctx context.Context, o ReloadOptions) ([]Reloaded, e
 	if err := ask(reloadOrder{Discard: o.Discard}); err != nil {
 		return nil, fmt.Errorf("%w\nthe other members have reloaded", err)
 	}
+	m.awaitAgreement(ctx)
 	return results, nil
 }
 
