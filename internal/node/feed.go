@@ -9,13 +9,10 @@ import (
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/config"
 	"github.com/sqlsync-io/sqlsync/internal/feed"
-	"github.com/sqlsync-io/sqlsync/source"
 	"github.com/sqlsync-io/sqlsync/source/publish"
 )
 
 func init() {
-	source.Register("publish", publish.New)
-
 	const group = " /v1/groups/{group}"
 	serveOnActive("GET"+group+"/session", servePublishers(feed.ServeSession))
 	serveOnActive("POST"+group+"/events", servePublishers(feed.ServePublish))
