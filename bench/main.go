@@ -41,6 +41,7 @@ var workloads = slices.Concat(
 	[]workload{{"cluster/saturated", saturated}},
 	listenerWorkloads,
 	pollWorkloads,
+	clientWorkloads,
 )
 
 type options struct {

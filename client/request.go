@@ -9,9 +9,11 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/client/wire"
+	"github.com/sqlsync-io/sqlsync/connection"
 )
 
 // maxAnswer is the most bytes in an answer that is not a stream of events.
@@ -70,7 +72,7 @@ func (c *Client) send(ctx context.Context, to member, r request) (http.Header, i
 	}
 
 	target := to.url.JoinPath("v1/groups", url.PathEscape(c.config.Group), r.path)
-	target.RawQuery = r.query.Encode()
+	target.Path, target.RawQuery = "/"+strings.TrimPrefix(target.Path, "/"), r.query.Encode()
 	out := (&http.Request{Method: r.method, URL: target, Header: http.Header{}, ContentLength: int64(len(r.body))}).WithContext(ctx)
 	if len(r.body) > 0 {
 		out.Body = &watched{Reader: bytes.NewReader(r.body), before: func() {}, after: arm, close: func() {}, ctx: ctx}
@@ -95,11 +97,14 @@ func (c *Client) send(ctx context.Context, to member, r request) (http.Header, i
 	return response.Header, nil, readRefusal(response.StatusCode, body)
 }
 
-func readRefusal(status int, body io.Reader) *wire.Error {
+func readRefusal(status int, body io.Reader) error {
 	var refusal wire.Error
 	if err := readAnswer(body, &refusal); err != nil || refusal.Message == "" {
 		// Whatever has answered is no node, and its word on bookmarks or writes does not count.
 		refusal = wire.Error{Code: wire.Unavailable, Message: fmt.Sprintf("the answer has status %d, and is not a node's: check the URL, and whether it needs https", status)}
+		if status < http.StatusInternalServerError {
+			return connection.Rejected(&refusal)
+		}
 	}
 	if refusal.Code = cmp.Or(refusal.Code, wire.CodeOf(status)); refusal.Code == wire.Unauthorized {
 		refusal.Message = "the token is missing or wrong: give the node's http_token as the URL's password"
