@@ -47,7 +47,7 @@ func TestKeyAndChangedColumns(t *testing.T) {
 
 func TestNullAbsentAndUnknownAreThreeThings(t *testing.T) {
 	r := Record{people, person(t, 1, nil, Unsent)}
-	for column, want := range map[string]error{"full_name": ErrNull, "note": ErrAbsent, "nmae": ErrNoColumn} {
+	for column, want := range map[string]error{"full_name": ErrNull, "note": ErrAbsent, "age": ErrNoColumn} {
 		if _, err := r.Get(column).Text(); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", column, err, want)
 		}
@@ -58,7 +58,7 @@ func TestNullAbsentAndUnknownAreThreeThings(t *testing.T) {
 	if got := fmt.Sprint(r.Map()); got != "map[full_name:<nil> id:1]" {
 		t.Errorf("the map is %s", got)
 	}
-	if _, err := NewRowFromMap(people, map[string]any{"id": 1, "nmae": 2}); !errors.Is(err, ErrNoColumn) {
+	if _, err := NewRowFromMap(people, map[string]any{"id": 1, "age": 2}); !errors.Is(err, ErrNoColumn) {
 		t.Errorf("a row with an unknown column: %v", err)
 	}
 	if _, err := NewRowFromMap(people, map[string]any{"id": nil}); err == nil {
@@ -84,7 +84,7 @@ func TestScanningAStruct(t *testing.T) {
 		t.Fatalf("got %+v, %v", got, err)
 	}
 	for want, into := range map[error]any{
-		ErrNull: new(struct{ FullName string }), ErrAbsent: new(struct{ Note *string }), ErrNoColumn: new(struct{ Nmae string }),
+		ErrNull: new(struct{ FullName string }), ErrAbsent: new(struct{ Note *string }), ErrNoColumn: new(struct{ Age string }),
 	} {
 		if err := sparse.Scan(into); !errors.Is(err, want) {
 			t.Errorf("got %v, want %v", err, want)

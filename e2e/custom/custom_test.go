@@ -1,4 +1,4 @@
-// Package custom_test follows docs/listeners.md as a newcomer would, outside the checkout.
+// Package custom_test runs listeners as their authors would, by docs/listeners.md.
 package custom_test
 
 import (
@@ -104,6 +104,7 @@ func firstDeliveries(t *testing.T, journal string) (events []string) {
 }
 
 func TestTheGuidesListenerThroughATakeover(t *testing.T) {
+	t.Parallel()
 	shop, journal := testdb.New(t, testdb.Postgres), filepath.Join(t.TempDir(), "journal")
 	shop.Exec(t, "CREATE TABLE orders (id int PRIMARY KEY); CREATE TABLE customers (id int PRIMARY KEY); INSERT INTO orders VALUES (0); INSERT INTO customers VALUES (1)")
 	groups := strings.Replace(listing(t, "type: journal"), "sqlite:shop.db", shop.URL, 1)
