@@ -75,6 +75,8 @@ func (s *Scheduler) Tables(ctx context.Context) (names []event.TableName, err er
 	var tables []*event.Table
 	if running := s.desk.survey(); running != nil {
 		tables = running.definitions
+	} else if !s.life.TryLock() {
+		return nil, errInterrupted
 	} else {
 		tables, err = s.start(ctx)
 		if closeErr := s.Destroy(); closeErr != nil {
@@ -87,9 +89,8 @@ func (s *Scheduler) Tables(ctx context.Context) (names []event.TableName, err er
 	return names, err
 }
 
-// start must be followed by Destroy.
+// start is called with life held, and must be followed by Destroy.
 func (s *Scheduler) start(ctx context.Context) ([]*event.Table, error) {
-	s.life.Lock()
 	if initializer, is := s.Traverser.(Initializer); is {
 		if err := guarded(func() error { return initializer.Init(ctx) }); err != nil {
 			return nil, err
@@ -136,6 +137,7 @@ func (s *Scheduler) describe(ctx context.Context) (tables []*event.Table, err er
 
 // Init implements Connector. The sink must be a Store.
 func (s *Scheduler) Init(ctx context.Context, from Checkpoint, sink Sink) error {
+	s.life.Lock()
 	tables, err := s.start(ctx)
 	if err != nil {
 		return err
@@ -284,6 +286,10 @@ func (s *Scheduler) traverseAll(ctx context.Context) (finished bool, err error) 
 			t.spools = append(t.spools, r.spool)
 		}
 	}
+	level := slog.LevelDebug
+	if l.incomplete() {
+		level = slog.LevelInfo
+	}
 	fetcher, _ := s.Traverser.(Fetcher)
 	err = guarded(func() error {
 		if err := s.Traverser.TraverseAll(ctx, t); err != nil {
@@ -298,7 +304,7 @@ func (s *Scheduler) traverseAll(ctx context.Context) (finished bool, err error) 
 	if err != nil {
 		return false, cmp.Or(l.commitProgress(), err)
 	}
-	s.Log.Debug("traversed all rows", "rows", t.rows, "took", time.Since(began).Round(time.Millisecond))
+	s.Log.Log(ctx, level, "finished a full traversal", "rows", t.rows, "took", time.Since(began).Round(time.Millisecond))
 	return !resumed || !s.Once, nil
 }
 
