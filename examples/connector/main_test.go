@@ -22,7 +22,17 @@ func TestMain(m *testing.M) {
 }
 
 func TestFilesBecomeRows(t *testing.T) {
-	dir, target := t.TempDir(), testdb.New(t, testdb.SQLite)
+	engines := []testdb.Engine{testdb.SQLite}
+	if testdb.Full() {
+		engines = append(engines, testdb.Postgres, testdb.MariaDB)
+	}
+	for _, engine := range engines {
+		t.Run(string(engine), func(t *testing.T) { replicateFiles(t, testdb.New(t, engine)) })
+	}
+}
+
+func replicateFiles(t *testing.T, target *testdb.Database) {
+	dir := t.TempDir()
 	must := func(err error) {
 		if t.Helper(); err != nil {
 			t.Fatal(err)
@@ -40,7 +50,7 @@ func TestFilesBecomeRows(t *testing.T) {
 		if output, err := once(); err != nil {
 			t.Fatalf("%v\n%s", err, output)
 		}
-		if got := fmt.Sprint(target.Rows(t, "SELECT name, body ->> 'n' FROM documents ORDER BY name")); got != want {
+		if got := fmt.Sprint(target.Rows(t, "SELECT name, body FROM documents ORDER BY name")); got != want {
 			t.Fatalf("the target has %s, want %s", got, want)
 		}
 	}
@@ -51,7 +61,7 @@ func TestFilesBecomeRows(t *testing.T) {
 	write("documents/a.json", `{"n": 1}`)
 	write("documents/b.json", `{"n": 2}`)
 	write("documents/notes.txt", "not a row")
-	expect("[[a.json 1] [b.json 2]]")
+	expect(`[[a.json {"n": 1}] [b.json {"n": 2}]]`)
 
 	must(os.Remove(filepath.Join(dir, "documents/a.json")))
 	write("documents/b.json", `{"n": 3}`)
@@ -61,5 +71,5 @@ func TestFilesBecomeRows(t *testing.T) {
 		t.Error("a traversal that failed did not fail the run")
 	}
 	write("documents/c.json", `{"n": 4}`)
-	expect("[[b.json 3] [c.json 4]]")
+	expect(`[[b.json {"n": 3}] [c.json {"n": 4}]]`)
 }
