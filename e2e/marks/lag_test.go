@@ -12,8 +12,8 @@ import (
 const lagConfig = `groups:
   shop:
     source: %s
-    max_queue_disk: 1MiB
-    max_source_lag: 1MiB
+    max_queue_disk: 16MiB
+    max_source_lag: 3MiB
     listeners:
       replica: {type: dbsync, tables: [kv], params: {target: "%s"}}
       uncopied: {type: dbsync, tables: [kv], snapshot: never, params: {target: "sqlite:uncopied.db"}}
@@ -21,14 +21,17 @@ const lagConfig = `groups:
 
 func TestABacklogPastMaxSourceLagIsGivenUpLoudly(t *testing.T) {
 	onSources(t, []testdb.Engine{testdb.Postgres, testdb.SQLite}, func(t *testing.T, source *testdb.Database) {
-		fill, kept := "hex(randomblob(100000))", "SELECT sum(length(v2)) > 1000000 IS NOT TRUE FROM "
+		fill, kept := "hex(randomblob(250000))", "SELECT total(length(v2)) < 1000000 FROM "
 		if source.Engine.IsPostgres() {
 			// On a server of its own, since the log of other databases counts too.
 			source = testdb.Start(t, source.Engine, testdb.Options{}).NewDatabase(t)
-			fill = "(SELECT string_agg(md5(random()::text), '') FROM generate_series(1, 6000))"
+			fill = "repeat(md5(random()::text), 30000)"
 			kept = "SELECT count(*) FROM pg_replication_slots WHERE NOT temporary AND pg_current_wal_lsn() - restart_lsn < 1000000"
 		}
-		source.Exec(t, "CREATE TABLE kv (id INTEGER PRIMARY KEY, v TEXT); INSERT INTO kv VALUES (0, 'deleted in the gap')")
+		source.Exec(t, "CREATE TABLE kv (id INTEGER PRIMARY KEY, v TEXT); INSERT INTO kv VALUES (0, 'deleted in the gap'), (1, '')")
+		if source.Engine.IsPostgres() {
+			source.Exec(t, "ALTER TABLE kv ALTER v SET STORAGE EXTERNAL")
+		}
 		target, node := testdb.New(t, testdb.SQLite), testnode.New(t)
 		process := node.Run(t, fmt.Sprintf(lagConfig, source.URL, target.URL))
 		process.Settle(t)
@@ -40,17 +43,16 @@ func TestABacklogPastMaxSourceLagIsGivenUpLoudly(t *testing.T) {
 		}
 		command("stop", "replica")
 
-		id := 0
-		write := func() {
-			id++
-			source.Exec(t, fmt.Sprintf("INSERT INTO kv VALUES (%d, %s)", id, fill))
-		}
-		process.WaitStatus(t, "the queue to fill", func(s testnode.Status) bool {
+		// Each write is a megabyte. Only one is under way at a time, so that no limit is passed early.
+		write := func() { source.Exec(t, "UPDATE kv SET v = "+fill+" WHERE id = 1") }
+		for written, paused := 1, false; !paused; written++ {
 			write()
-			return s.Groups[0].Queue.Paused
-		})
+			paused = process.WaitStatus(t, "a write to be queued", func(s testnode.Status) bool {
+				return s.Groups[0].Queue.Paused || s.Listener().QueuedEvents == written
+			}).Groups[0].Queue.Paused
+		}
 		source.Exec(t, "DELETE FROM kv WHERE id = 0")
-		for range 12 {
+		for range 5 {
 			write()
 		}
 		process.WaitStatus(t, "the backlog to be given up", func(s testnode.Status) bool {
