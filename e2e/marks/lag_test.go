@@ -13,7 +13,7 @@ const lagConfig = `groups:
   shop:
     source: %s
     max_queue_disk: 16MiB
-    max_source_lag: 3MiB
+    max_source_lag: 16MiB
     listeners:
       replica: {type: dbsync, tables: [kv], params: {target: "%s"}}
       uncopied: {type: dbsync, tables: [kv], snapshot: never, params: {target: "sqlite:uncopied.db"}}
@@ -21,12 +21,12 @@ const lagConfig = `groups:
 
 func TestABacklogPastMaxSourceLagIsGivenUpLoudly(t *testing.T) {
 	onSources(t, []testdb.Engine{testdb.Postgres, testdb.SQLite}, func(t *testing.T, source *testdb.Database) {
-		fill, kept := "hex(randomblob(250000))", "SELECT total(length(v2)) < 1000000 FROM "
+		fill, kept := "hex(randomblob(250000))", "SELECT total(length(v2)) < 12e6 FROM "
 		if source.Engine.IsPostgres() {
 			// On a server of its own, since the log of other databases counts too.
 			source = testdb.Start(t, source.Engine, testdb.Options{}).NewDatabase(t)
 			fill = "repeat(md5(random()::text), 30000)"
-			kept = "SELECT count(*) FROM pg_replication_slots WHERE NOT temporary AND pg_current_wal_lsn() - restart_lsn < 1000000"
+			kept = "SELECT count(*) FROM pg_replication_slots WHERE NOT temporary AND pg_current_wal_lsn() - restart_lsn < 12e6"
 		}
 		source.Exec(t, "CREATE TABLE kv (id INTEGER PRIMARY KEY, v TEXT); INSERT INTO kv VALUES (0, 'deleted in the gap'), (1, '')")
 		if source.Engine.IsPostgres() {
@@ -52,7 +52,7 @@ func TestABacklogPastMaxSourceLagIsGivenUpLoudly(t *testing.T) {
 			}).Groups[0].Queue.Paused
 		}
 		source.Exec(t, "DELETE FROM kv WHERE id = 0")
-		for range 5 {
+		for range 24 {
 			write()
 		}
 		process.WaitStatus(t, "the backlog to be given up", func(s testnode.Status) bool {
