@@ -88,10 +88,8 @@ func (m *member) command(t *testing.T, args ...string) {
 // firstDeliveries returns the journal's events without their repeats, each of which must be flagged.
 func firstDeliveries(t *testing.T, journal string) (events []string) {
 	t.Helper()
-	text, err := os.ReadFile(journal)
-	must(t, err)
 	seen := map[string]string{}
-	for _, line := range regexp.MustCompile(`(?m)([0-9a-f]{16}-\S+) repeat=(\w+) (\w \S+ id=\d+)$`).FindAllStringSubmatch(string(text), -1) {
+	for _, line := range regexp.MustCompile(`(?m)([0-9a-f]{16}-\S+) repeat=(\w+) (\w \S+ id=\d+)$`).FindAllStringSubmatch(journal, -1) {
 		id, flagged, change := line[1], line[2] == "true", line[3]
 		if earlier, repeat := seen[id]; !repeat {
 			seen[id], events = change, append(events, change)
@@ -99,7 +97,7 @@ func firstDeliveries(t *testing.T, journal string) (events []string) {
 			t.Errorf("%q repeats the id of %q", line[0], earlier)
 		}
 	}
-	t.Logf("%d events, %d repeats", len(events), strings.Count(string(text), "\n")-len(events))
+	t.Logf("%d events, %d repeats", len(events), strings.Count(journal, "\n")-len(events))
 	return events
 }
 
@@ -137,8 +135,13 @@ func TestTheGuidesListenerThroughATakeover(t *testing.T) {
 	standby.command(t, "reload")
 	standby.Wait(t)
 	want = append(want, "r public.customers id=1")
+	order(1)
+	standby.Wait(t)
 
-	if got := firstDeliveries(t, journal); strings.Join(got, "\n") != strings.Join(want, "\n") {
+	text, err := os.ReadFile(journal)
+	must(t, err)
+	testnode.Mentions(t, string(text), "repeat=false "+want[len(want)-1])
+	if got := firstDeliveries(t, string(text)); strings.Join(got, "\n") != strings.Join(want, "\n") {
 		t.Errorf("got %d events, want %d:\n%s", len(got), len(want), strings.Join(got, "\n"))
 	}
 }
