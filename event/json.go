@@ -20,12 +20,19 @@ type JSONEncoder struct {
 	merged Row
 }
 
-// jsonTable holds the parts of an envelope that are the same for all events of a table.
+// jsonTable holds the parts of an envelope that a table's events share.
 type jsonTable struct {
 	name    []byte // the fields schema and table
 	source  []byte // up to the value of source.ts_ms
 	columns []jsonColumn
 	keyed   bool
+
+	// origin is the text from ts_ms up to the value of total_order, as it was last written for
+	// txn. Its last transactionSize bytes open the object that transaction holds.
+	origin          []byte
+	transactionSize int
+	txn             Transaction
+	originUses      int
 }
 
 type jsonColumn struct {
@@ -48,14 +55,11 @@ func (j *JSONEncoder) Append(dst []byte, e *Event) []byte {
 	default:
 		dst = t.appendRow(append(t.appendRow(dst, e.Before, false), `,"after":`...), e.After, false)
 	}
-	dst = strconv.AppendInt(append(dst, `,"ts_ms":`...), time.Now().UnixMilli(), 10)
-	dst = strconv.AppendInt(append(dst, t.source...), e.Transaction.CommitMicros/1000, 10)
+	dst = append(dst, t.originOf(e.Transaction)...)
 	if e.Op == OpRead {
-		dst = append(dst, `},"transaction":null`...)
+		dst = append(dst[:len(dst)-t.transactionSize], "null"...)
 	} else {
-		dst = strconv.AppendUint(append(dst, `},"transaction":{"id":"`...), uint64(e.Transaction.Position), 10)
-		dst = strconv.AppendUint(append(dst, `","total_order":`...), uint64(e.TotalOrder), 10)
-		dst = append(dst, '}')
+		dst = append(strconv.AppendUint(dst, uint64(e.TotalOrder), 10), '}')
 	}
 	dst = strconv.AppendBool(append(dst, `,"possible_duplicate":`...), e.PossibleDuplicate)
 	return append(dst, '}')
@@ -99,6 +103,19 @@ func (j *JSONEncoder) table(table *Table) *jsonTable {
 	}
 	j.tables[table] = t
 	return t
+}
+
+// originOf reads the clock once for a run of a transaction's events.
+func (t *jsonTable) originOf(txn Transaction) []byte {
+	const longestRun = 256
+	if t.txn != txn || t.originUses == 0 {
+		text := strconv.AppendInt(append(t.origin[:0], `,"ts_ms":`...), time.Now().UnixMilli(), 10)
+		text = append(strconv.AppendInt(append(text, t.source...), txn.CommitMicros/1000, 10), `},"transaction":`...)
+		t.origin = append(strconv.AppendUint(append(text, `{"id":"`...), uint64(txn.Position), 10), `","total_order":`...)
+		t.transactionSize, t.txn, t.originUses = len(t.origin)-len(text), txn, longestRun
+	}
+	t.originUses--
+	return t.origin
 }
 
 func (t *jsonTable) appendKey(dst []byte, row Row) []byte {

@@ -92,6 +92,20 @@ func TestAnyBytesGiveOneLineOfJSONAndTextReadsBack(t *testing.T) {
 	})
 }
 
+func TestEveryByteIsEscapedAtEveryPlaceInAWord(t *testing.T) {
+	for c := range 256 {
+		for place := range 9 {
+			text := []byte("plain text of some length")
+			text[place] = byte(c)
+			encoded := jsonOfValue(event.KindText, event.Plain, string(text))
+			var back string
+			if err := json.Unmarshal([]byte(encoded), &back); c < utf8.RuneSelf && (err != nil || back != string(text)) || c >= utf8.RuneSelf && encoded[0] != '{' {
+				t.Fatalf("%q is %s", text, encoded)
+			}
+		}
+	}
+}
+
 var jsonOrders = &event.Table{
 	TableName: event.TableName{Schema: "public", Name: "orders"}, Key: []int{1},
 	Columns: []event.Column{{Name: "no\"te", Type: event.Type{Kind: event.KindText}}, {Name: "id", Type: event.Type{Kind: event.KindInt}}},

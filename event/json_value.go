@@ -3,6 +3,7 @@ package event
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/binary"
 	"fmt"
 	"strconv"
 	"strings"
@@ -140,12 +141,19 @@ func appendJSONText(dst, text []byte) []byte {
 
 // plainPrefix returns the length of the start of text that is ASCII and needs no escape.
 func plainPrefix(text []byte) int {
-	for i, c := range text {
-		if !jsonPlain[c] {
-			return i
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	i := 0
+	// Eight bytes at a time: one that is not ASCII, or that borrows in a subtraction, gets its high bit set.
+	for ; i+8 <= len(text); i += 8 {
+		word := binary.LittleEndian.Uint64(text[i:])
+		if (word|(word-' '*ones)|((word^'"'*ones)-ones)|((word^'\\'*ones)-ones))&highBits != 0 {
+			break
 		}
 	}
-	return len(text)
+	for i < len(text) && jsonPlain[text[i]] {
+		i++
+	}
+	return i
 }
 
 var jsonEscapes, jsonPlain = func() (escapes [256]string, plain [256]bool) {

@@ -14,7 +14,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/listener/internal/outlet"
 )
 
-const writeSize = 256 << 10
+const writeSize = 1 << 20
 
 type params struct {
 	Path string `yaml:"path"`
@@ -120,12 +120,16 @@ func (w *writer) write(file *os.File, events []event.Event) error {
 	w.buffer = outlet.Reuse(w.buffer)
 	for i := range events {
 		w.buffer = append(w.encoder.Append(w.buffer, &events[i]), '\n')
-		if len(w.buffer) >= writeSize || i == len(events)-1 {
+		if len(w.buffer) >= writeSize {
 			if _, err := file.Write(w.buffer); err != nil {
 				return err
 			}
+			beginSync(file)
 			w.buffer = outlet.Reuse(w.buffer)
 		}
+	}
+	if _, err := file.Write(w.buffer); err != nil {
+		return err
 	}
 	return file.Sync()
 }

@@ -85,11 +85,10 @@ func (p *producer) connect(ctx context.Context) (err error) {
 	if err := p.client.Ping(ctx); err != nil {
 		return fmt.Errorf("cannot connect: %w", err)
 	}
-	return p.flush(ctx)
+	return p.explainTimeout(p.client.Flush(ctx))
 }
 
-func (p *producer) flush(ctx context.Context) error {
-	err := p.client.Flush(ctx)
+func (p *producer) explainTimeout(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("no acknowledgement within %s: check that the brokers run, and that each partition has a leader and enough replicas in sync", p.timeout)
 	}
@@ -113,15 +112,11 @@ func (p *producer) produceSome(ctx context.Context, events []event.Event) (rest 
 	for _, record := range records {
 		p.client.Produce(ctx, record, report)
 	}
-	if err := p.flush(ctx); err != nil {
-		return nil, err
+	err = p.client.Flush(ctx)
+	for i := 0; i < len(records) && err == nil; i++ {
+		err = <-outcomes
 	}
-	for range records {
-		if err := <-outcomes; err != nil {
-			return nil, err
-		}
-	}
-	return events, nil
+	return events, p.explainTimeout(err)
 }
 
 // appendRecords adds an event's record, and then its copies for other partitions or its tombstone.

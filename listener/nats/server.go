@@ -22,6 +22,8 @@ const (
 	defaultStream = "SQLSYNC"
 	maxPartitions = 1024
 	pingInterval  = 10 * time.Second
+	// maxConnectTime also bounds how long a stop waits, since connecting cannot be interrupted.
+	maxConnectTime = 10 * time.Second
 )
 
 type params struct {
@@ -67,7 +69,8 @@ func newServer(given params, subjects string, p listener.Params) (*server, error
 	}
 	s := &server{urls: urls, hosts: hosts, timeout: given.Timeout, log: p.Log}
 	s.options = []nats.Option{
-		nats.Name("sqlsync " + p.Group + "/" + p.Name), nats.NoReconnect(), nats.PingInterval(pingInterval), nats.FlusherTimeout(given.Timeout),
+		nats.Name("sqlsync " + p.Group + "/" + p.Name), nats.NoReconnect(), nats.PingInterval(pingInterval),
+		nats.Timeout(min(given.Timeout, maxConnectTime)), nats.FlusherTimeout(given.Timeout),
 		// The default prints to standard error. explain reports these errors instead.
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
 	}

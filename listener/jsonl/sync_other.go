@@ -1,0 +1,7 @@
+//go:build !linux
+
+package jsonl
+
+import "os"
+
+func beginSync(*os.File) {}
