@@ -138,6 +138,19 @@ func TestNATSHasEachEventOnceThoughAcknowledgementsAreLost(t *testing.T) {
 	requireIDs(t, n.received(), 1, 410)
 }
 
+func TestNATSNeverEndsWithAnOlderEventBecauseNewerOnesWereRepeats(t *testing.T) {
+	t.Parallel()
+	n, dir := newNATSSink(t), t.TempDir()
+	// To the server, the events before 6 are as if they had left its duplicate window.
+	must(t, open(t, dir, "nats", n.params()).send(inserts(6, 10, 0)...))
+	rewound := open(t, dir, "nats", n.params())
+	for range 2 {
+		must(t, rewound.send(inserts(1, 5, 0)...))
+		must(t, rewound.send(inserts(6, 12, 0)...))
+		requireIDs(t, n.received()[5:], 1, 12)
+	}
+}
+
 func TestGroupsThatShareANATSStreamKeepTheirOrderAndTheirEvents(t *testing.T) {
 	t.Parallel()
 	n := newNATSSink(t)

@@ -4,6 +4,7 @@ package nats
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,8 +23,8 @@ import (
 const (
 	// No more than this is sent before its acknowledgements are awaited.
 	maxPending, maxPendingBytes = 2048, 2 << 20
-	// headerRoom covers the names and framing of a message's headers.
-	headerRoom = 64
+	// headerRoom covers a message's headers, but for the ids in them.
+	headerRoom = 128
 
 	errCodeWrongLastID jetstream.ErrorCode = 10070
 )
@@ -40,6 +41,14 @@ type publisher struct {
 	scratch []byte
 	// window is how many messages are sent at once. It shrinks while others write the stream too.
 	window int
+	last   place
+}
+
+// place is where an event lies in the source's order, and in the stream.
+type place struct {
+	position event.Position
+	order    uint32
+	sequence uint64
 }
 
 // message is an event on its way to one subject.
@@ -128,7 +137,7 @@ func (p *publisher) publish(ctx context.Context, messages []message) error {
 		if stored == sent {
 			p.window = min(2*p.window, maxPending)
 		} else {
-			p.window = stored
+			p.window = max(stored, 1)
 		}
 		messages = messages[stored:]
 	}
@@ -153,8 +162,8 @@ func (p *publisher) publishChain(ctx context.Context, messages []message) (store
 	defer cancel()
 	for i, future := range futures {
 		select {
-		case <-future.Ok():
-			if stored == i {
+		case ack := <-future.Ok():
+			if stored == i && p.settle(&messages[i], ack) {
 				stored++
 			}
 		case err := <-future.Err():
@@ -168,6 +177,20 @@ func (p *publisher) publishChain(ctx context.Context, messages []message) (store
 		}
 	}
 	return stored, nil
+}
+
+// settle reports whether a message is in its place. The server may have dropped it as a repeat just
+// after it stored an older event again, as when a rewind reaches past the duplicate window. Old
+// values would then have the last word, so the message gets another id and must be sent again.
+func (p *publisher) settle(m *message, ack *jetstream.PubAck) bool {
+	at := place{m.event.Transaction.Position, m.event.TotalOrder, ack.Sequence}
+	follows := m.event.Op != event.OpRead && cmp.Or(cmp.Compare(at.position, p.last.position), cmp.Compare(at.order, p.last.order)) >= 0
+	if ack.Duplicate && follows && at.sequence < p.last.sequence {
+		m.id += "@" + strconv.FormatUint(p.last.sequence, 10)
+		return false
+	}
+	p.last = at
+	return true
 }
 
 func explainRefusal(m message, err error) error {
