@@ -59,6 +59,7 @@ func (a *app) rootCommand() *cobra.Command {
 		keygenCommand(), encryptPasswordCommand(),
 		membersCommand(),
 		handoverCommand(),
+		a.tailCommand(),
 		a.teardownCommand(),
 		versionCommand())
 	root.SilenceErrors, root.SilenceUsage = true, true
