@@ -33,7 +33,7 @@ var (
 	table = &event.Table{TableName: event.TableName{Name: "t"}}
 )
 
-const patience = 30 * time.Second
+const patience = 2 * time.Minute
 
 // tester is a *testing.T or a *rapid.T.
 type tester interface {

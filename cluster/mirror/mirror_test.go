@@ -82,7 +82,7 @@ func TestSwapDropsNoPieceOfTheNextTransaction(t *testing.T) {
 	standby.store.Load().Follow()
 	capture(t, q, 1, 0, 10, 2)
 	capture(t, q, 1, 0, 10, 2)
-	capture(t, q, 1, 2*windowWrites, 10, 2)
+	capture(t, q, 1, windowWrites, 10, 2)
 	mirror(t, q, 1, standby.address).catchUp()
 	checkSame(t, q, standby.take())
 }

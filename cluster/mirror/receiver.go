@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/cluster/link"
@@ -62,7 +63,7 @@ func (r *Receiver) serve(ctx context.Context, stream io.ReadWriteCloser) error {
 	defer store.dismiss()
 
 	in := &intake{
-		wire: w, store: store, queue: queue, log: r.log().With("group", hello.Group),
+		wire: w, store: store, intakeState: intakeState{queue: queue}, log: r.log().With("group", hello.Group),
 		// The old queue may be the second copy of anything up to both heads.
 		replaceAt: min(hello.Head, queue.Head().Position),
 		writes:    make(chan eventqueue.Write, windowWrites), progress: newSignal(),
@@ -70,6 +71,7 @@ func (r *Receiver) serve(ctx context.Context, stream io.ReadWriteCloser) error {
 	if err := send(w, greeting{Epoch: hello.Epoch, Oldest: queue.Oldest(), End: queue.End(), Parcels: queue.Parcels()}); err != nil {
 		return err
 	}
+	in.report()
 	var running sync.WaitGroup
 	running.Go(func() { end(in.read(ctx)) })
 	running.Go(func() { end(in.write(ctx)) })
@@ -91,14 +93,27 @@ type intake struct {
 	replaceAt event.Position
 	writes    chan eventqueue.Write
 	progress  signal
+	// reported spares the acknowledgements mu, which a slow disk may hold for longer than the
+	// sender waits for one.
+	reported atomic.Pointer[intakeState]
 
-	mu        sync.Mutex
+	mu     sync.Mutex
+	record eventqueue.Record
+	intakeState
+}
+
+type intakeState struct {
 	queue     *eventqueue.Queue
 	refilling bool // queue is a draft
 	begun     bool // the first update is adopted, with its parcels
-	record    eventqueue.Record
 	serial    uint64
 	written   tally
+}
+
+// report has the state acknowledged. The caller holds mu.
+func (in *intake) report() {
+	in.reported.Store(new(in.intakeState))
+	in.progress.raise()
 }
 
 func (in *intake) read(ctx context.Context) error {
@@ -160,7 +175,7 @@ func (in *intake) adopt(u update) (err error) {
 	}
 	if u.Serial != in.serial {
 		in.serial = u.Serial
-		in.progress.raise()
+		in.report()
 	}
 	return nil
 }
@@ -180,7 +195,7 @@ func (in *intake) begin(parcels []event.Position) error {
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	defer in.progress.raise()
+	defer in.report()
 	err := in.finishRefill()
 	in.begun = err == nil
 	return err
@@ -230,11 +245,11 @@ func (in *intake) write(ctx context.Context) error {
 		in.mu.Lock()
 		in.written = written
 		err := in.finishRefill()
+		in.report()
 		in.mu.Unlock()
 		if err != nil {
 			return err
 		}
-		in.progress.raise()
 	}
 }
 
@@ -248,12 +263,11 @@ func (in *intake) acknowledge(ctx context.Context) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		in.mu.Lock()
-		a := ack{Written: in.written, Serial: in.serial, Paused: in.queue.Stats().Paused}
-		if end := in.queue.End(); in.begun && !in.refilling {
+		s := in.reported.Load()
+		a := ack{Written: s.written, Serial: s.serial, Paused: s.queue.Stats().Paused}
+		if end := s.queue.End(); s.begun && !s.refilling {
 			a.Holds = &end
 		}
-		in.mu.Unlock()
 		if err := send(in.wire, a); err != nil {
 			return err
 		}
