@@ -44,7 +44,7 @@ func (c *Coordinator) lead(ctx context.Context) time.Duration {
 		return 0
 	}
 	if err == nil {
-		c.setProblem(t.failure)
+		c.setProblem(cmp.Or(t.failure, c.keptForLetters()))
 		return election.RenewEvery - time.Since(began)
 	}
 	if !t.Leased() {
@@ -52,6 +52,14 @@ func (c *Coordinator) lead(ctx context.Context) time.Duration {
 	}
 	c.setProblem(err)
 	return election.PollEvery - time.Since(began)
+}
+
+// keptForLetters warns of a source whose log grows although every listener keeps up.
+func (c *Coordinator) keptForLetters() error {
+	if c.config.Redundancy > 0 || c.config.Counted || c.tenure.Queue.Stats().LetterBytes == 0 {
+		return nil
+	}
+	return errors.New("with redundancy: 0 the source keeps its log as the second copy of the dead letters: replay or discard them with sqlsync dead-letters")
 }
 
 // renew extends the lease, and with it writes the group's progress and who the standby is.
@@ -157,6 +165,7 @@ func (t *tenure) stop(drain time.Duration) {
 func (c *Coordinator) finish() {
 	c.tenure.revoke()
 	c.tenure.standby.stop()
+	c.tenure.Queue.Ungate()
 	c.tenure = nil
 	c.config.Store.Follow()
 }

@@ -36,6 +36,9 @@ func (q *Queue) Allow(readable, safe event.Position) {
 	}
 }
 
+// Ungate makes all readable again, for a node that is no longer active.
+func (q *Queue) Ungate() { q.Allow(unlimited, 0) }
+
 // secure returns once the record will outlast a takeover.
 func (q *Queue) secure(ctx context.Context) error {
 	q.mu.Lock()

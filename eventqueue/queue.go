@@ -31,7 +31,7 @@ const (
 type Options struct {
 	// MaxDisk is the size at which Append waits; zero is no limit. Where waiting cannot help,
 	// because all is delivered, the queue may pass it by one segment (an eighth of it, but 1 to
-	// 64 MiB) and one Append. Append also waits while the disk has less than 64 MiB free.
+	// 64 MiB) and one Append, or by its dead letters. Append also waits while the disk has less than 64 MiB free.
 	MaxDisk int64
 	// MaxMemory is the size of the newest blocks that are kept in memory; zero is 16 MiB.
 	MaxMemory int64
