@@ -3,6 +3,7 @@ package client
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -48,6 +49,8 @@ type journal struct {
 	// size is that of the file, and compacted what it was when it was last written anew.
 	size, compacted int
 
+	// syncing keeps the file in place during a sync, which appends do not wait for.
+	syncing  sync.Mutex
 	mu       sync.Mutex
 	file     *os.File
 	unsynced bool
@@ -160,6 +163,8 @@ func (j *journal) append(r record) error {
 
 // compact replaces the file with a snapshot.
 func (j *journal) compact() error {
+	j.syncing.Lock()
+	defer j.syncing.Unlock()
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.failure != nil {
@@ -201,10 +206,16 @@ func syncDir(path string) error {
 }
 
 func (j *journal) sync() error {
+	j.syncing.Lock()
+	defer j.syncing.Unlock()
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.failure == nil && j.unsynced {
-		j.failure, j.unsynced = j.file.Sync(), false
+		j.unsynced = false
+		j.mu.Unlock()
+		err := j.file.Sync()
+		j.mu.Lock()
+		j.failure = cmp.Or(j.failure, err)
 	}
 	return j.failure
 }

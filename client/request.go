@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/client/wire"
@@ -72,7 +71,7 @@ func (c *Client) send(ctx context.Context, to member, r request) (http.Header, i
 	}
 
 	target := to.url.JoinPath("v1/groups", url.PathEscape(c.config.Group), r.path)
-	target.Path, target.RawQuery = "/"+strings.TrimPrefix(target.Path, "/"), r.query.Encode()
+	target.RawQuery = r.query.Encode()
 	out := (&http.Request{Method: r.method, URL: target, Header: http.Header{}, ContentLength: int64(len(r.body))}).WithContext(ctx)
 	if len(r.body) > 0 {
 		out.Body = &watched{Reader: bytes.NewReader(r.body), before: func() {}, after: arm, close: func() {}, ctx: ctx}

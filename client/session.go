@@ -26,13 +26,11 @@ func (c *Client) run() {
 	c.runner = currentGoroutine()
 	c.mu.Unlock()
 	death := c.reconnect()
-	if death != nil {
-		for _, s := range c.subscriptions() {
-			s.end(death)
-		}
-	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	for s := range c.open {
+		s.end(death) // without one, the Client has ended them
+	}
 	c.running, c.death = false, death
 	c.announce()
 }
@@ -75,6 +73,7 @@ func (c *Client) dial(chooser connection.ServerChooser) (member, error) {
 		if err != nil {
 			return member{}, connection.Rejected(err)
 		}
+		u.Path += "/"
 		to := member{address: address, url: u, token: credentials.Password}
 		active, err = c.greet(to)
 		return to, err

@@ -19,6 +19,8 @@ type stream struct {
 	at     place
 	// reached is a position whose transactions have all been sent.
 	reached event.Position
+	// covered is the last coverage that had tables, or the first.
+	covered coverage
 
 	out http.ResponseWriter
 	// progress is set if the subscriber wants lines that are no events.
@@ -70,6 +72,7 @@ func (f *Feed) open(r *http.Request, s *stream) (start event.Bookmark, err error
 	if err != nil {
 		return start, err
 	}
+	s.covered = x.coverage
 	if s.filter, err = newFilter(query["table"], query.Get("where"), x.tables); err != nil {
 		return start, err
 	}
@@ -102,7 +105,18 @@ func parseQuery(r *http.Request, known ...string) (url.Values, error) {
 
 // next returns nil at the end of what may be shown.
 func (s *stream) next() (*page, error) {
-	if s.reached >= s.press.Queue.Readable() {
+	readable := s.press.Queue.Readable()
+	if s.press.Queue.Captured() != s.covered.captured {
+		switch now := s.press.coverage(); {
+		case len(now.tables) == 0:
+			s.covered.captured = now.captured
+		case len(s.covered.tables) > 0 && now.since > s.reached:
+			return nil, refusal(wire.Trimmed, "the group's capture has had a gap, so events are missing: read the tables anew, and subscribe from now")
+		default:
+			s.covered = now
+		}
+	}
+	if s.reached >= readable {
 		return nil, nil
 	}
 	return s.press.page(s.at, s.filter)

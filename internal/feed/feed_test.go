@@ -266,6 +266,18 @@ func TestQuietStreamBeatsShowsProgressAndEndsWithTheLease(t *testing.T) {
 	}
 }
 
+func TestGapInCaptureEndsAStream(t *testing.T) {
+	s := newShop(t)
+	live := s.subscribe("progress=true")
+	start := live.next().Bookmark
+	s.position += 50
+	s.check(errors.Join(s.sink.Capturing(nil, 0), s.sink.Capturing([]event.TableName{{Name: "orders"}}, s.position)))
+	s.commit(1, "orders")
+	if resumed, end := s.subscribe("from="+start).next(), live.next(); resumed.Code != wire.Trimmed || end.Code != wire.Trimmed {
+		t.Errorf("a new stream gets %+v, and a running one %+v", resumed, end)
+	}
+}
+
 func TestSubscribersAreLimited(t *testing.T) {
 	f := New(Config{})
 	for range MaxSubscribers {

@@ -14,28 +14,42 @@ import (
 type extent struct {
 	// The events after first are whole, and no takeover undoes those up to last.
 	first, last event.Position
+	coverage
+}
+
+// coverage is the subscribers' part of what is captured.
+type coverage struct {
+	captured *eventqueue.Captured
 	// tables has the names under which they are shown.
 	tables []event.TableName
+	// since is where the capture of the first of them began, or began again after a gap. The queue's
+	// own start does not tell, since a new one starts at zero.
+	since event.Position
+}
+
+func (c *Config) coverage() coverage {
+	covered := coverage{captured: c.Queue.Captured()}
+	if covered.captured == nil {
+		return covered
+	}
+	for table, since := range covered.captured.Since {
+		if c.Tables.Matches(table) {
+			if len(covered.tables) == 0 || since < covered.since {
+				covered.since = since
+			}
+			covered.tables = append(covered.tables, c.View.Name(table))
+		}
+	}
+	return covered
 }
 
 func (f *Feed) extent() (extent, error) {
-	captured := f.Queue.Captured()
-	x := extent{last: f.Queue.Readable()}
-	if captured == nil {
+	x := extent{coverage: f.coverage(), last: f.Queue.Readable()}
+	if x.captured == nil || x.since > x.last {
 		return x, refusal(wire.Unavailable, "the group has not reached its source yet: try again, or see sqlsync status")
 	}
-	// A queue that was made anew starts at zero, and would pass for one that has everything.
-	x.first = x.last
-	for table, since := range captured.Since {
-		if f.Tables.Matches(table) {
-			x.first, x.tables = min(x.first, since), append(x.tables, f.View.Name(table))
-		}
-	}
-	if len(x.tables) == 0 {
-		x.first = 0
-	}
 	earliest, err := f.Queue.Earliest()
-	x.first = max(x.first, earliest)
+	x.first = max(x.since, earliest)
 	return x, err
 }
 

@@ -2,7 +2,6 @@ package publish
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -17,6 +16,8 @@ const (
 	maxRejections = 1000
 	example       = `{"seq":1,"op":"upsert","table":"orders","row":{"id":7}}`
 )
+
+var errSyntax = errors.New("write one JSON object a line, such as " + example)
 
 // write is one line of a publish.
 type write struct {
@@ -75,33 +76,45 @@ func parse(tables map[string]*table, body []byte, numbered bool) ([]write, error
 
 func (p *parser) read(line []byte, w *write) error {
 	members, isObject := asObject(line)
-	if !isObject || !json.Valid(line) {
-		return errors.New("write one JSON object a line, such as " + example)
+	if !isObject {
+		return errSyntax
 	}
-	var op, name, row []byte
+	var seq, op, name, row []byte
 	for key, value := members.next(); key != nil; key, value = members.next() {
+		var member *[]byte
 		switch string(key) {
 		case `"seq"`:
-			var err error
-			if w.sequence, err = strconv.ParseUint(string(value), 10, 64); err != nil {
-				return errors.New(`"seq" must be a whole number`)
-			}
+			member = &seq
 		case `"op"`:
-			op = value
+			member = &op
 		case `"table"`:
-			name, _ = unquote(value) // what is no string names no table
+			member = &name
 		case `"row"`:
-			row = value
-		default:
-			return fmt.Errorf("a write has no member %.40s: it looks like %s", key, example)
+			member = &row
+		}
+		if member == nil || *member != nil {
+			return fmt.Errorf("the member %.40s is unknown or repeated: a write looks like %s", key, example)
+		}
+		*member = value
+	}
+	if members.malformed {
+		return errSyntax
+	}
+	if seq != nil {
+		var err error
+		if w.sequence, err = strconv.ParseUint(string(seq), 10, 64); err != nil {
+			return errors.New(`"seq" must be a whole number`)
 		}
 	}
-	w.table, w.deletes = p.tables[string(name)], string(op) == `"delete"`
+	// What is no string names no op or table.
+	op, _ = unquote(op)
+	name, _ = unquote(name)
+	w.table, w.deletes = p.tables[string(name)], string(op) == "delete"
 	columns, hasRow := asObject(row)
 	switch {
 	case len(line) > wire.MaxWriteSize:
 		w.refusal = refuse(wire.TooLarge, "the write has %d bytes, and the limit is %d", len(line), wire.MaxWriteSize)
-	case !w.deletes && string(op) != `"upsert"`:
+	case !w.deletes && string(op) != "upsert":
 		w.refusal = refuse(wire.BadRequest, `"op" must be "upsert" or "delete"`)
 	case w.table == nil:
 		w.refusal = refuse(wire.UnknownTable, "the group's source declares no table %.80q", name)
@@ -137,6 +150,9 @@ func (p *parser) readRow(members object, w *write) error {
 			return fmt.Errorf("column %.80s is given twice", key)
 		}
 		p.values[place] = value
+	}
+	if members.malformed {
+		return errSyntax
 	}
 	rows := p.rows
 	for i, value := range p.values {

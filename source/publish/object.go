@@ -7,68 +7,105 @@ import (
 	"strings"
 )
 
-// object walks the members of a JSON object that has passed json.Valid. Decoding into a map
-// instead would take most of a node's time.
-type object []byte
-
-func asObject(value []byte) (object, bool) {
-	value = skipSpace(value)
-	if len(value) == 0 || value[0] != '{' {
-		return nil, false
-	}
-	return value[1:], true
+// object walks the members of a JSON object, and checks its syntax but for that within nested
+// objects and arrays. Leaving that to encoding/json would take most of a node's time.
+type object struct {
+	rest      []byte
+	started   bool
+	malformed bool
 }
 
-// next returns a member's name and value as they are written, or nil after the last.
+func asObject(value []byte) (object, bool) {
+	rest, isObject := bytes.CutPrefix(value, []byte{'{'})
+	return object{rest: rest}, isObject
+}
+
+// next returns a member's name and value as they are written. It returns nil after the last, and
+// when the object turns out to be malformed.
 func (o *object) next() (name, value []byte) {
-	rest := skipSpace(*o)
-	if rest[0] == ',' {
-		rest = skipSpace(rest[1:])
-	}
-	if rest[0] == '}' {
+	if o.rest = skipSpace(o.rest); string(o.rest) == "}" {
 		return nil, nil
 	}
-	name = rest[:stringSize(rest)]
-	rest = skipSpace(skipSpace(rest[len(name):])[1:])
-	value = rest[:valueSize(rest)]
-	*o = rest[len(value):]
+	if o.started {
+		o.expect(',')
+	}
+	o.started, name = true, o.value()
+	o.expect(':')
+	if value = o.value(); o.malformed || name[0] != '"' {
+		o.malformed = true
+		return nil, nil
+	}
 	return name, value
 }
 
+func (o *object) expect(sign byte) {
+	if o.rest = skipSpace(o.rest); len(o.rest) == 0 || o.rest[0] != sign {
+		o.malformed = true
+		return
+	}
+	o.rest = skipSpace(o.rest[1:])
+}
+
+func (o *object) value() (value []byte) {
+	var size int
+	var plain bool
+	switch text := o.rest; {
+	case len(text) == 0:
+	case text[0] == '"':
+		size, plain = stringSize(text)
+	case text[0] == '{' || text[0] == '[':
+		size, plain = nestedSize(text), true
+	default:
+		for size < len(text) && text[size] > ' ' && text[size] != ',' && text[size] != '}' {
+			size++
+		}
+		plain = isSmallInteger(text[:size])
+	}
+	value, o.rest = o.rest[:size], o.rest[size:]
+	o.malformed = o.malformed || !plain && !json.Valid(value)
+	return value
+}
+
 func skipSpace(text []byte) []byte {
-	for len(text) > 0 && text[0] <= ' ' {
+	for len(text) > 0 && (text[0] == ' ' || text[0] == '\t' || text[0] == '\r') {
 		text = text[1:]
 	}
 	return text
 }
 
-func stringSize(text []byte) int {
-	i := 1
-	for ; text[i] != '"'; i++ {
-		if text[i] == '\\' {
-			i++
+// stringSize also reports whether the string is plain: closed, and without escapes or controls.
+func stringSize(text []byte) (size int, plain bool) {
+	plain = true
+	for i := 1; i < len(text); i++ {
+		switch c := text[i]; {
+		case c > '\\':
+		case c == '"':
+			return i + 1, plain
+		case c == '\\':
+			i, plain = i+1, false
+		case c < ' ':
+			plain = false
 		}
 	}
-	return i + 1
+	return len(text), false
 }
 
-// valueSize measures a value that lies within an object.
-func valueSize(text []byte) (size int) {
-	if text[0] == '"' {
-		return stringSize(text)
-	}
-	for depth := 0; ; size++ {
-		switch c := text[size]; {
-		case c == '"':
-			size += stringSize(text[size:]) - 1
-		case c == '{' || c == '[':
+// nestedSize measures an object or array. One that is not closed takes all the text.
+func nestedSize(text []byte) int {
+	for i, depth := 0, 0; i < len(text); i++ {
+		switch text[i] {
+		case '"':
+			size, _ := stringSize(text[i:])
+			i += size - 1
+		case '{', '[':
 			depth++
-		case depth == 0 && (c == ',' || c == '}' || c <= ' '):
-			return size
-		case c == '}' || c == ']':
-			depth--
+		case '}', ']':
+			if depth--; depth == 0 {
+				return i + 1
+			}
 		}
 	}
+	return len(text)
 }
 
 var errNoString = errors.New("it must be a string")

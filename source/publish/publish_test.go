@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -62,6 +63,10 @@ func TestValuesComeOutAsTheyWentIn(t *testing.T) {
 }
 
 var badBodies = map[string]wire.Code{
+	upsert(1, `{"id":01}`):       wire.IllTyped,
+	upsert(1, `{"id":1,}`):       wire.IllTyped,
+	upsert(1, `{"id":1,"j":[}}`): wire.IllTyped,
+	`{"seq":1,"op":"upsert","table":"t","row":[},"row":{"id":1}}`: wire.BadRequest,
 	upsert(1, `{}`):                                        wire.IllTyped,
 	upsert(1, `[]`):                                        wire.IllTyped,
 	upsert(1, `{"id":1.5}`):                                wire.IllTyped,
@@ -112,11 +117,41 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte(upsert(1, `{"id":1,"j":[{"a":"\\"}],"s":"\n", "f":"NaN"}`)))
 	known := tables(f)
 	f.Fuzz(func(t *testing.T, body []byte) {
-		writes, _ := parse(known, body, true)
+		writes, err := parse(known, body, true)
+		if errors.Is(err, wire.BadRequest) && strings.Contains(err.Error(), errSyntax.Error()) && !bytes.Contains(body, []byte{'\n'}) && json.Valid(body) && body[0] == '{' {
+			t.Fatalf("%q is taken for malformed", body)
+		}
 		for _, w := range writes {
-			if w.refusal == nil && (len(w.row.Values(nil)) != len(w.table.Columns) || !json.Valid(new(event.JSONEncoder).AppendRow(nil, w.table.Table, w.row))) {
+			if w.refusal != nil {
+				continue
+			}
+			if len(w.row.Values(nil)) != len(w.table.Columns) || !json.Valid(new(event.JSONEncoder).AppendRow(nil, w.table.Table, w.row)) {
 				t.Fatalf("%q gives the row %q", body, w.row)
 			}
+			// A delete does not look into the columns that it has no use for.
+			if line := bytes.Split(body, []byte{'\n'})[w.line-1]; !w.deletes && !json.Valid(bytes.TrimSpace(line)) {
+				t.Fatalf("%q is taken for JSON", line)
+			}
+		}
+	})
+}
+
+func FuzzShortcutsAgreeWithTheGeneralWay(f *testing.F) {
+	for _, text := range []string{"0", "007", "123456789012345678", "2027-01-04T12:00:00Z", "2027-01-04T12:00:00.120Z", "2027-01-04T12:00:00.123456Z",
+		"2027-01-04T12:00:00,1Z", "2027-01-04T1:00:00.1Z", "0000-01-01T00:00:00Z", "2027-02-30T12:00:00Z"} {
+		f.Add(text)
+	}
+	table := tables(f)["t"]
+	f.Fuzz(func(t *testing.T, text string) {
+		column, value := table.places["id"], text
+		if isPlainInstant([]byte(text)) {
+			column, value = table.places["at"], `"`+text+`"`
+		} else if !isSmallInteger([]byte(text)) {
+			return
+		}
+		got, _ := appendValue(nil, table.Table, column, []byte(value))
+		if want, err := event.Row(nil).AppendGo(table.Table, column, text); err != nil || !bytes.Equal(got, want) {
+			t.Fatalf("%s gives %q, want %q: %v", text, got, want, err)
 		}
 	})
 }

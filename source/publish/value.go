@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/sqlsync-io/sqlsync/event"
 )
@@ -42,6 +43,10 @@ func appendValue(row event.Row, t *event.Table, column int, value []byte) (event
 		err = errors.New("it holds the character NUL, which not every database stores")
 	case kind.Kind == event.KindText && (kind.Size == 0 || int64(len(text)) <= kind.Size):
 		return row.Append(event.Value{Class: event.Plain, Data: text}), nil
+	case kind.Kind == event.KindInstant && isPlainInstant(text):
+		const zone, date = "+00", len("2006-01-02")
+		row = append(row.AppendHeader(event.Plain, len(text)-1+len(zone)), text[:date]...)
+		return append(append(append(row, ' '), text[date+1:len(text)-1]...), zone...), nil
 	default:
 		return row.AppendGo(t, column, string(text))
 	}
@@ -60,5 +65,18 @@ func isSmallInteger(value []byte) bool {
 			return false
 		}
 	}
-	return len(value) <= safeDigits
+	return len(value) == 1 || len(value) > 1 && len(value) <= safeDigits && value[0] != '0'
+}
+
+// isPlainInstant recognises the times in UTC whose digits are already those of an instant.
+func isPlainInstant(text []byte) bool {
+	const seconds, micros = len("2006-01-02T15:04:05"), len(".999999")
+	text, utc := bytes.CutSuffix(text, []byte{'Z'})
+	if !utc || len(text) < seconds || len(text) > seconds+micros || text[0] == '0' || text[seconds-3] != ':' {
+		return false
+	}
+	if len(text) > seconds && (text[seconds] != '.' || text[len(text)-1] == '0') {
+		return false
+	}
+	return new(time.Time).UnmarshalText(text[:len(text)+1]) == nil
 }
