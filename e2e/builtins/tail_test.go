@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"regexp"
 	"syscall"
 	"testing"
@@ -45,7 +46,11 @@ func TestTailPrintsChangesAndLeavesNothingBehind(t *testing.T) {
 
 			p = node.Start(t, "tail", db.URL)
 			p.WaitLog(t, tailIsReady)
-			p.Signal(t, syscall.SIGHUP)
+			if signal.Ignored(syscall.SIGHUP) { // the tests run under nohup, and so does tail
+				p.Signal(t, syscall.SIGTERM)
+			} else {
+				p.Signal(t, syscall.SIGHUP)
+			}
 			p.Exit(t).Expect(t, 0)
 			requireClean()
 

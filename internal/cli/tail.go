@@ -56,7 +56,11 @@ func (t *tail) run(client admin.Client, args []string) error {
 	}
 	// A closed pipe must not kill the process before it has cleaned up.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	ctx, stop := signal.NotifyContext(t.cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	endings := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		endings = append(endings, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(t.cmd.Context(), endings...)
 	defer stop()
 	if t.group != "" {
 		return t.followGroup(ctx, client)

@@ -61,7 +61,7 @@ func (t *tail) runUntil(ctx context.Context, cfg *config.Config) error {
 			t.log.Info("waiting for changes; Ctrl-C ends this and cleans up. After a kill, run: sqlsync teardown SOURCE --data-dir " + cfg.Node.DataDir)
 		}
 	})
-	err = n.Run(context.WithoutCancel(ctx), ctx)
+	err = n.Run(ctx, ctx) // there is nothing worth draining
 	ended()
 	announcing.Wait()
 	return errors.Join(err, n.Close())
