@@ -140,6 +140,9 @@ func (d *decoder) change(ctx context.Context, kind byte, c *cursor) error {
 	*e = event.Event{Op: event.OpDelete, Table: r.table}
 	tuple := c.byte()
 	hasOld := tuple != 'N'
+	if kind == 'I' && hasOld || kind == 'D' && !hasOld {
+		return errMalformed
+	}
 	if hasOld {
 		d.olds = r.readTuple(c, d.olds, tuple == 'K')
 		if d.before, err = encodeRow(d.before[:0], r.table, d.olds); err != nil {
@@ -212,6 +215,9 @@ func encodeRow(row event.Row, t *event.Table, values []event.Value) (_ event.Row
 func (d *decoder) truncate(ctx context.Context, c *cursor) error {
 	count := c.uint32()
 	c.byte() // CASCADE and RESTART IDENTITY
+	if int64(count)*4 > int64(len(c.rest)) {
+		return errMalformed
+	}
 	emptied := map[uint32]bool{}
 	var tables []*event.Table
 	for range count {

@@ -48,6 +48,9 @@ func FuzzDecoder(f *testing.F) {
 	} {
 		f.Add([]byte(relation), []byte(message))
 	}
+	f.Add([]byte(relation), []byte("D"+oid+"N"+tuple))           // a delete without its row
+	f.Add([]byte(relation), []byte("I"+oid+"K"+tuple+"N"+tuple)) // an insert with an old one
+	f.Add([]byte{}, []byte("T\xff\xff\xff\xff"))                 // billions of tables that are not there
 	f.Fuzz(func(t *testing.T, description, message []byte) {
 		r := readRelation(&cursor{rest: description})
 		owner := &table{TableName: r.name, Members: []*member{{OID: r.oid, File: 1}}}

@@ -34,7 +34,7 @@ type loggedColumn struct {
 
 func readRelation(c *cursor) *relation {
 	r := &relation{oid: c.uint32(), name: event.TableName{Schema: c.string(), Name: c.string()}, identity: string(c.take(1))}
-	for range c.uint16() {
+	for count := c.uint16(); count > 0 && !c.bad; count-- {
 		r.columns = append(r.columns, loggedColumn{
 			inIdentity: c.byte()&1 != 0, name: c.string(), ref: pg.TypeRef{OID: c.uint32(), Modifier: int32(c.uint32())},
 		})

@@ -3,6 +3,7 @@ package binlog
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/go-mysql-org/go-mysql/replication"
@@ -63,6 +64,8 @@ func TestTheFuzzersSeedIsARow(t *testing.T) {
 
 func FuzzRows(f *testing.F) {
 	f.Add([]byte(described), byte(replication.WRITE_ROWS_EVENTv1), []byte(inserted))
+	// A decimal with more places than digits.
+	f.Add([]byte(strings.Replace(described, "\x05\x02\x03", "\x02\x05\x03", 1)), byte(replication.WRITE_ROWS_EVENTv1), []byte(inserted))
 	f.Fuzz(func(t *testing.T, description []byte, kind byte, body []byte) {
 		_, _ = decodeRows(t, description, kind, body) // it may refuse them
 	})
@@ -71,7 +74,8 @@ func FuzzRows(f *testing.F) {
 func FuzzJSON(f *testing.F) {
 	f.Add([]byte("\x02\x01\x00\x07\x00\x05\x01\x00"))
 	f.Add([]byte("\x00\x01\x00\x0e\x00\x0b\x00\x01\x00\x0c\x0c\x00k\x01v"))
-	f.Add([]byte("\x02\x02\x00\x00\x00\x02\x0a\x00\x02\x0a\x00\x02\x00\x00\x00\x04\x00\x00\x04\x00\x00"))
+	// Arrays whose two elements are both the next array, which doubles the text at each level.
+	f.Add([]byte("\x02" + strings.Repeat("\x02\x00\x00\x00\x02\x0a\x00\x02\x0a\x00", 20) + "\x00\x00\x00\x00"))
 	f.Fuzz(func(t *testing.T, stored []byte) {
 		var text []byte
 		err := guard(func() (err error) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -17,15 +18,24 @@ func appendJSON(out, stored []byte) ([]byte, error) {
 	if len(stored) == 0 { // what a NOT NULL column holds when it was given nothing
 		return append(out, "null"...), nil
 	}
-	return appendJSONValue(out, stored[0], stored[1:])
+	return appendJSONValue(out, stored[0], stored[1:], jsonRoom{levels: mostJSONLevels, end: len(out) + mostJSONGrowth*len(stored)})
 }
 
-func appendJSONValue(out []byte, kind byte, b []byte) ([]byte, error) {
+// No document of a server's comes near these: MySQL allows 100 levels, and an escape takes six bytes.
+const mostJSONLevels, mostJSONGrowth = 1000, 16
+
+// jsonRoom bounds the work on a damaged document, whose offsets may lead to one value many times.
+type jsonRoom struct{ levels, end int }
+
+func appendJSONValue(out []byte, kind byte, b []byte, room jsonRoom) ([]byte, error) {
+	if room.levels--; room.levels < 0 || len(out) > room.end {
+		return nil, errors.New("a JSON document is nested too deeply, or its values overlap")
+	}
 	switch kind {
 	case replication.JSONB_SMALL_OBJECT, replication.JSONB_SMALL_ARRAY:
-		return appendJSONContainer(out, b, 2, kind == replication.JSONB_SMALL_OBJECT)
+		return appendJSONContainer(out, b, 2, kind == replication.JSONB_SMALL_OBJECT, room)
 	case replication.JSONB_LARGE_OBJECT, replication.JSONB_LARGE_ARRAY:
-		return appendJSONContainer(out, b, 4, kind == replication.JSONB_LARGE_OBJECT)
+		return appendJSONContainer(out, b, 4, kind == replication.JSONB_LARGE_OBJECT, room)
 	case replication.JSONB_LITERAL:
 		return append(out, [...]string{"null", "true", "false"}[b[0]]...), nil
 	case replication.JSONB_INT16, replication.JSONB_UINT16:
@@ -51,7 +61,7 @@ func sized(b []byte) []byte {
 
 // appendJSONContainer reads a count, a size, a table of keys if it is an object, and a table of
 // values. Numbers in them are width bytes long.
-func appendJSONContainer(out, b []byte, width int, object bool) (_ []byte, err error) {
+func appendJSONContainer(out, b []byte, width int, object bool, room jsonRoom) (_ []byte, err error) {
 	count, keys := int(littleEndian(b[:width])), b[2*width:]
 	values, brackets := keys, "[]"
 	if object {
@@ -72,7 +82,7 @@ func appendJSONContainer(out, b []byte, width int, object bool) (_ []byte, err e
 		if !inline {
 			value = b[max(littleEndian(value), 1):]
 		}
-		if out, err = appendJSONValue(out, kind, value); err != nil {
+		if out, err = appendJSONValue(out, kind, value, room); err != nil {
 			return nil, err
 		}
 		values = values[1+width:]

@@ -2,6 +2,7 @@ package binlog
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"fmt"
@@ -39,7 +40,16 @@ var hiddenName = regexp.MustCompile(`^(DB_ROW_HASH_\d+$|!hidden!)`)
 
 // ReadLayout decodes a table's description in the log. Today's definition, which has no columns if the table is
 // gone, gives the name and engine, and settles only what the log leaves open.
-func ReadLayout(ctx context.Context, description []byte, today *event.Table, charsets *Charsets) (*Layout, error) {
+func ReadLayout(ctx context.Context, description []byte, today *event.Table, charsets *Charsets) (layout *Layout, err error) {
+	// The library reads most of a description only when it is asked.
+	damage := guard(func() error {
+		layout, err = readLayout(ctx, description, today, charsets)
+		return nil
+	})
+	return layout, cmp.Or(damage, err)
+}
+
+func readLayout(ctx context.Context, description []byte, today *event.Table, charsets *Charsets) (*Layout, error) {
 	logged, types, err := parseTableMap(description, today.Engine)
 	if err != nil {
 		return nil, err
