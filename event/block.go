@@ -105,24 +105,25 @@ func (b Block) FirstCommit() time.Time {
 func (b Block) firstCommitMicros() int64 { return int64(le.Uint64(b[atFirstCommit:])) }
 
 // records reads the fields of a block's records. After one that is malformed, it yields zeros.
+// It moves an offset and not a slice, whose every change would cost a write barrier.
 type records struct {
-	rest      []byte
+	data      []byte
+	at        int
 	malformed bool
 }
 
-func (r *records) number() uint64 {
-	if len(r.rest) > 0 && r.rest[0] < 0x80 {
-		n := r.rest[0]
-		r.rest = r.rest[1:]
-		return uint64(n)
+func (r *records) more() bool { return r.at < len(r.data) }
+
+func (r *records) number() (n uint64) {
+	for at, shift := r.at, 0; at < len(r.data) && shift < 64; at, shift = at+1, shift+7 {
+		b := r.data[at]
+		if n |= uint64(b&0x7f) << (shift & 63); b < 0x80 {
+			r.at = at + 1
+			return n
+		}
 	}
-	n, size := binary.Uvarint(r.rest)
-	if size <= 0 {
-		*r = records{malformed: true}
-		return 0
-	}
-	r.rest = r.rest[size:]
-	return n
+	r.at, r.malformed = len(r.data), true
+	return 0
 }
 
 func (r *records) bytes() []byte {
@@ -130,13 +131,13 @@ func (r *records) bytes() []byte {
 	if n == 0 {
 		return nil
 	}
-	if n--; n > uint64(len(r.rest)) {
-		*r = records{malformed: true}
+	if n--; n > uint64(len(r.data)-r.at) {
+		r.at, r.malformed = len(r.data), true
 		return nil
 	}
-	data := r.rest[:n:n]
-	r.rest = r.rest[n:]
-	return data
+	start := r.at
+	r.at += int(n)
+	return r.data[start:r.at:r.at]
 }
 
 // event reads what follows an Op into e, and returns the number of its table.

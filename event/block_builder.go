@@ -126,12 +126,12 @@ func (b *BlockBuilder) Cut() Block {
 	if b.through == b.after {
 		return nil
 	}
-	open, tables := records{rest: bytes.Clone(b.buffer[b.committed.size:])}, b.tables
+	open, tables := records{data: bytes.Clone(b.buffer[b.committed.size:])}, b.tables
 	block := b.seal(b.committed.size, b.committed.events, b.through, false)
 	b.after = b.through
 	// Tables are numbered within a block, so the open transaction is written anew.
 	var e Event
-	for len(open.rest) > 0 {
+	for open.more() {
 		switch tag := open.number(); tag {
 		case tagTable:
 			open.bytes()

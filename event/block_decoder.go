@@ -49,8 +49,8 @@ func (d *Decoder) Decode(b Block, into []Event) ([]Event, error) {
 	next := len(into)
 	d.tables = d.tables[:0]
 	var txn Transaction
-	r := records{rest: b[headerSize:]}
-	for len(r.rest) > 0 {
+	r := records{data: b[headerSize:]}
+	for r.more() {
 		switch tag := r.number(); {
 		case tag == tagTable:
 			if err := d.define(r.bytes()); err != nil {
