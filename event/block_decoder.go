@@ -3,6 +3,7 @@ package event
 import (
 	"encoding/json"
 	"errors"
+	"math"
 	"slices"
 )
 
@@ -59,7 +60,7 @@ func (d *Decoder) Decode(b Block, into []Event) ([]Event, error) {
 		case tag == tagBegin:
 			txn.Position = b.After() + Position(r.number())
 			txn.CommitMicros = b.firstCommitMicros() + int64(r.number())
-		case next == len(events):
+		case next == len(events) || Op(tag) <= tagBegin || tag > math.MaxUint8:
 			return into, errMalformed
 		default:
 			e := &events[next]
@@ -85,6 +86,9 @@ func (d *Decoder) define(definition []byte) error {
 		t.table = new(Table)
 		if err := json.Unmarshal(definition, t.table); err != nil {
 			return err
+		}
+		if slices.ContainsFunc(t.table.Key, func(column int) bool { return column < 0 || column >= len(t.table.Columns) }) {
+			return errors.New("a table's key names a column that it lacks")
 		}
 		if d.known == nil {
 			d.known, d.ordinals = map[string]decodedTable{}, map[TableName]*ordinal{}

@@ -12,30 +12,54 @@ import (
 	"github.com/sqlsync-io/sqlsync/event"
 )
 
-// FuzzBlock mends length and checksum, as only a faulty writer would, to reach the records.
+// decodeMended sets length and checksum, as only a faulty writer would, to reach the records.
+func decodeMended(t *testing.T, data []byte) {
+	block := event.Block(bytes.Clone(data))
+	if _ = block.Check(); len(block) >= 8 {
+		binary.LittleEndian.PutUint32(block[4:], uint32(len(block)))
+		binary.LittleEndian.PutUint32(block, crc32.Checksum(block[4:], castagnoli))
+	}
+	events, err := new(event.Decoder).Decode(block, nil)
+	if err != nil && len(events) > 0 || err == nil && len(events) != block.Events() {
+		t.Fatalf("%d events in %q: %v", len(events), block, err)
+	}
+	// Parking packs whatever was decoded.
+	builder := event.NewBlockBuilder(0)
+	builder.Begin(event.Transaction{Position: 1})
+	for _, e := range events {
+		if err := builder.Add(&e); err != nil {
+			t.Fatalf("%q was decoded, but: %v", block, err)
+		}
+		if slices.ContainsFunc(e.Table.Key, func(column int) bool { return column < 0 || column >= len(e.Table.Columns) }) {
+			t.Fatalf("%q was decoded with a key outside its table", block)
+		}
+	}
+}
+
+func keyedBlock(t failer) event.Block {
+	builder := event.NewBlockBuilder(0)
+	builder.Begin(event.Transaction{Position: 1})
+	keyed := &event.Table{TableName: table.TableName, Columns: []event.Column{{Name: "id"}}, Key: []int{0}}
+	check(t, builder.Add(&event.Event{Op: event.OpInsert, Table: keyed, After: event.Row(nil).AppendString(event.Plain, "1")}))
+	builder.Commit()
+	return builder.Cut()
+}
+
 func FuzzBlock(f *testing.F) {
-	for _, block := range transaction(7, 2, 3) {
+	for _, block := range append(transaction(7, 2, 3), keyedBlock(f)) {
 		f.Add([]byte(block))
 	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		block := event.Block(bytes.Clone(data))
-		if _ = block.Check(); len(block) >= 8 {
-			binary.LittleEndian.PutUint32(block[4:], uint32(len(block)))
-			binary.LittleEndian.PutUint32(block, crc32.Checksum(block[4:], castagnoli))
+	f.Fuzz(decodeMended)
+}
+
+func TestNoChangedByteOfABlockMisleadsTheDecoder(t *testing.T) {
+	block := keyedBlock(t)
+	for at := range block {
+		for _, value := range []byte{0, 1, 2, '9', 0x80, 0xff} {
+			decodeMended(t, slices.Concat(block[:at], []byte{value}, block[at+1:]))
+			decodeMended(t, slices.Concat(block[:at], []byte{value}, block[at:]))
 		}
-		events, err := new(event.Decoder).Decode(block, nil)
-		if err != nil && len(events) > 0 || err == nil && len(events) != block.Events() {
-			t.Fatalf("%d events: %v", len(events), err)
-		}
-		// Parking packs whatever was decoded.
-		builder := event.NewBlockBuilder(0)
-		builder.Begin(event.Transaction{Position: 1})
-		for i := range events {
-			if err := builder.Add(&events[i]); err != nil {
-				t.Fatalf("%+v was decoded, but: %v", events[i], err)
-			}
-		}
-	})
+	}
 }
 
 func FuzzSharedRecord(f *testing.F) {
