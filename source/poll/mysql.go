@@ -109,18 +109,18 @@ func mysqlDeclaration(result *sql.ColumnType) string {
 		return signed + " unsigned"
 	}
 	precision, scale, _ := result.DecimalSize()
-	switch kind := mysql.ParseType(name).Kind; {
-	case kind == event.KindDecimal:
+	switch mysql.ParseType(name).Kind {
+	case event.KindDecimal:
 		return fmt.Sprintf("decimal(%d,%d)", min(precision+1, 65), min(scale, 30)) // an unsigned one is counted a digit short
-	case kind == event.KindTime || kind == event.KindTimestamp || kind == event.KindInstant:
+	case event.KindTime, event.KindTimestamp, event.KindInstant:
 		return fmt.Sprintf("%s(%d)", name, min(scale, 6))
-	case kind == event.KindBits:
+	case event.KindBits:
 		return "bit(64)"
-	case kind == event.KindBytes:
+	case event.KindBytes:
 		return "longblob"
-	case kind == event.KindEnum || kind == event.KindSet:
+	case event.KindEnum, event.KindSet:
 		return unlistedLabels
-	case kind == event.KindText || kind == event.KindOther:
+	case event.KindText, event.KindOther:
 		return "longtext"
 	}
 	return name
