@@ -163,8 +163,7 @@ func (f *follower) gather(ctx context.Context) error {
 		if err := f.batches.fill(); err != nil {
 			return err
 		}
-		events := len(f.batches.Events)
-		if f.BatchInterval == 0 || events == 0 || !f.batches.CaughtUp || f.BatchSize > 0 && events >= f.BatchSize || f.open != 0 || f.until != forever || f.failures > 0 || f.suspect.through > f.reached {
+		if !f.mayWait() {
 			break
 		}
 		if due == nil {
@@ -179,6 +178,14 @@ func (f *follower) gather(ctx context.Context) error {
 		}
 	}
 	return f.provePassed(ctx)
+}
+
+// mayWait reports whether the batch in hand has room, and is not to mend or finish anything.
+func (f *follower) mayWait() bool {
+	events := len(f.batches.Events)
+	hasRoom := f.batches.CaughtUp && (f.BatchSize == 0 || events < f.BatchSize)
+	urgent := f.open != 0 || f.until != forever || f.failures > 0 || f.suspect.through > f.reached
+	return f.BatchInterval > 0 && events > 0 && hasRoom && !urgent
 }
 
 // idle waits at the queue's head.

@@ -120,10 +120,9 @@ func TestALargeTransactionIsParkedWholeAndReplayedThroughTheView(t *testing.T) {
 	r.commit("a:held")
 	r.holds(d, "an outage")
 	l.seen = nil
-	testReplay := func() error { return d.Replay(t.Context(), txn) }
-	must(t, testReplay())
+	must(t, d.Replay(t.Context(), txn))
 	l.expect(t, append(slices.Repeat([]string{"z:x?"}, len(large)), "z:bad?")...)
-	if stop(); r.parked() != nil || !errors.Is(testReplay(), errNotRunning) {
+	if stop(); r.parked() != nil || !errors.Is(d.Replay(t.Context(), txn), errNotRunning) {
 		t.Errorf("%v are still parked, or a stopped listener replays", r.parked())
 	}
 }

@@ -194,7 +194,7 @@ func TestOptionsThatCannotWorkAreRefused(t *testing.T) {
 		refused(t, rules.Check(), cause)
 	}
 	for cause, options := range map[string]Options{
-		`where: there is no column "levle"`:  {Where: "levle > 1"},
+		`where: there is no column "grade"`:  {Where: "grade > 1"},
 		`exclude: there is no column "pin"`:  {Exclude: []string{"pin"}},
 		`mask: there is no column "mail"`:    {Mask: map[string]Mask{"mail": Hash}},
 		`columns: there is no column "name"`: {Columns: []string{"id", "name"}},
