@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 
@@ -75,7 +76,7 @@ func (t *trial) background(path string, args ...string) (stop func()) {
 	go func() {
 		defer close(exited)
 		if err := cmd.Run(); ctx.Err() == nil {
-			failure = fmt.Errorf("%s ended too early (%v)\n%s", path, err, &output)
+			failure = errors.Join(fmt.Errorf("%s ended too early\n%s", path, &output), err)
 		}
 	}()
 	end := func() error { kill(); <-exited; return nil }
