@@ -91,7 +91,7 @@ func raceListener(t *trial) []result {
 	load.source.settle()
 
 	syscall.Sync()
-	peer := listen().elapsed
+	peer := listen()
 	if got := counting.received(); got != load.changes {
 		t.check(fmt.Errorf("the listener received %d events of %d", got, load.changes))
 	}
@@ -103,7 +103,7 @@ func raceListener(t *trial) []result {
 	})
 	used := node.stop()
 	used.elapsed = elapsed
-	return []result{{sqlsync: used, peer: "listener", peerElapsed: peer}}
+	return []result{{sqlsync: used, peer: "listener", peerElapsed: peer.elapsed, note: fmt.Sprintf("the listener's node takes %.2f s of CPU", peer.cpu.Seconds())}}
 }
 
 // crowd has 200 subscribers read one backlog. A quarter of them each stop somewhere in it until
