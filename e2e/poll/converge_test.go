@@ -90,7 +90,7 @@ func TestPollingConvergesUnderConcurrentWrites(t *testing.T) {
 			}
 		}
 		p.Stop(t)
-	}, everyEngine...)
+	}, testdb.SQLite, testdb.Postgres, testdb.MariaDB)
 }
 
 func TestTheCursorMissesNoRowThatSharesAValueOrCommitsLate(t *testing.T) {

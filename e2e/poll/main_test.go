@@ -21,14 +21,12 @@ func TestMain(m *testing.M) { testnode.Main(m) }
 func onEngines(t *testing.T, test func(t *testing.T, db *testdb.Database), engines ...testdb.Engine) {
 	t.Parallel()
 	if testdb.Full() {
-		engines = everyEngine
+		engines = []testdb.Engine{testdb.SQLite, testdb.Postgres, testdb.MariaDB, testdb.MySQL}
 	}
 	for _, engine := range engines {
 		t.Run(string(engine), func(t *testing.T) { test(t, testdb.New(t, engine)) })
 	}
 }
-
-var everyEngine = []testdb.Engine{testdb.SQLite, testdb.Postgres, testdb.MariaDB, testdb.MySQL}
 
 var readers atomic.Int32
 

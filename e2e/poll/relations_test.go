@@ -45,7 +45,7 @@ func TestTablesViewsAndQueriesArriveExactly(t *testing.T) {
 		compare()
 		source.Exec(t, "UPDATE goods SET name = upper(name) WHERE n = 2; UPDATE goods SET f = 2.5 WHERE n = 3; DELETE FROM goods WHERE n > 1090")
 		compare()
-	}, testdb.SQLite, testdb.Postgres, testdb.MariaDB)
+	}, testdb.Postgres, testdb.MariaDB)
 }
 
 func TestMistakesAreNamed(t *testing.T) {
