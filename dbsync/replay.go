@@ -14,7 +14,11 @@ import (
 
 // Replay implements listener.Replayer. All parts share one transaction on the target.
 func (s *Synchronizer) Replay(ctx context.Context, batch event.Batch) error {
-	return s.sessions.explain(ctx, s.replay(ctx, batch))
+	err := s.sessions.explain(ctx, s.replay(ctx, batch))
+	if isBadData(err) {
+		return listener.BadData(err)
+	}
+	return err
 }
 
 func (s *Synchronizer) replay(ctx context.Context, batch event.Batch) error {
@@ -78,10 +82,11 @@ func (s *Synchronizer) replayTruncate(ctx context.Context, session target.Sessio
 
 func notReplayable(e *event.Event, cause error) error {
 	if errors.Is(cause, listener.ErrNoFetch) {
-		return fmt.Errorf("the transaction cannot be replayed on table %s, since it would write old values over newer ones, and %w: "+
-			"have the source send these rows again, then discard it", e.Table, cause)
+		return badData{fmt.Errorf("the transaction cannot be replayed on table %s, since it would write old values over newer ones, and %w: "+
+			"have the source send these rows again, then discard it", e.Table, cause)}
 	}
-	return fmt.Errorf("the transaction cannot be replayed on table %s: %w. Run sqlsync listener resync for that table, then replay it again for the others", e.Table, cause)
+	return badData{fmt.Errorf("the transaction cannot be replayed on table %s: %w. "+
+		"Run sqlsync listener resync with --tables for that table, then replay it again for the others", e.Table, cause)}
 }
 
 func (r *rereader) replay(ctx context.Context, e *event.Event) error {
@@ -90,7 +95,7 @@ func (r *rereader) replay(ctx context.Context, e *event.Event) error {
 		return notReplayable(e, errors.New("the table "+e.Cause()))
 	}
 	if err := t.check(e.Table); err != nil {
-		return err
+		return badData{err}
 	}
 	if t.plan.Key == nil {
 		return notReplayable(e, errors.New("the table has no key by which to read its rows from the source again"))

@@ -233,7 +233,7 @@ func TestWhatCannotBeReadAgainIsCopiedAgain(t *testing.T) {
 	p := newParker(t, db, plainTable("t", false, "v"), false)
 	p.commit("c >1,a")
 	parked := p.transaction("c >2,b")
-	if err := p.replay(parked, 0); err == nil || !strings.Contains(err.Error(), "listener resync") {
+	if err := p.replay(parked, 0); !listener.IsBadData(err) || !strings.Contains(err.Error(), "listener resync") {
 		t.Fatalf("replaying on a table without a key gave %v", err)
 	}
 	must(t, p.Forget(t.Context(), []event.TableName{p.table.TableName}))
