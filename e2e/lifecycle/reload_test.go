@@ -175,6 +175,18 @@ func TestSIGHUPAddsChangesAndRemovesGroups(t *testing.T) {
 	s.home.Configure(t, s.config(log)+second)
 	s.command("reload").Expect(t, 0, "added group second")
 	s.expect("other", "r:b1 c:b2")
+
+	// The node goes on while a group that it has given up is torn down.
+	teardown := []string{"teardown", s.source.URL, "--group", "second", "--yes"}
+	s.home.Command(t, teardown...).Expect(t, 1, "in use")
+	s.reload(log).Expect(t, 0)
+	s.command("status").Expect(t, 0, "holds group second", "sqlsync teardown")
+	s.home.Command(t, teardown...).Expect(t, 0, "deleted")
+	if problems := s.process.Status(t).Problems; len(problems) > 0 {
+		t.Errorf("the teardown has left %q", problems)
+	}
+	s.insert("a", 3)
+	s.expect("log", "r:a1 c:a2 c:a3")
 	s.process.Stop(t)
 }
 

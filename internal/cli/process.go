@@ -59,21 +59,21 @@ func reloadAt(ctx context.Context, signals <-chan os.Signal, n *node.Node) {
 
 // What the collector may let the heap grow to. Live data is bounded well below it.
 const (
-	baseMemory     = 110 << 20 // one group with one listener and the default queue memory
-	groupMemory    = 24 << 20
-	listenerMemory = 48 << 20
-	gcPercent      = 400
+	baseMemory       = 110 << 20 // one group with one listener and the default queue memory
+	groupMemory      = 24 << 20
+	listenerMemory   = 48 << 20
+	subscriberMemory = 24 << 20 // beside listeners; without any, they have the room of one
+	gcPercent        = 400
 )
 
 // tuneCollector trades the room below a soft limit for fewer collections.
 func tuneCollector(cfg *config.Config) {
 	limit := int64(baseMemory - groupMemory - listenerMemory - config.DefaultQueueMemory)
 	for _, g := range cfg.Groups {
-		consumers := int64(len(g.Listeners))
-		if g.Subscribers != nil {
-			consumers++
+		limit += groupMemory + max(g.MaxQueueMemory, config.DefaultQueueMemory) + int64(max(len(g.Listeners), 1))*listenerMemory
+		if g.Subscribers != nil && len(g.Listeners) > 0 {
+			limit += subscriberMemory
 		}
-		limit += groupMemory + max(g.MaxQueueMemory, config.DefaultQueueMemory) + max(consumers, 1)*listenerMemory
 	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(max(limit, baseMemory))

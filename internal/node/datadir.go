@@ -17,7 +17,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/event"
 )
 
-// The layout of a data directory: lock, mask.key, groups/NAME/stream.json and groups/NAME/queue/.
+// The layout of a data directory: lock, mask.key, and in groups/NAME: lock, stream.json and queue/.
 const (
 	lockFile     = "lock"
 	groupsFolder = "groups"
@@ -54,9 +54,16 @@ func lockDataDir(path string) (*dataDir, error) {
 		return nil, fmt.Errorf("cannot use the data directory: %w: choose a folder that this user can write to", err)
 	}
 	if !locked {
-		return nil, fmt.Errorf("the data directory %s is in use by another sqlsync process: stop that process, or use another data directory", path)
+		return nil, inUseError(path)
 	}
 	return d, nil
+}
+
+// inUseError is the path of a data directory that another process has.
+type inUseError string
+
+func (e inUseError) Error() string {
+	return fmt.Sprintf("the data directory %s is in use by another sqlsync process: stop that process, or use another data directory", string(e))
 }
 
 func (d *dataDir) unlock() error { return d.lock.Unlock() }
@@ -100,6 +107,16 @@ func newStreamID() string {
 type groupDir string
 
 func (g groupDir) join(name string) string { return filepath.Join(string(g), name) }
+
+// lock takes an existing folder. It keeps a node and a teardown apart where they share the data directory.
+func (g groupDir) lock() (*flock.Flock, error) {
+	lock := flock.New(g.join(lockFile), flock.SetPermissions(0o600))
+	locked, err := lock.TryLock()
+	if err == nil && !locked {
+		err = fmt.Errorf("%s is in use by another sqlsync process: stop that process, or take the group out of its config and run sqlsync reload", g)
+	}
+	return lock, err
+}
 
 // readStream returns the zero stream if the group has never touched its source.
 func (g groupDir) readStream() (stream, error) {

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/gofrs/flock"
+
 	"github.com/sqlsync-io/sqlsync/cluster/mirror"
 	"github.com/sqlsync-io/sqlsync/eventqueue"
 	"github.com/sqlsync-io/sqlsync/internal/config"
@@ -43,6 +45,7 @@ type group struct {
 	defined atomic.Pointer[config.Group]
 	node    string
 	dir     groupDir
+	lock    *flock.Flock
 	store   *mirror.Store
 	mode    Mode
 	// encrypt is set if the queue is encrypted on disk.
@@ -65,10 +68,18 @@ func (g *group) definition() *config.Group { return g.defined.Load() }
 
 // open reads the group's folder, and checks that it belongs with the configuration.
 func (g *group) open() (err error) {
-	if g.saved, err = g.dir.readStream(); err != nil {
+	if err := os.MkdirAll(string(g.dir), 0o700); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(string(g.dir), 0o700); err != nil {
+	if g.lock, err = g.dir.lock(); err != nil {
+		return err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, g.lock.Unlock())
+		}
+	}()
+	if g.saved, err = g.dir.readStream(); err != nil {
 		return err
 	}
 	g.store, err = mirror.OpenStore(g.dir.join(queueFolder), g.queueOptions())
@@ -84,6 +95,8 @@ func (g *group) open() (err error) {
 	}
 	return errors.Join(err, g.store.Close())
 }
+
+func (g *group) closeFolder() error { return errors.Join(g.store.Close(), g.lock.Unlock()) }
 
 func (g *group) queueOptions() eventqueue.Options {
 	d := g.definition()

@@ -193,4 +193,4 @@ func (h *hostedGroup) execute(ctx context.Context, c Command) (json.RawMessage, 
 	return result, err
 }
 
-func (h *hostedGroup) close() error { return errors.Join(h.arbiter.Close(), h.store.Close()) }
+func (h *hostedGroup) close() error { return errors.Join(h.arbiter.Close(), h.closeFolder()) }

@@ -99,10 +99,8 @@ func Open(ctx context.Context, cfg *config.Config, mode Mode, log *slog.Logger) 
 	if err != nil {
 		return nil, errors.Join(err, n.Close())
 	}
-	for _, name := range n.dir.startedGroups() {
-		if definitionOf(cfg.Groups, name) == nil {
-			log.Warn("the data directory holds a group that is not in the configuration, and "+keptGroup(name), "group", name)
-		}
+	for _, problem := range n.ownProblems() {
+		log.Warn(problem)
 	}
 	return n, nil
 }
@@ -168,7 +166,7 @@ func (n *Node) openGroup(ctx context.Context, g *group) (local localGroup, err e
 		local, err = newHostedGroup(ctx, g, n.cluster)
 	}
 	if err != nil {
-		return nil, errors.Join(err, g.store.Close())
+		return nil, errors.Join(err, g.closeFolder())
 	}
 	return local, nil
 }

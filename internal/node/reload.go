@@ -121,11 +121,16 @@ func (n *Node) justReloaded() bool {
 }
 
 // ownProblems are those of the node as a whole.
-func (n *Node) ownProblems() []string {
+func (n *Node) ownProblems() (problems []string) {
 	if problem := n.reloadProblem.Load(); problem != nil {
-		return []string{*problem}
+		problems = append(problems, *problem)
 	}
-	return nil
+	for _, name := range n.dir.startedGroups() {
+		if definitionOf(n.config.Load().Groups, name) == nil {
+			problems = append(problems, fmt.Sprintf("the data directory of node %s holds group %s, which is not in the configuration, and %s", n.name, name, keptGroup(name)))
+		}
+	}
+	return problems
 }
 
 // apply carries out a plan whose added groups have been opened.

@@ -33,7 +33,7 @@ func TestEveryMemberAddsAndDropsAGroup(t *testing.T) {
 		testdb.Eventually(t, "the change to be known", func() error {
 			status := client.Status(t.Context())
 			for _, g := range status.Groups {
-				if !g.Redundant || len(status.Problems) > 0 {
+				if !g.Redundant || strings.Contains(strings.Join(status.Problems, ""), "differ") {
 					return fmt.Errorf("the status is %+v", status)
 				}
 			}

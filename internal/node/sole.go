@@ -77,7 +77,7 @@ func (g *soleGroup) execute(ctx context.Context, c Command) (json.RawMessage, er
 	return g.service.execute(ctx, c)
 }
 
-func (g *soleGroup) close() error { return errors.Join(g.service.stop(), g.store.Close()) }
+func (g *soleGroup) close() error { return errors.Join(g.service.stop(), g.closeFolder()) }
 
 // leaveCluster keeps a former member off source and targets until the lease shows that nobody has
 // succeeded it, or is about to. Then it removes the lease.

@@ -18,28 +18,42 @@ import (
 
 // Teardown removes streams from their sources and from one data directory, which it holds until Close.
 type Teardown struct {
-	dir      *dataDir // nil if there is no data directory
-	arbiters []*arbiter.Arbiter
-	log      *slog.Logger
+	dir *dataDir // nil if there is no data directory
+	// inUse is set if a node has the data directory. Then only groups that it has given up can go.
+	inUse   error
+	closers []func() error
+	log     *slog.Logger
 }
 
 // OpenTeardown takes the data directory, if it exists.
-func OpenTeardown(dataDir string, log *slog.Logger) (t *Teardown, err error) {
+func OpenTeardown(path string, log *slog.Logger) (t *Teardown, err error) {
 	t = &Teardown{log: log}
-	if _, err := os.Stat(filepath.Join(dataDir, groupsFolder)); errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(filepath.Join(path, groupsFolder)); errors.Is(err, fs.ErrNotExist) {
 		return t, nil
 	}
-	t.dir, err = lockDataDir(dataDir)
-	return t, err
+	if t.dir, err = lockDataDir(path); errors.As(err, new(inUseError)) {
+		t.dir, t.inUse = &dataDir{path: path}, err
+	} else if err != nil {
+		return nil, err
+	} else {
+		t.closers = append(t.closers, t.dir.unlock)
+	}
+	return t, nil
 }
 
 // Close gives up the data directory.
 func (t *Teardown) Close() error {
-	err := each(t.arbiters, (*arbiter.Arbiter).Close)
-	if t.dir == nil {
-		return err
+	return each(t.closers, func(closer func() error) error { return closer() })
+}
+
+// takeFrom takes a stream's folder from under a running node, unless that has it open.
+func (t *Teardown) takeFrom(folder string) error {
+	if folder == "" {
+		return t.inUse
 	}
-	return errors.Join(err, t.dir.unlock())
+	lock, err := groupDir(folder).lock()
+	t.closers = append(t.closers, lock.Unlock)
+	return err
 }
 
 // Groups lists the groups that have a stream in the data directory.
@@ -83,12 +97,17 @@ func (t *Teardown) Plan(ctx context.Context, group config.Group, cluster, stream
 			r.Stream, r.Folder = saved.ID, string(t.dir.group(group.Name))
 		}
 	}
+	if t.inUse != nil {
+		if err := t.takeFrom(r.Folder); err != nil {
+			return nil, err
+		}
+	}
 	if cluster = cmp.Or(cluster, saved.Cluster); cluster != "" {
 		leases, err := newArbiter(group, cluster)
 		if err != nil {
 			return nil, err
 		}
-		t.arbiters = append(t.arbiters, leases)
+		t.closers = append(t.closers, leases.Close)
 		if err := r.findLease(ctx, leases); err != nil {
 			return nil, fmt.Errorf("group %s: %w", group.Name, err)
 		}
