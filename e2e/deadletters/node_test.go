@@ -49,7 +49,7 @@ func TestParkShowReplayAndDiscard(t *testing.T) {
 		n.letters("list", "--json").Expect(t, 0, `{"dead_letters":[{"id":"`+parked[0].ID).Stdout +
 		n.letters("show", parked[0].ID).Expect(t, 0, "positive", `"amount":-3`, `"transaction":{"id":"`+parked[0].ID).Stdout +
 		n.letters("show", "--all", "--json").Expect(t, 0, `"more":true`, "unwanted").Stdout +
-		n.letters("replay", parked[0].ID).Expect(t, 1, "stays parked", "positive").Stdout
+		n.letters("replay", "--all").Expect(t, 1, parked[2].ID+" stays parked", "positive", "refused 3 again").Stdout
 	if strings.ContainsAny(printed, "\x1b\u009b\u202e") || strings.Contains(printed, "hidden card") {
 		t.Errorf("a control character or an excluded column is in %.2000q", printed)
 	}
