@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -47,7 +48,7 @@ func (w *watched) Read(p []byte) (int, error) {
 	w.before()
 	defer w.after()
 	n, err := w.Reader.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = cmp.Or(context.Cause(w.ctx), err)
 	}
 	return n, err

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -192,9 +193,9 @@ func start(t *testing.T, into *sink) (s *Source, stop func()) {
 		t.Fatal(err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
-	done := make(chan error)
-	go func() { done <- s.Traverse(ctx, into.at, into) }()
-	return s, func() { cancel(); <-done }
+	var running sync.WaitGroup
+	running.Go(func() { _ = s.Traverse(ctx, into.at, into) })
+	return s, func() { cancel(); running.Wait() }
 }
 
 func TestRepeatsAreDroppedAcrossRestartsAndAcknowledgedOnlyWhenSafe(t *testing.T) {
