@@ -140,6 +140,15 @@ func TestACopierCopiesAgainForNewOptionsOrAResync(t *testing.T) {
 	l.expect(t)
 }
 
+func TestACopierThatTakesOverAnotherListenersNameCopiesOnce(t *testing.T) {
+	r, l := newRig(t), newReplica()
+	renamed := r.viewing(view.Options{Rename: "z"})
+	_, stop := r.started(&recorder{}, renamed)
+	stop()
+	r.started(l, renamed)
+	l.expect(t, "begin [z], rows true", "z:copy@1?")
+}
+
 func TestASourceWithoutSnapshotsServesEveryListener(t *testing.T) {
 	r, plain, copier := newRig(t), &recorder{}, newReplica()
 	r.capture()

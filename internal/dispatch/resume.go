@@ -51,6 +51,7 @@ func (d *Dispatcher) ask(ctx context.Context, at *place) error {
 		at.Copied, at.Views = at.cursor.Copied, nil
 		return nil
 	}
+	at.cursor.Copied = nil // a listener of another type may have had the name
 	void, err := d.sortCopies(at)
 	forgetter, forgets := d.Listener.(listener.Forgetter)
 	if err != nil || void == nil || !forgets {
