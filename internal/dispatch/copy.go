@@ -72,10 +72,11 @@ func (d *Dispatcher) copy(ctx, eager context.Context, at place, tables []event.T
 	return nil
 }
 
-// copyRows copies those of the tables that exist, from one snapshot. Where only options have
-// changed, the listener is owed the changes before that snapshot too: a copy tells of no delete.
-func (c *copier) copyRows(ctx, eager context.Context, tables []event.TableName, owed bool) error {
-	catchUp := func(to event.Position) (err error) {
+// copyRows copies those of the tables that exist, from one snapshot. A copy tells of no delete, so
+// a listener that had one of them first gets what is queued, and where capture is unbroken, all
+// changes before that snapshot.
+func (c *copier) copyRows(ctx, eager context.Context, tables []event.TableName, unbroken bool) error {
+	catchUp := func(owed bool, to event.Position) (err error) {
 		if !owed {
 			return nil
 		}
@@ -84,15 +85,16 @@ func (c *copier) copyRows(ctx, eager context.Context, tables []event.TableName, 
 		}
 		return cmp.Or(err, eager.Err())
 	}
+	had := func(t event.TableName) bool { _, found := c.at.cursor.Copied[t]; return found }
 	// Most of them are delivered before the source has to keep a snapshot open.
-	if err := catchUp(c.Queue.Head().Position); err != nil {
+	if err := catchUp(slices.ContainsFunc(tables, had), c.Queue.Head().Position); err != nil {
 		return err
 	}
 	if err := c.open(eager, tables, false); err != nil {
 		return err
 	}
 	defer c.snapshot.Close()
-	if err := catchUp(c.position); err != nil {
+	if err := catchUp(unbroken, c.position); err != nil {
 		return err
 	}
 	return c.run(eager)

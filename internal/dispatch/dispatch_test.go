@@ -209,6 +209,18 @@ func TestABreakInCaptureForcesANewCopy(t *testing.T) {
 	l.expect(t, "a:copy@1", "a:copy@2")
 }
 
+func TestWhatWasQueuedBeforeABreakComesAheadOfTheNewCopy(t *testing.T) {
+	r, l := newRig(t), &recorder{}
+	_, stop := r.started(l)
+	stop()
+	r.commit("a:queued")
+	r.capture("other")
+	r.commit("other:x")
+	r.capture("a", "other")
+	r.started(l)
+	l.expect(t, "a:copy@1", "a:queued?", "a:copy@3?")
+}
+
 func TestAFailedBatchHoldsAndComesAgainFlagged(t *testing.T) {
 	for name, refuse := range map[string]func(event.Batch) error{
 		"error": func(event.Batch) error { return errors.New("not now") },
