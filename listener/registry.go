@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
-	"slices"
-	"sync"
 
 	"github.com/sqlsync-io/sqlsync/crypto"
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/registry"
 )
 
 // Factory makes a listener. It checks the parameters but connects to nothing, so its errors
@@ -46,32 +44,13 @@ type Source interface {
 	FetchRow(ctx context.Context, table *event.Table, row event.Row) (event.Row, error)
 }
 
-var registry = struct {
-	sync.Mutex
-	factories map[string]Factory
-}{factories: map[string]Factory{}}
+var factories = registry.New[Factory]("listener")
 
 // Register makes a listener type available to config files. It panics if the name is taken.
-func Register(name string, factory Factory) {
-	registry.Lock()
-	defer registry.Unlock()
-	if _, taken := registry.factories[name]; taken {
-		panic("listener: type " + name + " is registered twice")
-	}
-	registry.factories[name] = factory
-}
+func Register(name string, factory Factory) { factories.Add(name, factory) }
 
 // Lookup returns the factory of a registered type.
-func Lookup(name string) (Factory, bool) {
-	registry.Lock()
-	defer registry.Unlock()
-	factory, found := registry.factories[name]
-	return factory, found
-}
+func Lookup(name string) (Factory, bool) { return factories.Lookup(name) }
 
 // Types returns the registered names, sorted.
-func Types() []string {
-	registry.Lock()
-	defer registry.Unlock()
-	return slices.Sorted(maps.Keys(registry.factories))
-}
+func Types() []string { return factories.Names() }

@@ -3,11 +3,9 @@ package source
 import (
 	"context"
 	"log/slog"
-	"maps"
-	"slices"
-	"sync"
 
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/registry"
 )
 
 // Source is what a Factory makes. It must also be a Traverser, which lists rows and leaves the
@@ -36,32 +34,13 @@ type Params struct {
 	Log    *slog.Logger
 }
 
-var registry = struct {
-	sync.Mutex
-	factories map[string]Factory
-}{factories: map[string]Factory{}}
+var factories = registry.New[Factory]("source")
 
 // Register makes a source type available to config files. It panics if the name is taken.
-func Register(name string, factory Factory) {
-	registry.Lock()
-	defer registry.Unlock()
-	if _, taken := registry.factories[name]; taken {
-		panic("source: type " + name + " is registered twice")
-	}
-	registry.factories[name] = factory
-}
+func Register(name string, factory Factory) { factories.Add(name, factory) }
 
 // Lookup returns the factory of a registered type.
-func Lookup(name string) (Factory, bool) {
-	registry.Lock()
-	defer registry.Unlock()
-	factory, found := registry.factories[name]
-	return factory, found
-}
+func Lookup(name string) (Factory, bool) { return factories.Lookup(name) }
 
 // Types returns the registered names, sorted.
-func Types() []string {
-	registry.Lock()
-	defer registry.Unlock()
-	return slices.Sorted(maps.Keys(registry.factories))
-}
+func Types() []string { return factories.Names() }
