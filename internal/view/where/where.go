@@ -13,6 +13,7 @@ import (
 	"github.com/expr-lang/expr/file"
 	"github.com/expr-lang/expr/parser"
 	"github.com/expr-lang/expr/parser/lexer"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/sqlsync-io/sqlsync/event"
 )
@@ -39,6 +40,9 @@ func Parse(text string) (*Filter, error) {
 	if len(text) > MaxBytes {
 		return nil, fmt.Errorf("it has %d bytes, and the limit is %d", len(text), MaxBytes)
 	}
+	if err := checkComposed(text); err != nil {
+		return nil, err
+	}
 	tokens, err := lexer.Lex(file.NewSource(text))
 	if err != nil {
 		return nil, syntaxError(err)
@@ -60,6 +64,18 @@ func Parse(text string) (*Filter, error) {
 		return nil, err
 	}
 	return f, nil
+}
+
+// checkComposed refuses a letter that looks like its usual form, but would not match it.
+func checkComposed(text string) error {
+	for text != "" {
+		letter := text[:norm.NFC.NextBoundaryInString(text, true)]
+		if usual := norm.NFC.String(letter); usual != letter {
+			return fmt.Errorf("its %q is not composed Unicode (NFC), and texts compare by bytes: write it as %+q, or as %+q if the data has that form", letter, usual, letter)
+		}
+		text = text[len(letter):]
+	}
+	return nil
 }
 
 func syntaxError(err error) error {

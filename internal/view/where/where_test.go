@@ -50,6 +50,7 @@ func TestFiltersMeanWhatTheyDoInSQL(t *testing.T) {
 		{event.KindFloat, "-Infinity", []string{"v < -1e308"}, nil},
 		{event.KindBool, "f", []string{"!v", "v == false"}, []string{"v"}},
 		{event.KindText, "Zoë 1", []string{`v == "Zoë 1" and 2 > 1`, `lower(v) startsWith "zo"`, `len(v) == 5`, `v matches "^Z.. \\d$"`, `v contains "ë"`, `v < "a"`}, []string{`v == "zoë 1"`, `v not endsWith "1"`}},
+		{event.KindText, "Zoe\u0308", []string{`v == "Zoe\u0308"`}, []string{`v == "Zo\u00eb"`}},
 		{event.KindUUID, "0a1b2c3d-0000-4000-8000-00000000000f", []string{`v == "0A1B2C3D-0000-4000-8000-00000000000F"`}, nil},
 		{event.KindInstant, "2025-01-31 09:30:00.5+00", []string{`v == "2025-01-31T11:30:00.500+02:00"`, `v > "2025-01-31"`, `"2025-01-31 09:30:00.51" > v`, `v < date("2025-02-01")`}, []string{`v <= "2025-01-31 09:30"`}},
 		{event.KindDate, "2025-01-31", []string{`v == "2025-01-31T00:00:00Z"`, `v in "2025-01-01".."2025-01-31"`}, nil},
@@ -104,6 +105,7 @@ func TestBadFiltersAreRefusedWithTheirCause(t *testing.T) {
 	for filter, cause := range map[string]string{
 		`s = "a"`:                            "character 3",
 		`s == "a`:                            "not terminated",
+		"s == 'Zoe\u0308'":                   `write it as "\u00eb", or as "e\u0308"`,
 		`s == paid`:                          `no column "paid"`,
 		`n == "7"`:                           `compares column "n" (a number) with "7" (a text)`,
 		`n in [1, "2"]`:                      "compares",
