@@ -20,6 +20,7 @@ type unsent struct{}
 var Unsent unsent
 
 // NewRow builds a row from one Go value for each of the table's columns, as AppendGo does.
+// Times have microseconds, so cut a finer one first: time.Now().Truncate(time.Microsecond).
 func NewRow(table *Table, values ...any) (row Row, err error) {
 	if len(values) != len(table.Columns) {
 		return nil, fmt.Errorf("table %s has %d columns, but there are %d values", table, len(table.Columns), len(values))

@@ -88,3 +88,13 @@ func TestParamsAreReadAsInAConfigFile(t *testing.T) {
 		t.Errorf("an unknown key: %v", err)
 	}
 }
+
+func TestATimeIsCutToMicroseconds(t *testing.T) {
+	d := &diary{}
+	h := listenertest.New(t, func(context.Context, listener.Params) (listener.Listener, error) { return d, nil }, "")
+	visits := listenertest.NewTable("visits", listenertest.Column("at", event.KindInstant))
+	err := h.Commit(visits.Insert(listenertest.Row{"at": time.Unix(0, 1999)}))
+	if got := fmt.Sprint(d.calls); err != nil || !strings.Contains(got, "at=1970-01-01 00:00:00.000001+00") {
+		t.Errorf("got %s, %v", got, err)
+	}
+}

@@ -3,11 +3,13 @@ package listenertest
 import (
 	"maps"
 	"strings"
+	"time"
 
 	"github.com/sqlsync-io/sqlsync/event"
 )
 
-// Row gives columns their values, as event.NewRowFromMap takes them. nil is NULL.
+// Row gives columns their values, as event.NewRowFromMap takes them. nil is NULL. A time.Time is
+// cut to microseconds, as by a database, so time.Now() will do.
 type Row = map[string]any
 
 // Table makes the changes of one table.
@@ -82,10 +84,20 @@ func (t Table) whole(row Row) Row {
 func (t Table) change(op event.Op, before, after Row) Change {
 	c := Change{event: event.Event{Op: op, Table: t.Table}}
 	if before != nil {
-		c.event.Before, c.err = event.NewRowFromMap(t.Table, before)
+		c.event.Before, c.err = event.NewRowFromMap(t.Table, stored(before))
 	}
 	if after != nil && c.err == nil {
-		c.event.After, c.err = event.NewRowFromMap(t.Table, after)
+		c.event.After, c.err = event.NewRowFromMap(t.Table, stored(after))
 	}
 	return c
+}
+
+func stored(row Row) Row {
+	row = maps.Clone(row)
+	for name, value := range row {
+		if t, isTime := value.(time.Time); isTime {
+			row[name] = t.Truncate(time.Microsecond)
+		}
+	}
+	return row
 }
