@@ -27,11 +27,17 @@ func TestTailPrintsChangesAndLeavesNothingBehind(t *testing.T) {
 			db, node, temporary := testdb.New(t, engine), testnode.New(t), t.TempDir()
 			node.Env = []string{"TMPDIR=" + temporary}
 			db.Exec(t, "CREATE TABLE items (id int PRIMARY KEY, pad text); CREATE TABLE keyless (id int); INSERT INTO items VALUES (1, 'old')")
+			clean := func() error {
+				files, err := os.ReadDir(temporary)
+				if left := db.Value(t, query); left != "0" || len(files) > 0 {
+					return fmt.Errorf("%s objects are left on the source, and these files: %v", left, files)
+				}
+				return err
+			}
 			requireClean := func() {
 				t.Helper()
-				files, err := os.ReadDir(temporary)
-				if left := db.Value(t, query); left != "0" || len(files) > 0 || err != nil {
-					t.Fatalf("%s objects are left on the source, and these files: %v, %v", left, files, err)
+				if err := clean(); err != nil {
+					t.Fatal(err)
 				}
 			}
 
@@ -53,6 +59,11 @@ func TestTailPrintsChangesAndLeavesNothingBehind(t *testing.T) {
 			}
 			p.Exit(t).Expect(t, 0)
 			requireClean()
+
+			p = node.Start(t, "tail", db.URL)
+			p.WaitLog(t, tailIsReady)
+			p.Kill()
+			testdb.Eventually(t, "a killed tail to be cleaned up", clean)
 
 			node.Command(t, "tail", db.URL, "--tables", "itms").Expect(t, 2, "items")
 			requireClean()

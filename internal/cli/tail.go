@@ -23,6 +23,7 @@ type tail struct {
 	tables                      []string
 	group, from, where, keyFile string
 	asJSON                      bool
+	isJanitor                   bool
 	count, printed              uint
 	out                         *bufio.Writer
 }
@@ -47,15 +48,20 @@ With --group, it subscribes to a running node, whose group must have a subscribe
 	flags.StringVar(&t.group, "group", "", "follow this `GROUP` of a running node")
 	flags.StringVar(&t.from, "from", "now", "with --group, the `PLACE` to begin after: start, now, a time or an event's id")
 	flags.StringVar(&t.where, "where", "", "with --group, print only the rows that meet this `FILTER`")
+	flags.BoolVar(&t.isJanitor, janitorFlag, false, "clean up after the tail that started this process")
+	flags.Lookup(janitorFlag).Hidden = true
 	return remote(t.cmd, t.run)
 }
 
 func (t *tail) run(client admin.Client, args []string) error {
+	// A closed pipe must not kill the process before it has cleaned up.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	if t.isJanitor {
+		return t.serveAsJanitor()
+	}
 	if (len(args) == 1) == (t.group != "") {
 		return usageError(t.cmd, "give either the source's URL or --group GROUP")
 	}
-	// A closed pipe must not kill the process before it has cleaned up.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	endings := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		endings = append(endings, syscall.SIGHUP)

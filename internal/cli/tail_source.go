@@ -15,18 +15,26 @@ import (
 	"github.com/sqlsync-io/sqlsync/listener"
 )
 
+const tailDirPrefix = "sqlsync-tail-"
+
 // cleanupTimeout bounds the removal of a tail's stream from a source that does not answer.
 const cleanupTimeout = 25 * time.Second
 
 // followSource runs a node of its own in a temporary directory, and then tears its stream down.
 func (t *tail) followSource(ctx context.Context, url string) error {
-	dir, err := os.MkdirTemp("", "sqlsync-tail-")
+	dir, err := os.MkdirTemp("", tailDirPrefix)
 	if err != nil {
 		return err
 	}
-	cfg, err := config.Sync{Node: config.Node{DataDir: dir, HTTP: config.HTTPOff}, Source: url, Tables: t.tables, KeyFile: t.keyFile}.Config()
+	options := config.Sync{Node: config.Node{DataDir: dir, HTTP: config.HTTPOff}, Source: url, Tables: t.tables, KeyFile: t.keyFile}
+	cfg, err := options.Config()
 	if err != nil {
 		return errors.Join(err, os.Remove(dir))
+	}
+	if dismiss, err := startJanitor(options); err != nil {
+		t.log.Warn("nothing will clean up if this process is killed", "error", err)
+	} else {
+		defer dismiss()
 	}
 	ctx, end := context.WithCancel(ctx)
 	defer end()
@@ -42,10 +50,16 @@ func (t *tail) followSource(ctx context.Context, url string) error {
 	if !errors.Is(printer.failure, errEnough) {
 		err = errors.Join(err, printer.failure)
 	}
-	if failure := t.removeStream(cfg); failure != nil {
-		return errors.Join(err, fmt.Errorf("the source may still keep changes for this tail: %w: run: sqlsync teardown SOURCE --data-dir %s", failure, dir))
+	return errors.Join(err, t.cleanUp(cfg))
+}
+
+// cleanUp removes a tail's stream from the source, and then its directory.
+func (t *tail) cleanUp(cfg *config.Config) error {
+	dir := cfg.Node.DataDir
+	if err := t.removeStream(cfg); err != nil {
+		return fmt.Errorf("the source may still keep changes for this tail: %w: run: sqlsync teardown SOURCE --data-dir %s", err, dir)
 	}
-	return errors.Join(err, os.RemoveAll(dir))
+	return os.RemoveAll(dir)
 }
 
 func (t *tail) runUntil(ctx context.Context, cfg *config.Config) error {
@@ -58,7 +72,7 @@ func (t *tail) runUntil(ctx context.Context, cfg *config.Config) error {
 	running, ended := context.WithCancel(ctx)
 	announcing.Go(func() {
 		if n.Wait(running) == nil {
-			t.log.Info("waiting for changes; Ctrl-C ends this and cleans up. After a kill, run: sqlsync teardown SOURCE --data-dir " + cfg.Node.DataDir)
+			t.log.Info("waiting for changes; Ctrl-C ends this and cleans up. If this machine or container dies, run: sqlsync teardown SOURCE --data-dir " + cfg.Node.DataDir)
 		}
 	})
 	err = n.Run(ctx, ctx) // there is nothing worth draining
