@@ -1,7 +1,6 @@
 // Command synchronizer is sqlsync with one more type of listener, "synchronizer", which keeps equal
 // tables that already exist in another database. It reconnects, takes an encrypted password, and
-// applies each change exactly once. Unlike the built-in dbsync, it writes row by row, and keeps a
-// row that the source deleted between two attempts at a copy.
+// applies each change exactly once. Unlike the built-in dbsync, it writes row by row.
 package main
 
 import (
@@ -60,7 +59,7 @@ func (s synchronizer) write(ctx context.Context, tx *sql.Conn, e *event.Event) e
 	table := s.Quote(e.Table.Name)
 	switch {
 	case e.Op == event.OpSchemaChange:
-		return fmt.Errorf("it %s, which this listener cannot follow", e.Cause())
+		return fmt.Errorf("it %s, which this listener cannot follow: adapt and empty it on the target, and run listener resync", e.Cause())
 	case len(e.Table.Key) == 0:
 		return errors.New("it has no key")
 	case e.Op == event.OpTruncate:

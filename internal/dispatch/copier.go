@@ -47,6 +47,8 @@ type tableCopy struct {
 	stamp         string
 	rows          atomic.Uint32
 	partsDone     atomic.Int64
+	// begun is used only for a listener that is no Copier, whose parts come one at a time.
+	begun bool
 }
 
 func (c *copier) run(ctx context.Context) error {
@@ -153,6 +155,9 @@ func (c *copier) copyPart(ctx context.Context, t *tableCopy, part int) error {
 			return err
 		}
 		for chunk := range slices.Chunk(shown, cmp.Or(c.BatchSize, len(rows), 1)) {
+			if err := c.markUnfinished(t); err != nil {
+				return err
+			}
 			if err := c.deliverChunk(c.View.Handling(ctx, events), chunk); err != nil {
 				return err
 			}
@@ -196,23 +201,27 @@ func (c *copier) finish(ctx context.Context, t *tableCopy) error {
 			return err
 		}
 	}
-	c.recording.Lock()
-	defer c.recording.Unlock()
-	cursor, _ := c.Queue.Cursor(c.Name)
-	name, copied, stamps := t.source.TableName, map[event.TableName]event.Position{}, map[event.TableName]string{}
-	maps.Copy(copied, cursor.Copied)
-	maps.Copy(stamps, cursor.Views)
-	if c.own == nil {
-		copied[name] = c.position
-	}
-	if delete(stamps, name); t.stamp != "" && c.at.Views == nil {
-		stamps[name] = t.stamp
-	}
-	cursor.Copied, cursor.Views = copied, stamps
-	if err := c.Queue.SetCursor(c.Name, cursor); err != nil {
+	if err := c.record(t.source.TableName, t.stamp); err != nil {
 		return err
 	}
 	c.finished.Store(true)
 	c.progress.update(func(s *standing) { s.copy.TablesDone++ })
 	return nil
+}
+
+func (c *copier) record(name event.TableName, stamp string) error {
+	c.recording.Lock()
+	defer c.recording.Unlock()
+	cursor, _ := c.Queue.Cursor(c.Name)
+	copied, stamps := map[event.TableName]event.Position{}, map[event.TableName]string{}
+	maps.Copy(copied, cursor.Copied)
+	maps.Copy(stamps, cursor.Views)
+	if c.own == nil {
+		copied[name] = c.position
+	}
+	if delete(stamps, name); stamp != "" && c.at.Views == nil {
+		stamps[name] = stamp
+	}
+	cursor.Copied, cursor.Views = copied, stamps
+	return c.Queue.SetCursor(c.Name, cursor)
 }

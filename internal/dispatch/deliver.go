@@ -17,9 +17,10 @@ func (f *follower) handle(ctx, eager context.Context) (delivered bool, err error
 		clear(f.shown)
 		f.shown, err = f.lens.Apply(f.shown[:0], batch.Events)
 		batch.Events = f.shown
-		if refused, ok := errors.AsType[*view.Error](err); ok {
-			return false, errors.Join(f.deliverBefore(ctx, eager, batch, refused.Position), err)
-		}
+	}
+	batch.Events = f.withoutRowsToCome(batch.Events)
+	if refused, ok := errors.AsType[*view.Error](err); ok {
+		return false, errors.Join(f.deliverBefore(ctx, eager, batch, refused.Position), err)
 	}
 	switch quiet := len(batch.Events) == 0; {
 	case quiet && batch.Position <= f.reached:

@@ -1,0 +1,41 @@
+package dispatch
+
+import (
+	"slices"
+
+	"github.com/sqlsync-io/sqlsync/event"
+)
+
+// A listener that is no Copier keeps the rows of an interrupted copy. So before the next attempt
+// it gets the changes that took rows away, of which a newer snapshot cannot tell.
+
+// unfinishedMark stands in a cursor for the stamp of a table whose copy has only begun.
+const unfinishedMark = "unfinished"
+
+// markUnfinished is called before rows are delivered. A table with an earlier copy needs no mark,
+// since it is owed all its changes; and with snapshot: never only a resync's mark brings a copy.
+func (c *copier) markUnfinished(t *tableCopy) error {
+	name := t.source.TableName
+	if _, had := c.at.Copied[name]; had || c.own != nil || t.begun || c.NoSnapshot {
+		return nil
+	}
+	t.begun = true
+	return c.record(name, unfinishedMark)
+}
+
+// withoutRowsToCome drops, in a pass that leads up to a copy, the shown events that only add or
+// change rows of an unfinished table.
+func (f *follower) withoutRowsToCome(events []event.Event) []event.Event {
+	if f.until == forever {
+		return events
+	}
+	unfinished := map[event.TableName]bool{}
+	for table, stamp := range f.cursor.Views {
+		if stamp == unfinishedMark {
+			unfinished[f.View.Name(table)] = true
+		}
+	}
+	return slices.DeleteFunc(events, func(e event.Event) bool {
+		return unfinished[e.Table.TableName] && (e.Op == event.OpInsert || e.Op == event.OpUpdate && !e.KeyChanged())
+	})
+}
