@@ -22,6 +22,8 @@ type Params struct {
 	Group, Database string
 	// NoRows is set if the listener starts without a copy of its tables' rows.
 	NoRows bool
+	// Resends is set if the source has no truncates of its own. One only says that all rows follow again.
+	Resends bool
 	// Dir is the folder that relative paths start from.
 	Dir string
 	// Decode fills a struct, by its yaml tags, from the listener's initialization parameters.
