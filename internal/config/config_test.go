@@ -72,6 +72,12 @@ const minimal = `groups:
         type: dbsync
 `
 
+func TestAddressesAndVariablesNeedNoQuotesInsideBrackets(t *testing.T) {
+	t.Setenv("WORD", "a, b}")
+	_, params := mustLoad(t, minimal+`        params: {command: [127.0.0.1:7956, a:b:c:d, "${WORD}:1", ${WORD}:2, $${WORD}], "retries":3, password: ${WORD}}`)
+	expect(t, "params", params, testParams{Command: []string{"127.0.0.1:7956", "a:b:c:d", "a, b}:1", "a, b}:2", "${WORD}"}, Retries: 3, Password: "a, b}"})
+}
+
 func TestDefaults(t *testing.T) {
 	cfg, _ := mustLoad(t, minimal)
 	g := cfg.Groups[0]
@@ -194,7 +200,8 @@ func TestMistakesNameTheLineAndNoPassword(t *testing.T) {
 		{inListener + "params:\n          password: !hunter2 x", `:8: a value that starts with "!"`},
 		{inListener + "params:\n          password: |hunter2\n", ":8: not valid YAML"},
 		{inListener + "params:\n          password: \"hunter2\n", ":8: not valid YAML"},
-		{inListener + "params: {password: ${SHOP_PASSWORD}}", ":7: not valid YAML"},
+		{inListener + "params: {password: a{hunter2}}", ":7: not valid YAML"},
+		{inListener + "params: {password:hunter2}", ":7: unknown key"},
 		{inListener + `params: {password: "${SHOP_PASWORD}"}`, ":7: the environment variable ${SHOP_PASWORD} is not set: did you mean ${SHOP_PASSWORD}?"},
 		{inListener + `params: {password: "${A:-hunter2}"}`, `:7: "${" must start a variable`},
 		{bomb, "expands to more than"},

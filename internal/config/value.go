@@ -9,7 +9,6 @@ import (
 
 	"github.com/goccy/go-yaml"
 	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
 
@@ -80,14 +79,14 @@ func parse(file, text string) (*value, error) {
 	if at := falseSpace.FindStringIndex(text); at != nil {
 		return nil, Place{file, 1 + strings.Count(text[:at[0]], "\n")}.Errorf("this line has a no-break space, as text that is copied from a web page may: type an ordinary space in its place")
 	}
-	tokens := lexer.Tokenize(text)
+	tokens := tokenize(text)
 	if err := checkSize(file, tokens); err != nil {
 		return nil, err
 	}
 	parsed, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
 	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
 		return nil, Place{file, syntax.GetToken().Position.Line}.Errorf(
-			"not valid YAML (%s): indent with spaces, and quote a value that starts with a symbol or has ${VAR} inside [ ] or { }",
+			"not valid YAML (%s): indent with spaces, and quote a value that starts with a symbol or, inside [ ] or { }, has a comma or bracket",
 			quotedText.ReplaceAllString(syntax.GetMessage(), ""))
 	} else if err != nil {
 		return nil, whole.Errorf("not valid YAML")
