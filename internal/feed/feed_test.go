@@ -198,6 +198,19 @@ func TestFiltersNarrowWhatIsShown(t *testing.T) {
 	s.subscribe("from=start&table=*&where="+url.QueryEscape("id in [1, 3]")).expect(s.shown[1], s.shown[2], s.shown[5])
 }
 
+func TestAFilterLetsThroughAnUpdateWithAnUnsentValue(t *testing.T) {
+	s := newShop(t)
+	s.position++
+	s.sink.Begin(event.Transaction{Position: s.position})
+	row := event.Row(nil).AppendString(event.Plain, "1").AppendString(event.Plain, "4111").AppendHeader(event.Absent, 0)
+	s.check(errors.Join(s.sink.Add(&event.Event{Op: event.OpUpdate, Table: s.tables["items"], After: row}), s.sink.Commit(nil)))
+	for _, where := range []string{`card == "4111"`, `note == "long"`} {
+		if got := s.subscribe("from=start&where=" + url.QueryEscape(where)).next(); got.Op != "u" || got.After["card"] != "4111" {
+			t.Errorf("%s shows %+v", where, got)
+		}
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	s := newShop(t)
 	s.commit(1, "orders")

@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -65,11 +66,18 @@ func (f *filter) apply(events []event.Event) ([]event.Event, error) {
 		return events, nil
 	}
 	events = f.tables.keep(events)
-	events, err := f.lens.Apply(events[:0], events)
-	if err != nil {
-		return events, refusal(wire.BadFilter, "%v", err)
+	kept := events[:0]
+	for i := range events {
+		var err error
+		if kept, err = f.lens.Apply(kept, events[i:i+1]); err == nil {
+			continue
+		}
+		if misfit, is := errors.AsType[*view.Error](err); !is || !misfit.PartialRow() {
+			return nil, refusal(wire.BadFilter, "%v", err)
+		}
+		kept = append(kept, events[i]) // the subscriber may see it, and could never get past a refusal
 	}
-	return events, nil
+	return kept, nil
 }
 
 // matcher remembers what its selection has said.

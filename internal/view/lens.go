@@ -72,6 +72,9 @@ type Error struct {
 	error
 }
 
+// PartialRow reports whether the event lacks a value that the filter needs.
+func (e *Error) PartialRow() bool { return errors.Is(e.error, errPartialRow) }
+
 func (l *Lens) shape(table *event.Table) (s *shape, err error) {
 	if s = l.shapes[table]; s != nil {
 		return s, nil
