@@ -60,6 +60,10 @@ func openLedger(config SchedulerConfig, from Checkpoint, queue Store) (l *ledger
 		return nil, connection.Fatal(fmt.Errorf("the data directory was made for another source (%[1]s): use a new data directory, "+
 			"or if it is the same one under another name, add to the source: id: %[1]q", l.state.ID))
 	}
+	if l.position == 0 {
+		// Starting from the clock keeps the bookmarks of an earlier stream from fitting this one.
+		l.position = event.Position(time.Now().UnixNano())
+	}
 	l.state.ID, l.state.Run = config.ID, rand.Text()[:12]
 	dir := config.folder()
 	if l.prints, err = fingerprint.Open(dir, l.state.Fingerprints); errors.Is(err, fingerprint.ErrLost) {

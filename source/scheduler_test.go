@@ -358,6 +358,16 @@ func TestTheIDNamesTheState(t *testing.T) {
 	r.expect("")
 }
 
+func TestANewStreamStartsPastTheBookmarksOfAnEarlierOne(t *testing.T) {
+	earlier, later, s := newRig(t), newRig(t), &shelf{rows: map[string]string{"a": "1"}}
+	earlier.sync(s)
+	end := earlier.queue.Head().Position
+	time.Sleep(time.Until(time.Unix(0, int64(end))))
+	if later.sync(s); later.queue.Captured().Since[items.TableName] <= end {
+		t.Errorf("the stream starts at %v, and the earlier one reached %d", later.queue.Captured().Since, end)
+	}
+}
+
 func TestSnapshotsHoldJustWhatTheStreamLacks(t *testing.T) {
 	r, s := newRig(t), &shelf{rows: map[string]string{"a": "1", "b": "2"}}
 	r.sync(s)

@@ -89,7 +89,7 @@ type snapshotAfter = func(ctx context.Context, tables []event.TableName, after e
 
 // snapshotAfter returns nil unless the source sends the first rows of a table through the queue.
 func (p *pipeline) snapshotAfter() snapshotAfter {
-	if _, is := p.source().Connector.(*source.Scheduler); !is {
+	if !p.source().traversed() {
 		return nil
 	}
 	return func(ctx context.Context, tables []event.TableName, after event.Position, noRows bool) (dispatch.Snapshot, error) {
@@ -116,6 +116,12 @@ func ability[T any](c connector) (T, bool) {
 
 // counted reports whether only the queue counts the source's positions.
 func (c connector) counted() bool { return c.registered != nil }
+
+// traversed reports whether the source's changes are found by listing its rows.
+func (c connector) traversed() bool {
+	_, is := c.Connector.(*source.Scheduler)
+	return is
+}
 
 type snapshotter interface {
 	Snapshot(ctx context.Context, tables []event.TableName) (source.Snapshot, error)

@@ -70,7 +70,12 @@ func (f *pipelineFeed) of(p *pipeline) (*feed.Feed, error) {
 	}
 	f.madeFor, f.feed = group, feed.New(feed.Config{
 		Queue: p.queue, Tables: group.Subscribers.Selection(), View: shown, Database: p.databaseName(), Leased: p.lease.Leased, Log: p.log,
-		Barrier: func(ctx context.Context) (event.Position, error) { return p.source().Barrier(ctx) },
+		Barrier: func(ctx context.Context) (event.Position, error) {
+			if p.source().traversed() { // its barrier is a whole traversal, and only the queue counts its positions
+				return p.queue.Head().Position, nil
+			}
+			return p.source().Barrier(ctx)
+		},
 	})
 	return f.feed, nil
 }
