@@ -36,10 +36,11 @@ func (d *Dispatcher) Rewind(ctx context.Context, to event.Position) error {
 }
 
 // Resync durably marks the selected tables, or all if there is no selection, to be copied again.
-// Run must not be running.
+// Where the source has no rows to copy, a Copier is only told their definitions again. Run must not
+// be running.
 func (d *Dispatcher) Resync(selection event.Selection) error {
-	if d.Snapshot == nil {
-		return errors.New("this group's source has only changes, and no rows to copy")
+	if err := d.CheckResync(); err != nil {
+		return err
 	}
 	tables := d.attached(d.Queue.Captured())
 	for _, pattern := range selection {
@@ -58,4 +59,16 @@ func (d *Dispatcher) Resync(selection event.Selection) error {
 	cursor.Views, d.mayHaveCopied = marks, true
 	d.progress.update(func(s *standing) { s.consistent = false })
 	return d.Queue.SetCursor(d.Name, cursor)
+}
+
+// CheckResync returns why Resync would be refused, if it would.
+func (d *Dispatcher) CheckResync() error {
+	switch _, copies := d.Listener.(listener.Copier); {
+	case d.Snapshot != nil:
+	case !copies:
+		return errors.New("this group's source has only changes, and no rows to copy: use sqlsync listener rewind")
+	case d.Queue.CountLetters(d.Name) > 0: // a later replay would take their rows for copied
+		return errors.New("it has dead letters, whose rows no copy brings: see sqlsync dead-letters, and discard them first")
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,10 +28,10 @@ func init() {
 
 func (s *service) resyncListener(ctx context.Context, c Command) error {
 	p := s.pipeline()
-	if !p.source().canSnapshot() {
-		return fmt.Errorf("the source of group %s cannot be copied, so there is nothing to resync from: use sqlsync listener rewind", p.Name)
-	}
 	a := p.attachment(c.Listener)
+	if err := cmp.Or(a.refused.failure(), a.CheckResync()); err != nil {
+		return p.listenerError(a, err)
+	}
 	var tables event.Selection
 	for _, text := range c.Args["tables"] {
 		pattern, err := event.ParsePattern(text)
