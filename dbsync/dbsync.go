@@ -47,7 +47,9 @@ type Synchronizer struct {
 	source   listener.Source
 	log      *slog.Logger
 	// noRows is set if the listener starts without a copy.
-	noRows   bool
+	noRows bool
+	// resends is set if a truncate only says that all rows follow again.
+	resends  bool
 	db       target.Database
 	ledger   ledger
 	sessions *sessions
@@ -69,7 +71,7 @@ var _ interface {
 
 // New is the listener.Factory of the type "dbsync".
 func New(_ context.Context, params listener.Params) (listener.Listener, error) {
-	s := &Synchronizer{source: params.Source, log: params.Log, noRows: params.NoRows}
+	s := &Synchronizer{source: params.Source, log: params.Log, noRows: params.NoRows, resends: params.Resends}
 	if err := params.Decode(&s.settings); err != nil {
 		return nil, err
 	}

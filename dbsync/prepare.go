@@ -74,13 +74,15 @@ type preparer struct {
 	rows    event.Row
 	// touched holds the tables of the changes.
 	touched map[event.TableName]*table
+	// spared holds those whose truncates were left out.
+	spared []event.TableName
 }
 
 // prepare returns changes that are valid until the next call.
 func (p *preparer) prepare(tables map[event.TableName]*table, events []event.Event) ([]plan.Change, error) {
 	clear(p.changes)
 	p.changes, p.rows = slices.Grow(p.changes[:0], len(events)), p.rows[:0]
-	p.touched = map[event.TableName]*table{}
+	p.touched, p.spared = map[event.TableName]*table{}, nil
 	var definition *event.Table
 	var t *table
 	for i := range events {
@@ -96,6 +98,11 @@ func (p *preparer) prepare(tables map[event.TableName]*table, events []event.Eve
 		switch e.Op {
 		case event.OpRead:
 			converter = t.fromCopy
+		case event.OpTruncate:
+			if t.spared {
+				p.spared = append(p.spared, e.Table.TableName)
+				continue
+			}
 		case event.OpSchemaChange:
 			err = t.schemaChanged(e.Cause())
 		case event.OpInsert, event.OpUpdate, event.OpDelete:

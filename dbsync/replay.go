@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/plan"
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
@@ -24,6 +25,10 @@ func (s *Synchronizer) Replay(ctx context.Context, batch event.Batch) error {
 func (s *Synchronizer) replay(ctx context.Context, batch event.Batch) error {
 	if !s.stream.replaying {
 		if err := s.ensureAlive(ctx); err != nil {
+			return err
+		}
+		s.stream.nextReview = time.Time{} // the target has most likely just been mended
+		if err := s.reviewTables(ctx); err != nil {
 			return err
 		}
 		if err := s.sessions.main.Begin(ctx); err != nil {
@@ -46,7 +51,7 @@ func (s *Synchronizer) replayPart(ctx context.Context, session target.Session, e
 		return err
 	}
 	for i := range events {
-		if e := &events[i]; e.Op == event.OpTruncate && s.lacks(e) {
+		if e := &events[i]; e.Op == event.OpTruncate && s.lacks(e) && !s.tables[e.Table.TableName].spared {
 			if err := s.replayTruncate(ctx, session, e); err != nil {
 				return err
 			}

@@ -196,6 +196,18 @@ func TestAParkedValueFollowsItsRowToANewKey(t *testing.T) {
 	expectRows(t, db, "SELECT * FROM t", "2,b,new")
 }
 
+func TestAReplayWorksRightAfterTheTargetIsAltered(t *testing.T) {
+	db := testdb.New(t, testdb.SQLite)
+	db.Exec(t, "CREATE TABLE t (id INTEGER PRIMARY KEY, v TEXT); CREATE UNIQUE INDEX one ON t (v)")
+	p := newParker(t, db, plainTable("t", true, "v"), false)
+	p.commit("c >1,a")
+	p.commit("c >2,a")
+	p.rows["2"] = "2,a"
+	db.Exec(t, "DROP INDEX one")
+	must(t, p.replay(p.parked[0], 0))
+	expectRows(t, db, "SELECT * FROM t", "1,a", "2,a")
+}
+
 func TestAMisfitIsParkedAndItsMendingApplies(t *testing.T) {
 	db := testdb.New(t, testdb.Postgres)
 	db.Exec(t, "CREATE TABLE t (id int PRIMARY KEY, v varchar(3) UNIQUE DEFERRABLE INITIALLY DEFERRED)")

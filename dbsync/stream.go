@@ -139,6 +139,9 @@ func (s *Synchronizer) writeAll(ctx context.Context, batch event.Batch, apply fu
 	if st.open = 0; err != nil {
 		return s.abandon(ctx, session, err)
 	}
+	for _, name := range st.applier.spared {
+		s.log.Warn("all rows come again, and the target's table keeps its own, so it also keeps any that the source has deleted since its last full traversal", "table", name.String())
+	}
 	if batch.Continues {
 		st.open = batch.Events[0].Transaction.Position
 		return nil

@@ -22,6 +22,8 @@ type table struct {
 	outdated bool
 	// replaces is set if the copy in progress deletes rows that another stream may have written.
 	replaces bool
+	// spared is set if truncating it would cost rows that never were the source's.
+	spared bool
 	// loaded is set once the copy in progress has written a chunk.
 	loaded atomic.Bool
 	// stamp was read before the description in plan.
@@ -123,7 +125,7 @@ func (s *Synchronizer) bind(t *table, description *target.Description) error {
 	if err != nil {
 		return err
 	}
-	t.streamed = source.Streamed()
+	t.streamed, t.spared = source.Streamed(), s.resends && (t.Keep || s.settings.Existing == keepExisting)
 	if t.fromCopy, err = mapping.Converter(source); err != nil {
 		return err
 	}
@@ -161,6 +163,10 @@ func (t *table) check(is *event.Table) error {
 }
 
 func (t *table) schemaChanged(cause string) error {
+	if t.NoRows { // dropping it would lose rows that no copy brings back
+		return schemaChange{fmt.Errorf("source table %s %s, which sqlsync does not follow: alter %s on the target to match, "+
+			"and run sqlsync listener resync; or detach the table", t.Definition, cause, t.plan.Name)}
+	}
 	return schemaChange{fmt.Errorf("source table %s %s, which sqlsync does not follow: to have it copied again, run sqlsync listener resync "+
 		"or drop %s on the target; or detach the table", t.Definition, cause, t.plan.Name)}
 }

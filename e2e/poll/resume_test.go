@@ -3,6 +3,7 @@ package poll_test
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -73,6 +74,23 @@ func TestASuccessorDoesNotMissDeletes(t *testing.T) {
 	source.Exec(t, "DELETE FROM items WHERE id = 2; INSERT INTO items VALUES (4, 4)")
 	awaitEqual(t, source, target)
 	members[1-active].WaitLog(t, "each table is truncated and sent again")
+}
+
+func TestSendingAllAgainSparesTheTargetsOwnRows(t *testing.T) {
+	t.Parallel()
+	source, target, want, node := testdb.New(t, testdb.SQLite), testdb.New(t, testdb.SQLite), testdb.New(t, testdb.SQLite), testnode.New(t)
+	const items = "CREATE TABLE items (id INTEGER PRIMARY KEY, n INT); INSERT INTO items VALUES "
+	source.Exec(t, items+"(1, 1)")
+	target.Exec(t, items+"(9, 9)")
+	want.Exec(t, items+"(1, 2), (9, 9)")
+	config := group(source.URL, "", fmt.Sprintf("replica: {type: dbsync, params: {target: %q, existing: keep}}", target.URL))
+	once(t, node, config).Expect(t, 0)
+	if err := os.RemoveAll(filepath.Join(node.DataDir(), "groups", "shop", "source")); err != nil {
+		t.Fatal(err)
+	}
+	source.Exec(t, "UPDATE items SET n = 2")
+	once(t, node, config).Expect(t, 0, "keeps its own")
+	testnode.Equal(t, want, target)
 }
 
 func TestATargetThatIsAheadOfARestoredDataDirectoryIsResynced(t *testing.T) {
