@@ -30,7 +30,10 @@ func TestAPublishedTableGainsAColumnAndKeepsItsRows(t *testing.T) {
 	upsert := func(table, row string) {
 		testdb.Eventually(t, "the write to be taken", func() error {
 			write := fmt.Sprintf(`{"op":"upsert","table":%q,"row":%s}`, table, row)
-			answer := must(http.Post("http://"+node.Addr(t)+"/v1/groups/shop/events", "", strings.NewReader(write)))
+			answer, err := http.Post("http://"+node.Addr(t)+"/v1/groups/shop/events", "", strings.NewReader(write))
+			if err != nil {
+				return err
+			}
 			if answer.Body.Close(); answer.StatusCode != http.StatusOK {
 				return fmt.Errorf("the status is %d", answer.StatusCode)
 			}
