@@ -40,6 +40,7 @@ type Pattern struct {
 	schema, name *regexp.Regexp
 	literal      TableName
 	wild         bool
+	optional     bool
 }
 
 var patternToken = regexp.MustCompile(`"(?:[^"]|"")*"|[^".*]+|.`)
@@ -83,6 +84,15 @@ func (p Pattern) String() string { return p.text }
 
 // Literal returns the pattern's parts without quotes, and whether they name just one table.
 func (p Pattern) Literal() (name TableName, exact bool) { return p.literal, !p.wild }
+
+// Optional returns the same pattern, for a table that need not exist.
+func (p Pattern) Optional() Pattern {
+	p.optional = true
+	return p
+}
+
+// IsOptional reports whether the pattern came from Optional.
+func (p Pattern) IsOptional() bool { return p.optional }
 
 // Matches reports whether the pattern selects the table.
 func (p Pattern) Matches(table TableName) bool {

@@ -12,6 +12,8 @@ type Cursor struct {
 	Position event.Position
 	// Home identifies where the listener delivers to.
 	Home string
+	// Tables holds the patterns of the tables that the listener is attached to, or not yet detached from.
+	Tables []string
 	// Copied holds the position at which each table was copied.
 	Copied map[event.TableName]event.Position
 	// Views names the options with which each table was copied.
@@ -25,7 +27,7 @@ type Cursor struct {
 }
 
 func (c Cursor) clone() Cursor {
-	c.Copied, c.Views = maps.Clone(c.Copied), maps.Clone(c.Views)
+	c.Tables, c.Copied, c.Views = slices.Clone(c.Tables), maps.Clone(c.Copied), maps.Clone(c.Views)
 	return c
 }
 
@@ -37,7 +39,8 @@ func (c Cursor) replacing(old Cursor) Cursor {
 
 // sameButPosition reports whether the cursors differ in nothing but their positions.
 func (c Cursor) sameButPosition(other Cursor) bool {
-	return c.Home == other.Home && c.Stopped == other.Stopped && c.Rewinds == other.Rewinds && maps.Equal(c.Copied, other.Copied) && maps.Equal(c.Views, other.Views)
+	return c.Home == other.Home && c.Stopped == other.Stopped && c.Rewinds == other.Rewinds &&
+		slices.Equal(c.Tables, other.Tables) && maps.Equal(c.Copied, other.Copied) && maps.Equal(c.Views, other.Views)
 }
 
 // Captured says which tables are captured. It never changes: a change makes a new one.

@@ -59,7 +59,7 @@ func TestStoppedOutlastsTheListenersOwnWritesAndReopening(t *testing.T) {
 func TestSharedRecordKeepsAllButPositions(t *testing.T) {
 	tables := map[event.TableName]event.Position{{Name: "a.b"}: 1 << 63, {Schema: "a", Name: "b"}: 2}
 	for _, captured := range []*Captured{nil, {Since: map[event.TableName]event.Position{}}, {Since: tables}} {
-		cursor := Cursor{Position: 5, Home: "there", Copied: tables, Views: map[event.TableName]string{{Name: "t"}: "view"}, Stopped: true, Rewinds: 2, RewoundTo: 3}
+		cursor := Cursor{Position: 5, Home: "there", Tables: []string{"t*"}, Copied: tables, Views: map[event.TableName]string{{Name: "t"}: "view"}, Stopped: true, Rewinds: 2, RewoundTo: 3}
 		got, err := ParseShared(Record{Cursors: map[string]Cursor{"c": cursor}, Captured: captured}.Shared())
 		if cursor.Position = 0; err != nil || !reflect.DeepEqual(got, Record{Cursors: map[string]Cursor{"c": cursor}, Captured: captured}) {
 			t.Errorf("%+v, %v", got, err)

@@ -25,6 +25,7 @@ type sharedRecord struct {
 
 type sharedCursor struct {
 	Home      string                    `json:"home,omitempty"`
+	Tables    []string                  `json:"tables,omitempty"`
 	Copied    []ofTable[event.Position] `json:"copied,omitempty"`
 	Views     []ofTable[string]         `json:"views,omitempty"`
 	Stopped   bool                      `json:"stopped,omitempty"`
@@ -64,7 +65,7 @@ func (r Record) Shared() []byte {
 		Rewinds: r.Rewinds, Epoch: r.Version.Epoch, Changes: r.Version.Changes,
 	}
 	for name, c := range r.Cursors {
-		shared.Cursors[name] = sharedCursor{c.Home, listTables(c.Copied), listTables(c.Views), c.Stopped, c.Rewinds, c.RewoundTo}
+		shared.Cursors[name] = sharedCursor{c.Home, c.Tables, listTables(c.Copied), listTables(c.Views), c.Stopped, c.Rewinds, c.RewoundTo}
 	}
 	if r.Captured != nil {
 		shared.Captured = listTables(r.Captured.Since)
@@ -96,7 +97,7 @@ func ParseShared(data []byte) (Record, error) {
 	}
 	record := Record{Cursors: map[string]Cursor{}, Letters: shared.Letters, Points: shared.Points, Rewinds: shared.Rewinds, Version: Version{shared.Epoch, shared.Changes}}
 	for name, c := range shared.Cursors {
-		record.Cursors[name] = Cursor{Home: c.Home, Copied: mapTables(c.Copied), Views: mapTables(c.Views), Stopped: c.Stopped, Rewinds: c.Rewinds, RewoundTo: c.RewoundTo}
+		record.Cursors[name] = Cursor{Home: c.Home, Tables: c.Tables, Copied: mapTables(c.Copied), Views: mapTables(c.Views), Stopped: c.Stopped, Rewinds: c.Rewinds, RewoundTo: c.RewoundTo}
 	}
 	if shared.Captured != nil {
 		record.Captured = &Captured{Since: mapTables(shared.Captured)}

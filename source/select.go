@@ -29,7 +29,7 @@ func Select(selection event.Selection, existing []event.TableName) ([]event.Tabl
 	selected := slices.DeleteFunc(slices.Clone(existing), func(t event.TableName) bool { return !selection.Matches(t) })
 	slices.SortFunc(selected, event.TableName.Compare)
 	for _, pattern := range selection {
-		if name, exact := pattern.Literal(); exact && !slices.ContainsFunc(selected, pattern.Matches) {
+		if name, exact := pattern.Literal(); exact && !pattern.IsOptional() && !slices.ContainsFunc(selected, pattern.Matches) {
 			return selected, &UnknownTableError{Pattern: pattern.String(), Nearest: nearest(name, existing)}
 		}
 	}

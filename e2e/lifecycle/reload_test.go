@@ -228,6 +228,50 @@ func TestDetachingDiscardsNothingUnasked(t *testing.T) {
 	s.expect("log", "r:a1 r:b1 c:b2 c:a2 r:b1 r:b2 r:b3")
 }
 
+func TestDetachingKeepsTheEventsOfATableThatWasNeverCopiedOrIsGone(t *testing.T) {
+	s := newSite(t, testdb.SQLite)
+	const options = ", snapshot: never, manual_start: true"
+	narrow, wide := s.jsonl("log", "tables: [a]"+options), s.jsonl("log", "tables: [a, b]"+options)
+	s.run(wide)
+	s.process.Wait(t)
+	s.insert("b", 2)
+	s.awaitListener("log", "to have an event queued", stoppedWith(1))
+	s.process.Stop(t)
+	s.run(narrow)
+	s.command("listener start shop/log").Expect(t, 0)
+	s.process.WaitHolding(t, "table b is detached")
+	s.reload(wide).Expect(t, 0)
+	s.expect("log", "c:b2")
+
+	s.command("listener stop shop/log").Expect(t, 0)
+	s.insert("b", 3)
+	s.awaitListener("log", "to have an event queued", stoppedWith(1))
+	s.source.Exec(t, "DROP TABLE b")
+	s.awaitListener("log", "to have the drop queued", stoppedWith(2))
+	s.reload(narrow).Expect(t, 1, "undelivered events of table b")
+}
+
+func TestATakenOutListenerOfAPolledSourceMissesNoDelete(t *testing.T) {
+	s := newSite(t, testdb.SQLite)
+	s.polled = true
+	stays, goes := s.jsonl("stays", "tables: [a]"), s.jsonl("goes", "tables: [b]")
+	s.run(stays, goes)
+	s.expect("goes", "c:b1")
+	s.reload(stays).Expect(t, 0)
+	s.process.Wait(t)
+	s.source.Exec(t, "DELETE FROM b")
+	s.reload(stays, goes).Expect(t, 0)
+	s.expect("goes", "c:b1 d:b0")
+
+	// Its table may go meanwhile.
+	s.reload(stays).Expect(t, 0)
+	s.process.Stop(t)
+	s.source.Exec(t, "DROP TABLE b")
+	s.run(stays)
+	s.insert("a", 2)
+	s.expect("stays", "c:a1 c:a2")
+}
+
 func TestAReloadThatKillsTheOnlyListenerCanBeUndone(t *testing.T) {
 	s := newSite(t, testdb.SQLite)
 	target, other := testdb.New(t, testdb.SQLite), testdb.New(t, testdb.SQLite)

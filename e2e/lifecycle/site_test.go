@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -27,6 +28,8 @@ type site struct {
 	before, settings string
 	// files is where the listeners write.
 	files string
+	// polled is set if the group reads the source without its log.
+	polled bool
 }
 
 func newSite(t *testing.T, engine testdb.Engine) *site {
@@ -46,7 +49,11 @@ func dbsync(name string, target *testdb.Database, keys string) string {
 }
 
 func (s *site) config(listeners ...string) string {
-	return fmt.Sprintf("%sgroups:\n  shop:\n    source: %q\n%s    listeners:\n      %s\n", s.before, s.source.URL, s.settings, strings.Join(listeners, "\n      "))
+	source := strconv.Quote(s.source.URL)
+	if s.polled {
+		source = "{type: poll, params: {url: " + source + "}}"
+	}
+	return fmt.Sprintf("%sgroups:\n  shop:\n    source: %s\n%s    listeners:\n      %s\n", s.before, source, s.settings, strings.Join(listeners, "\n      "))
 }
 
 func (s *site) run(listeners ...string) { s.process = s.home.Run(s, s.config(listeners...)) }

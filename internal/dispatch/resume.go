@@ -101,7 +101,7 @@ func (d *Dispatcher) sortCopies(at *place) (void []event.TableName, _ error) {
 		case current:
 			valid[source] = at.Copied[name]
 		case d.Snapshot == nil:
-			return nil, fmt.Errorf("the options of table %s have changed, and the source has no rows to copy again: undo the change, or drop %s on the target", source, name)
+			return nil, fmt.Errorf("the options of table %s have changed, and the source has no rows to copy again: undo the change, or run sqlsync listener resync, which leaves the rows of %s as they are", source, name)
 		case d.NoSnapshot:
 			return nil, fmt.Errorf("the options of table %s, or of one that it refers to, have changed, and snapshot is never: undo the change, or run sqlsync listener resync", source)
 		default:

@@ -85,9 +85,9 @@ func (p *pipeline) haltFor(m *amendment, attachments []*attachment) error {
 		case next == nil:
 			return nil
 		case m.discard:
-			return p.detach(a.Name, p.detached(*next))
+			return p.attachOnly(a.Name, next.Tables)
 		case m.cleared == p:
-			return p.detach(a.Name, a.among(p.detached(*next)))
+			return p.replaceTables(a.Name, a.Tables, next.Tables)
 		}
 		return nil
 	})

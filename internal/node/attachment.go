@@ -118,6 +118,9 @@ func (p *pipeline) newAttachment(ctx context.Context, definition config.Listener
 	if err = p.keepStopped(definition); err == nil {
 		a.Dispatcher, err = dispatch.New(c)
 	}
+	if err == nil {
+		err = p.replaceTables(definition.Name, nil, definition.Tables)
+	}
 	if err != nil {
 		return nil, errors.Join(err, closeListener(l))
 	}

@@ -9,9 +9,7 @@ import (
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/event"
-	"github.com/sqlsync-io/sqlsync/internal/config"
 	"github.com/sqlsync-io/sqlsync/internal/dispatch"
-	"github.com/sqlsync-io/sqlsync/listener"
 )
 
 // detachPatience is how long a reload waits for a listener to finish with a table that it loses.
@@ -24,12 +22,20 @@ func (p *pipeline) clearDetached(ctx context.Context, m *amendment) error {
 	m.cleared = p
 	return each(p.attached(), func(a *attachment) error {
 		next := listenerOf(m.next, a.Name)
-		if next == nil || m.discard {
+		if next == nil || m.discard || len(lacking(patternsOf(a.Tables), next.Tables)) == 0 {
 			return nil
 		}
-		losing := slices.DeleteFunc(a.among(captured), next.Tables.Matches)
+		losing, owed := slices.DeleteFunc(a.among(captured), next.Tables.Matches), p.owed(a)
+		loses := func(t event.TableName) bool {
+			return slices.Contains(losing, t) || owed.Matches(t) && a.Tables.Matches(t) && !next.Tables.Matches(t)
+		}
 		if len(losing) == 0 {
-			return nil
+			// A table that is captured no more may still have events in the queue.
+			gone, err := p.firstQueued(ctx, a.Name, p.queue.Head().Position, loses)
+			if gone == nil {
+				return err
+			}
+			losing = append(losing, *gone)
 		}
 		patient, cancel := context.WithTimeout(ctx, detachPatience)
 		defer cancel()
@@ -48,7 +54,7 @@ func (p *pipeline) clearDetached(ctx context.Context, m *amendment) error {
 		if p.queue.Head().Position < position {
 			return fmt.Errorf("table %s may have changes that are not captured yet: try again when sqlsync wait succeeds, or run: sqlsync reload --discard", losing[0])
 		}
-		table, err := p.firstQueued(ctx, a.Name, position, losing)
+		table, err := p.firstQueued(ctx, a.Name, position, loses)
 		if table == nil {
 			return err
 		}
@@ -69,33 +75,48 @@ func (p *pipeline) isDelivering(a *attachment) bool {
 	return state == dispatch.Running || state == dispatch.Copying
 }
 
-// detached lists the tables that a listener's cursor has and its definition lacks.
-func (p *pipeline) detached(definition config.Listener) []event.TableName {
-	cursor, _ := p.queue.Cursor(definition.Name)
-	return slices.DeleteFunc(slices.SortedFunc(maps.Keys(cursor.Copied), event.TableName.Compare), definition.Tables.Matches)
+// owed selects the tables of which no copy would stand in for a listener's queued events. One that
+// keeps its own copies would make them anew.
+func (p *pipeline) owed(a *attachment) (tables event.Selection) {
+	cursor, _ := p.queue.Cursor(a.Name)
+	if a.NoSnapshot || a.Snapshot == nil {
+		return selectionOf(cursor)
+	}
+	for table := range cursor.Copied {
+		tables = append(tables, exactly(table)...)
+	}
+	return tables
 }
 
-// detach takes tables from the cursor of a listener that is not running.
-func (p *pipeline) detach(name string, tables []event.TableName) error {
-	if len(tables) == 0 {
-		return nil
-	}
+// lacking returns the patterns that a selection does not have.
+func lacking(patterns []string, selection event.Selection) []string {
+	others := patternsOf(selection)
+	return slices.DeleteFunc(patterns, func(text string) bool { return slices.Contains(others, text) })
+}
+
+// replaceTables moves the cursor of a listener that is not running from some tables to others.
+func (p *pipeline) replaceTables(name string, from, to event.Selection) error {
 	cursor, _ := p.queue.Cursor(name)
-	for _, table := range tables {
-		delete(cursor.Copied, table)
-	}
+	cursor.Tables = slices.Concat(lacking(lacking(cursor.Tables, from), to), patternsOf(to))
+	slices.Sort(cursor.Tables)
+	maps.DeleteFunc(cursor.Copied, func(t event.TableName, _ event.Position) bool { return from.Matches(t) && !to.Matches(t) })
 	return p.queue.SetCursor(name, cursor)
 }
 
+// attachOnly detaches a listener that is not running from all other tables.
+func (p *pipeline) attachOnly(name string, tables event.Selection) error {
+	cursor, _ := p.queue.Cursor(name)
+	return p.replaceTables(name, selectionOf(cursor), tables)
+}
+
 // finishDetaching deals with tables that a listener lost by a restart or a takeover. It fails if
-// that would discard events. A listener that keeps copies loses none, since it would copy again.
+// that would discard events.
 func (p *pipeline) finishDetaching(ctx context.Context, a *attachment) error {
-	tables := p.detached(a.definition)
-	if len(tables) == 0 {
+	if cursor, _ := p.queue.Cursor(a.Name); len(lacking(cursor.Tables, a.Tables)) == 0 {
 		return nil
 	}
-	if _, copies := a.Listener.(listener.Copier); !copies {
-		table, err := p.firstQueued(ctx, a.Name, a.madeAt, tables)
+	if owed := p.owed(a); len(owed) > 0 {
+		table, err := p.firstQueued(ctx, a.Name, a.madeAt, func(t event.TableName) bool { return !a.Tables.Matches(t) && owed.Matches(t) })
 		if err != nil {
 			return err
 		}
@@ -104,14 +125,14 @@ func (p *pipeline) finishDetaching(ctx context.Context, a *attachment) error {
 				"attach it again and run sqlsync reload, or run: sqlsync reload --discard", table)
 		}
 	}
-	err := p.detach(a.Name, tables)
+	err := p.attachOnly(a.Name, a.Tables)
 	_, recaptureErr := p.recapture()
 	return cmp.Or(err, recaptureErr)
 }
 
-// firstQueued returns the first of the tables that has an event between a listener's cursor and a
+// firstQueued returns the first chosen table that has an event between a listener's cursor and a
 // position, or nil.
-func (p *pipeline) firstQueued(ctx context.Context, name string, upTo event.Position, tables []event.TableName) (*event.TableName, error) {
+func (p *pipeline) firstQueued(ctx context.Context, name string, upTo event.Position, chosen func(event.TableName) bool) (*event.TableName, error) {
 	cursor, _ := p.queue.Cursor(name)
 	reader, err := p.queue.Read(max(cursor.Position, p.queue.Oldest()))
 	if err != nil {
@@ -120,6 +141,7 @@ func (p *pipeline) firstQueued(ctx context.Context, name string, upTo event.Posi
 	defer reader.Close()
 	var decoder event.Decoder
 	var events []event.Event
+	passedOver := map[event.TableName]bool{}
 	for ctx.Err() == nil {
 		block, ok, err := reader.Next()
 		if !ok || err != nil {
@@ -132,8 +154,11 @@ func (p *pipeline) firstQueued(ctx context.Context, name string, upTo event.Posi
 			switch at := e.Transaction.Position; {
 			case at > upTo:
 				return nil, nil
-			case at > max(cursor.Position, cursor.Copied[e.Table.TableName]) && slices.Contains(tables, e.Table.TableName):
+			case passedOver[e.Table.TableName] || at <= max(cursor.Position, cursor.Copied[e.Table.TableName]):
+			case chosen(e.Table.TableName):
 				return &e.Table.TableName, nil
+			default:
+				passedOver[e.Table.TableName] = true
 			}
 		}
 	}

@@ -181,8 +181,7 @@ func (p *plan) compare(was, next *config.Group) (reopen bool) {
 
 // onlyIn words the patterns that one selection has and the other lacks.
 func onlyIn(verb string, one, other event.Selection) string {
-	others := patternsOf(other)
-	only := slices.DeleteFunc(patternsOf(one), func(text string) bool { return slices.Contains(others, text) })
+	only := lacking(patternsOf(one), other)
 	if len(only) == 0 {
 		return ""
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/eventqueue"
 	"github.com/sqlsync-io/sqlsync/internal/config"
 )
 
@@ -30,21 +31,28 @@ func (s selection) differs(other selection) bool {
 func (p *pipeline) selection() selection {
 	definition := p.definition()
 	s := captureOf(definition)
-	if s.heard = p.heard(); definition.Connector != nil {
-		return s
-	}
+	s.heard = p.heard()
 	unwanted := slices.DeleteFunc(p.capturedTables(), s.tables.Matches)
 	for _, name := range p.queue.Cursors() {
 		cursor, _ := p.queue.Cursor(name)
-		// The queue does not know the tables of a listener that keeps track of its own copies.
-		unknown := len(cursor.Copied) == 0 && !p.defines(name)
+		l, attached := listenerOf(definition, name), selectionOf(cursor)
 		for _, table := range unwanted {
-			if _, has := cursor.Copied[table]; has || unknown {
+			if _, copied := cursor.Copied[table]; copied || attached.Matches(table) && (l == nil || l.Options.NoSnapshot) {
 				s.tables = append(s.tables, exactly(table)...)
 			}
 		}
 	}
 	return s
+}
+
+// selectionOf returns the tables that a cursor's listener has not been detached from.
+func selectionOf(cursor eventqueue.Cursor) (tables event.Selection) {
+	for _, text := range cursor.Tables {
+		if pattern, err := event.ParsePattern(text); err == nil {
+			tables = append(tables, pattern)
+		}
+	}
+	return tables
 }
 
 func (p *pipeline) capturedTables() []event.TableName {
@@ -54,7 +62,7 @@ func (p *pipeline) capturedTables() []event.TableName {
 	return nil
 }
 
-// exactly selects one table, or none if no pattern can name it.
+// exactly selects one table for as long as it exists, or none if no pattern can name it.
 func exactly(table event.TableName) event.Selection {
 	quote := func(part string) string { return `"` + strings.ReplaceAll(part, `"`, `""`) + `"` }
 	text := quote(table.Name)
@@ -65,5 +73,5 @@ func exactly(table event.TableName) event.Selection {
 	if err != nil {
 		return nil
 	}
-	return event.Selection{pattern}
+	return event.Selection{pattern.Optional()}
 }

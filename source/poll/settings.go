@@ -79,6 +79,9 @@ func (s *settings) complete(selection event.Selection) error {
 // soleName returns the table that all patterns name, if they do.
 func soleName(selection event.Selection) (sole string) {
 	for _, pattern := range selection {
+		if pattern.IsOptional() {
+			continue
+		}
 		if _, exact := pattern.Literal(); !exact || sole != "" && sole != pattern.String() {
 			return ""
 		}
