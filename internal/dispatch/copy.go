@@ -54,6 +54,9 @@ func (d *Dispatcher) CopyOnly(ctx context.Context, tables []event.TableName) err
 func (d *Dispatcher) copy(ctx, eager context.Context, at place, tables []event.TableName, captured *eventqueue.Captured) (err error) {
 	c, began := &copier{Dispatcher: d, at: at, attached: d.attached(captured)}, time.Now()
 	d.progress.update(func(s *standing) { s.consistent = false })
+	if err := c.admit(ctx, eager, tables, captured); err != nil {
+		return &copyError{err, time.Since(began)}
+	}
 	withRows := slices.DeleteFunc(slices.Clone(tables), func(t event.TableName) bool { return d.NoSnapshot && !at.resyncs(t) })
 	if len(withRows) > 0 {
 		tables, err = withRows, c.copyRows(ctx, eager, withRows, len(d.outdated(at, captured)) > 0)
@@ -76,26 +79,20 @@ func (d *Dispatcher) copy(ctx, eager context.Context, at place, tables []event.T
 // a listener that had one of them first gets what is queued, and where capture is unbroken, all
 // changes before that snapshot.
 func (c *copier) copyRows(ctx, eager context.Context, tables []event.TableName, unbroken bool) error {
-	catchUp := func(owed bool, to event.Position) (err error) {
-		if !owed {
-			return nil
-		}
-		if err = c.follow(ctx, eager, c.at, to); err == nil {
-			c.at, err = c.resume(eager)
-		}
-		return cmp.Or(err, eager.Err())
-	}
-	had := func(t event.TableName) bool { _, found := c.at.cursor.Copied[t]; return found }
 	// Most of them are delivered before the source has to keep a snapshot open.
-	if err := catchUp(slices.ContainsFunc(tables, had), c.Queue.Head().Position); err != nil {
-		return err
+	if len(c.at.cursor.Copied) > 0 && slices.ContainsFunc(tables, c.had) {
+		if err := c.catchUp(ctx, eager, c.Queue.Head().Position); err != nil {
+			return err
+		}
 	}
 	if err := c.open(eager, tables, false); err != nil {
 		return err
 	}
 	defer c.snapshot.Close()
-	if err := catchUp(unbroken, c.position); err != nil {
-		return err
+	if unbroken {
+		if err := c.catchUp(ctx, eager, c.position); err != nil {
+			return err
+		}
 	}
 	return c.run(eager)
 }
@@ -103,11 +100,6 @@ func (c *copier) copyRows(ctx, eager context.Context, tables []event.TableName, 
 // skipRows attaches tables without their rows. It takes those that start at one position, and
 // returns them.
 func (c *copier) skipRows(ctx context.Context, tables []event.TableName, captured *eventqueue.Captured) ([]event.TableName, error) {
-	for _, table := range tables {
-		if _, had := c.at.Copied[table]; had {
-			return nil, fmt.Errorf("changes to table %s were missed in a break of its capture, and snapshot is never: to copy it, run sqlsync listener resync", table)
-		}
-	}
 	start := func(t event.TableName) event.Position { return max(c.at.reached, captured.Since[t]) }
 	position := start(slices.MinFunc(tables, func(a, b event.TableName) int { return cmp.Compare(start(a), start(b)) }))
 	tables = slices.DeleteFunc(tables, func(t event.TableName) bool { return start(t) != position })

@@ -110,7 +110,9 @@ func (r *rig) dispatcher(l listener.Listener, changes ...func(*Config)) *Dispatc
 			defer r.mu.Unlock()
 			s := snapshot{position: r.position}
 			for _, name := range names {
-				s.tables = append(s.tables, r.tables[name.Name])
+				if table := r.tables[name.Name]; table != nil {
+					s.tables = append(s.tables, table)
+				}
 			}
 			return s, nil
 		}}

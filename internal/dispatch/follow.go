@@ -76,7 +76,7 @@ func (d *Dispatcher) follow(ctx, eager context.Context, at place, until event.Po
 	reader, err := d.Queue.Read(f.reached)
 	if errors.Is(err, eventqueue.ErrTrimmed) {
 		return fmt.Errorf("the listener stands at position %d, but had reached %d and the queue no longer holds the changes between: "+
-			"was its target restored from a backup? Drop the replicated tables there, or run sqlsync listener resync, and they are copied again", f.reached, f.cursor.Position)
+			"was its target restored from a backup, or the listener removed and added again? Drop the replicated tables there, or run sqlsync listener resync, and they are copied again", f.reached, f.cursor.Position)
 	} else if err != nil {
 		return err
 	}

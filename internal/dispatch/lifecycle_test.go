@@ -63,6 +63,40 @@ func TestOptionsThatStopFittingHoldAtThatTransaction(t *testing.T) {
 	l.expect(t, "a:copy@1", "a:1")
 }
 
+func TestWithoutSnapshotsABreakHoldsOnlyAfterWhatWasQueued(t *testing.T) {
+	r, l := newRig(t), &recorder{}
+	never := with(Options{NoSnapshot: true})
+	_, stop := r.started(l, never)
+	stop()
+	r.commit("a:before")
+	r.capture("other")
+	r.capture("a", "other")
+	r.commit("a:after")
+	d := r.dispatcher(l, never)
+	r.run(d)
+	r.holds(d, "break of its capture")
+	l.expect(t, "a:before?")
+}
+
+func TestATableIsNotRenamedOutOfItsOptions(t *testing.T) {
+	r, l := newRig(t), &recorder{}
+	r.capture("a")
+	star, err := event.ParsePattern("*")
+	must(t, err)
+	all, masked := func(c *Config) { c.Tables[1] = star }, r.viewing(view.Options{Mask: map[string]view.Mask{"v": view.Redact}})
+	d, stop := r.started(l, all, masked)
+	r.capture("a", "other")
+	r.wait(d, r.position)
+	stop()
+	r.commit("a:queued")
+	delete(r.tables, "a")
+	r.capture("b", "other")
+	d = r.dispatcher(l, all, masked)
+	r.run(d)
+	r.holds(d, "table a has options that hide data")
+	l.expect(t, "a:***", "other:copy@1", "a:***?")
+}
+
 // replica is a Copier that notes what it is asked.
 type replica struct {
 	recorder

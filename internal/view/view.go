@@ -57,6 +57,13 @@ func (v *View) rule(table event.TableName) *rule {
 	return noOptions
 }
 
+// ConcealsByName reports whether an entry without a star hides some of a table's rows or values.
+func (v *View) ConcealsByName(table event.TableName) bool {
+	r := v.rule(table)
+	_, exact := r.Pattern.Literal()
+	return exact && (r.Where != "" || len(r.Columns)+len(r.Exclude)+len(r.Mask) > 0)
+}
+
 // Name returns the name under which a source table is shown.
 func (v *View) Name(source event.TableName) event.TableName { return v.rule(source).name(source) }
 
