@@ -59,7 +59,7 @@ func (d *Dispatcher) copy(ctx, eager context.Context, at place, tables []event.T
 	}
 	withRows := slices.DeleteFunc(slices.Clone(tables), func(t event.TableName) bool { return d.NoSnapshot && !at.resyncs(t) })
 	if len(withRows) > 0 {
-		tables, err = withRows, c.copyRows(ctx, eager, withRows, len(d.outdated(at, captured)) > 0)
+		tables, err = withRows, c.copyRows(ctx, eager, withRows)
 	} else {
 		tables, err = c.skipRows(eager, tables, captured)
 	}
@@ -76,11 +76,11 @@ func (d *Dispatcher) copy(ctx, eager context.Context, at place, tables []event.T
 }
 
 // copyRows copies those of the tables that exist, from one snapshot. A copy tells of no delete, so
-// a listener that had one of them first gets what is queued, and where capture is unbroken, all
-// changes before that snapshot.
-func (c *copier) copyRows(ctx, eager context.Context, tables []event.TableName, unbroken bool) error {
+// a listener that had one of them first gets the changes before that snapshot.
+func (c *copier) copyRows(ctx, eager context.Context, tables []event.TableName) error {
+	owed := c.keepsNoCopies() && slices.ContainsFunc(tables, c.had)
 	// Most of them are delivered before the source has to keep a snapshot open.
-	if len(c.at.cursor.Copied) > 0 && slices.ContainsFunc(tables, c.had) {
+	if owed {
 		if err := c.catchUp(ctx, eager, c.Queue.Head().Position); err != nil {
 			return err
 		}
@@ -89,7 +89,7 @@ func (c *copier) copyRows(ctx, eager context.Context, tables []event.TableName, 
 		return err
 	}
 	defer c.snapshot.Close()
-	if unbroken {
+	if owed {
 		if err := c.catchUp(ctx, eager, c.position); err != nil {
 			return err
 		}

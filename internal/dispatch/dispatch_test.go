@@ -219,8 +219,16 @@ func TestWhatWasQueuedBeforeABreakComesAheadOfTheNewCopy(t *testing.T) {
 	r.capture("other")
 	r.commit("other:x")
 	r.capture("a", "other")
-	r.started(l)
-	l.expect(t, "a:copy@1", "a:queued?", "a:copy@3?")
+	d := r.dispatcher(l, func(c *Config) {
+		snapshot := c.Snapshot
+		c.Snapshot = func(ctx context.Context, tables []event.TableName) (Snapshot, error) {
+			r.commit("a:just before")
+			return snapshot(ctx, tables)
+		}
+	})
+	r.run(d)
+	r.wait(d, 4)
+	l.expect(t, "a:copy@1", "a:queued?", "a:just before", "a:copy@4?")
 }
 
 func TestAFailedBatchHoldsAndComesAgainFlagged(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/eventqueue"
+	"github.com/sqlsync-io/sqlsync/listener"
 )
 
 // admit fails if the tables must not be attached without an operator's word. The listener first
@@ -18,10 +19,13 @@ func (c *copier) admit(ctx, eager context.Context, tables []event.TableName, cap
 	if err == nil {
 		err = c.refuseRenamed(eager, tables)
 	}
-	if err == nil || len(c.at.cursor.Copied) == 0 {
+	if err == nil || !c.keepsNoCopies() {
 		return err
 	}
-	until := c.Queue.Head().Position
+	until := forever
+	if c.SnapshotAfter != nil { // such a source names a position that it may never reach
+		until = c.Queue.Head().Position
+	}
 	for _, table := range tables {
 		until = min(until, captured.Since[table])
 	}
@@ -57,6 +61,11 @@ func (c *copier) refuseRenamed(ctx context.Context, tables []event.TableName) er
 		}
 	}
 	return nil
+}
+
+func (c *copier) keepsNoCopies() bool {
+	_, copies := c.Listener.(listener.Copier)
+	return !copies
 }
 
 func (c *copier) had(table event.TableName) bool {
