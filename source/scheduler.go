@@ -52,6 +52,7 @@ type Scheduler struct {
 
 	desk    desk
 	cursors cursorLog
+	fetches fetches
 }
 
 var _ interface {
@@ -184,6 +185,7 @@ func (s *Scheduler) Traverse(ctx context.Context, _ Checkpoint, sink Sink) error
 		if err != nil {
 			return err
 		}
+		s.fetches.doubt(s.ledger)
 		finished := true
 		if full {
 			finished, err = s.traverseAll(ctx)

@@ -358,6 +358,23 @@ func TestTheIDNamesTheState(t *testing.T) {
 	r.expect("")
 }
 
+func TestARowThatAListenerFetchedInPassingIsSentAgain(t *testing.T) {
+	r, s := newRig(t), &shelf{rows: map[string]string{"a": "1", "b": "2", "c": "3"}}
+	r.sync(s)
+	r.expect("ca1 cb2 cc3")
+	r.config.Once, s.AtStart = false, new(false)
+	_, err := r.run(s, s, func(ctx context.Context, scheduler *source.Scheduler) {
+		for key, found := range map[string]event.Row{"a": item("a", "1"), "b": item("b", "9"), "c": nil, "d": item("d", "4"), "e": nil} {
+			scheduler.Fetched(items, item(key, "parked"), found)
+		}
+		if _, err := scheduler.Barrier(ctx); err != nil {
+			t.Error(err)
+		}
+	})
+	must(t, err)
+	r.expect("ub2 uc3 dd")
+}
+
 func TestANewStreamStartsPastTheBookmarksOfAnEarlierOne(t *testing.T) {
 	earlier, later, s := newRig(t), newRig(t), &shelf{rows: map[string]string{"a": "1"}}
 	earlier.sync(s)

@@ -177,10 +177,15 @@ func (c connector) Identity(ctx context.Context) (string, error) {
 }
 
 func (c connector) FetchRow(ctx context.Context, table *event.Table, row event.Row) (event.Row, error) {
-	if fetcher, can := ability[source.Fetcher](c); can {
-		return fetcher.FetchRow(ctx, table, row)
+	fetcher, can := ability[source.Fetcher](c)
+	if !can {
+		return nil, listener.ErrNoFetch
 	}
-	return nil, listener.ErrNoFetch
+	found, err := fetcher.FetchRow(ctx, table, row)
+	if scheduler, is := c.Connector.(*source.Scheduler); is && err == nil {
+		scheduler.Fetched(table, row, found)
+	}
+	return found, err
 }
 
 func (c connector) RetainedBytes() int64 {
