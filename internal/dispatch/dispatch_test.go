@@ -365,3 +365,14 @@ func TestAnOwnersCheckpointDecidesAfterDoubt(t *testing.T) {
 		t.Errorf("the checkpoint is at %d and the cursor at %d, want %d", l.position, cursor.Position, last)
 	}
 }
+
+func TestAnOwnerThatLostItsCheckpointIsCopiedAgain(t *testing.T) {
+	r := newRig(t)
+	d, stop := r.started(&owner{})
+	r.wait(d, r.commit("a:1"))
+	stop()
+	emptied := &owner{}
+	d, _ = r.started(emptied)
+	r.wait(d, r.commit("a:2"))
+	emptied.expect(t, "a:copy@2?", "a:2")
+}

@@ -36,6 +36,11 @@ func (d *Dispatcher) resume(ctx context.Context) (at place, err error) {
 
 func (at place) resyncs(table event.TableName) bool { return at.cursor.Views[table] == resyncMark }
 
+// lostCheckpoint reports whether a listener that is no Copier has none, though it went past its copies.
+func (at place) lostCheckpoint() bool {
+	return at.Position == 0 && len(at.cursor.Copied) > 0 && at.cursor.Position > slices.Max(slices.Collect(maps.Values(at.cursor.Copied)))
+}
+
 // ask fills in the checkpoint, from the listener as far as it keeps one.
 func (d *Dispatcher) ask(ctx context.Context, at *place) error {
 	if starter, starts := d.Listener.(listener.Starter); starts && !d.started {
@@ -48,6 +53,10 @@ func (d *Dispatcher) ask(ctx context.Context, at *place) error {
 		return err
 	}
 	if _, copies := d.Listener.(listener.Copier); !copies {
+		if !d.NoSnapshot && at.lostCheckpoint() {
+			d.Log.Warn("the listener's checkpoint is gone, so its tables are copied again")
+			clear(at.cursor.Copied)
+		}
 		at.Copied, at.Views = at.cursor.Copied, nil
 		return nil
 	}
@@ -112,7 +121,7 @@ func (d *Dispatcher) sortCopies(at *place) (void []event.TableName, _ error) {
 	return void, nil
 }
 
-// outdated lists the tables that were copied with other options, for a listener that is no Copier.
+// outdated lists the tables that were copied with other options or only in part, for a listener that is no Copier.
 func (d *Dispatcher) outdated(at place, captured *eventqueue.Captured) (tables []event.TableName) {
 	for table, snapshot := range at.cursor.Copied {
 		_, current := d.View.Recall(table, at.cursor.Views[table])

@@ -16,7 +16,7 @@ const unfinishedMark = "unfinished"
 // since it is owed all its changes; and with snapshot: never only a resync's mark brings a copy.
 func (c *copier) markUnfinished(t *tableCopy) error {
 	name := t.source.TableName
-	if _, had := c.at.Copied[name]; had || c.own != nil || t.begun || c.NoSnapshot {
+	if c.own != nil || t.begun || c.had(name) || c.NoSnapshot {
 		return nil
 	}
 	t.begun = true
