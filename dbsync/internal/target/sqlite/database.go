@@ -37,8 +37,9 @@ func (database) Place(source event.TableName) event.TableName {
 }
 
 func (d database) Connect(ctx context.Context) (target.Session, error) {
+	// The page cache takes about twice its size, and lies outside Go's memory limit.
 	conn, err := sqlite.OpenOrCreate(ctx, d.path,
-		"synchronous(FULL)", "foreign_keys(OFF)", "cache_size(-32768)", "journal_size_limit(67108864)")
+		"synchronous(FULL)", "foreign_keys(OFF)", "cache_size(-12288)", "journal_size_limit(67108864)")
 	if err != nil {
 		return nil, err
 	}
