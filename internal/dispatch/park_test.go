@@ -126,3 +126,16 @@ func TestALargeTransactionIsParkedWholeAndReplayedThroughTheView(t *testing.T) {
 		t.Errorf("%v are still parked, or a stopped listener replays", r.parked())
 	}
 }
+
+func TestAReplayThatWouldDeliverNothingKeepsItsTransaction(t *testing.T) {
+	r, l := newRig(t), &recorder{refuse: refuseBad(false)}
+	d, stop := r.started(l, with(Options{DeadLetter: true, ErrorTries: 1}))
+	txn := r.commit("a:bad")
+	r.wait(d, txn)
+	stop()
+	l.refuseWith(nil)
+	d, _ = r.started(l, r.viewing(view.Options{Where: "false"}))
+	if err := d.Replay(t.Context(), txn); !errors.Is(err, errNothingShown) || r.parked() == nil {
+		t.Errorf("got %v, and %v are parked", err, r.parked())
+	}
+}

@@ -8,7 +8,10 @@ import (
 	"github.com/sqlsync-io/sqlsync/listener"
 )
 
-var errNotRunning = errors.New("the listener is not running: start it first")
+var (
+	errNotRunning   = errors.New("the listener is not running: start it first")
+	errNothingShown = errors.New("the listener's tables and options now show none of this transaction's events: change them back, or discard it")
+)
 
 // replay is a request to deliver a parked transaction.
 type replay struct {
@@ -104,6 +107,9 @@ func (f *follower) replay(ctx context.Context) error {
 	begun := false
 	return f.readParked(ctx, f.replaying.txn, wants, func(ctx context.Context, batch event.Batch) error {
 		if len(batch.Events) == 0 && (batch.Continues || !begun) {
+			if !batch.Continues && !f.copies {
+				return errNothingShown
+			}
 			return nil
 		}
 		for i := range batch.Events {
