@@ -230,6 +230,9 @@ func (p *pipeline) attachment(name string) *attachment {
 // restartListener gives a listener that has ended another run.
 func (p *pipeline) restartListener(ctx context.Context, name string) error {
 	old := p.attachment(name)
+	if old.stopped.Load() {
+		<-old.ended.Done() // a run that was launched as stopped may still be closing
+	}
 	if old.ended.Err() == nil {
 		return nil
 	}
