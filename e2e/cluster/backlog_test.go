@@ -25,9 +25,9 @@ func TestABacklogOutlastsTheLossOfADisk(t *testing.T) {
 			c.start(active)
 		})
 		c.step("the standby is destroyed, a spare is filled, and the active is destroyed", func() {
-			active, standby := c.releaseBacklog()
+			_, standby := c.releaseBacklog()
 			c.destroy(standby)
-			active, _ = c.roles()
+			active, _ := c.roles()
 			c.destroy(active)
 			c.heal()
 			c.flows()
