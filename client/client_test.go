@@ -337,3 +337,25 @@ func TestSQLRecoveryPoints(t *testing.T) {
 		}
 	}
 }
+
+func TestCloseSavesTheEventThatWasInHand(t *testing.T) {
+	s, ctx := newShop(t), t.Context()
+	s.publish(1, 2)
+	first, inHand := s.newClient(t, client.Config{}), make(chan struct{})
+	check(first.Connect(ctx))
+	billing := client.Subscribe{Name: "billing", From: client.MostRecent(client.Start), Handler: func(ctx context.Context, _ *client.Message) error {
+		close(inHand)
+		<-ctx.Done()
+		time.Sleep(100 * time.Millisecond) // work that outlasts the call of Close
+		return nil
+	}}
+	must(first.Subscribe(ctx, billing))
+	<-inHand
+	check(first.Close())
+
+	second, ids := s.newClient(t, client.Config{}), make(chan int, 2)
+	check(second.Connect(ctx))
+	billing.Handler = into(ids)
+	must(second.Subscribe(ctx, billing))
+	expect(t, ids, 2)
+}

@@ -167,28 +167,31 @@ func (s *Subscription) offer(next *session) {
 func (s *Subscription) run() {
 	s.runner.Store(new(currentGoroutine()))
 	var saver sync.WaitGroup
+	handled := make(chan struct{})
 	if s.options.Name != "" {
-		saver.Go(s.keepSaving)
+		saver.Go(func() { s.keepSaving(handled) })
 	}
 	if err := s.follow(); s.ctx.Err() == nil {
 		if s.end(err); s.hasEntered() {
 			s.client.except(err)
 		}
 	}
+	close(handled)
 	saver.Wait()
 	s.client.config.Subscriptions.Unsubscribed(s)
 	s.client.update(func() { delete(s.client.open, s) })
 	close(s.done)
 }
 
-// keepSaving passes the store's most recent bookmark to the adapter, a last time at the end.
-func (s *Subscription) keepSaving() {
+// keepSaving passes the store's most recent bookmark to the adapter, a last time once the last
+// handler has returned.
+func (s *Subscription) keepSaving(handled <-chan struct{}) {
 	var saved event.Bookmark
 	for failing, last := false, false; !last; {
 		limit := s.client.config.Silence
 		select {
 		case <-time.After(saveInterval):
-		case <-s.ctx.Done():
+		case <-handled:
 			last, limit = true, farewellTime
 		}
 		if !s.hasEntered() {
