@@ -1,6 +1,7 @@
 package dbsync
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -158,4 +159,31 @@ func TestWritersTakeMoreValuesThanAStatementHasParameters(t *testing.T) {
 		must(t, w.Commit(ctx))
 		expectRows(t, db, "SELECT * FROM t", strconv.Itoa(count-1)+",new")
 	})
+}
+
+func TestPostgresProbesATableThatItsStatisticsCallEmpty(t *testing.T) {
+	for _, engine := range []testdb.Engine{testdb.Postgres, testdb.OldestPostgres} {
+		db, key := testdb.New(t, engine), []int{0}
+		w := beginWriting(t, db, "id int PRIMARY KEY, a text", key)
+		_, err := w.ExecContext(t.Context(), `INSERT INTO t SELECT g, '' FROM generate_series(-5000, 0) g; DELETE FROM t WHERE id < -1;
+			ANALYZE t; INSERT INTO t SELECT g, '' FROM generate_series(1, 5000) g`)
+		must(t, err)
+		var updates []event.Row
+		for id := range 2000 {
+			updates = append(updates, rowsOf(engine, fmt.Sprint(id+1, ",x"))...)
+		}
+		entriesRead := func() (n int) {
+			rows, err := w.QueryContext(t.Context(), "SELECT pg_stat_get_xact_tuples_returned('t_pkey'::regclass)")
+			must(t, err)
+			defer rows.Close()
+			rows.Next()
+			must(t, errors.Join(rows.Scan(&n), rows.Err()))
+			return n
+		}
+		before := entriesRead()
+		counted(t, len(updates))(w.Update(t.Context(), w.table, key, []int{1}, updates, updates))
+		if read := entriesRead() - before; read < len(updates) || read > 2*len(updates) {
+			t.Errorf("%s read %d index entries to update %d rows", engine, read, len(updates))
+		}
+	}
 }

@@ -20,6 +20,9 @@ type arrays struct {
 	values []string
 	// typed holds each parameter as an array of its column's type, or "" where it is text.
 	typed []string
+	// asOneRow has the planner take the rows for one, so that it starts from them. If its statistics
+	// say that the table is nearly empty, it would otherwise go through all rows for each of the table's.
+	asOneRow bool
 }
 
 // add makes parameters of some columns, and returns their names in the relation of from.
@@ -47,11 +50,11 @@ func (a *arrays) add(columns []int, rows []event.Row) []string {
 func (a *arrays) addColumn(base string, values []event.Value) {
 	start, parameter := len(a.buffer), fmt.Sprintf("$%d", len(a.parameters)+1)
 	typed := parameter + "::" + base + "[]"
-	value := "pg_catalog.unnest(" + typed + ")"
+	value := a.unnest(typed)
 	extended := appendArray(a.buffer, binaryTypes[base], values)
 	if extended == nil {
 		// The cast is to the type without limits, since a cast would cut what an assignment refuses.
-		typed, value = "", "pg_catalog.unnest("+parameter+"::text[])::"+base
+		typed, value = "", a.unnest(parameter+"::text[]")+"::"+base
 		extended = appendArray(a.buffer, binaryTypes["text"], values)
 	}
 	a.buffer = extended
@@ -75,13 +78,24 @@ func appendArray(to []byte, element binaryType, values []event.Value) []byte {
 	return to
 }
 
+func (a *arrays) unnest(array string) string {
+	if a.asOneRow {
+		array = "(SELECT " + array + ")" // an array of unknown length counts as ten rows
+	}
+	return "pg_catalog.unnest(" + array + ")"
+}
+
 // from is the rows as a relation d. In a select list, unnest needs no temporary storage.
 func (a *arrays) from() string {
 	columns := make([]string, len(a.values))
 	for i, value := range a.values {
 		columns[i] = fmt.Sprintf("%s AS c%d", value, i)
 	}
-	return "(SELECT " + strings.Join(columns, ", ") + ") d"
+	limit := ""
+	if a.asOneRow {
+		limit = " LIMIT (SELECT NULL::bigint)" // no limit, but an unknown one counts as a tenth
+	}
+	return "(SELECT " + strings.Join(columns, ", ") + limit + ") d"
 }
 
 // match adds the columns, and returns the condition that they equal those of the table t.

@@ -44,8 +44,14 @@ func (s *session) lookUp(ctx context.Context, t *target.Table, by []int, rows in
 		statement string
 		*arrays
 	}
+	serves := func(index event.Index) bool {
+		return index.Unique && index.Columns != nil && !slices.ContainsFunc(index.Columns, func(name string) bool {
+			return !slices.ContainsFunc(by, func(column int) bool { return t.Columns[column].Name == name })
+		})
+	}
+	probes := rows >= manyRows && !t.Description.Reacts && slices.ContainsFunc(t.Description.Indexes, serves)
 	encode := func(buffer []byte, from, to int) ([]byte, piece) {
-		a := &arrays{table: t, buffer: buffer}
+		a := &arrays{table: t, buffer: buffer, asOneRow: probes}
 		statement := write(a, from, to)
 		return a.buffer, piece{statement, a}
 	}
@@ -54,12 +60,7 @@ func (s *session) lookUp(ctx context.Context, t *target.Table, by []int, rows in
 		found += n
 		return err
 	}
-	serves := func(index event.Index) bool {
-		return index.Unique && index.Columns != nil && !slices.ContainsFunc(index.Columns, func(name string) bool {
-			return !slices.ContainsFunc(by, func(column int) bool { return t.Columns[column].Name == name })
-		})
-	}
-	if d := t.Description; rows < manyRows || d.Reacts || !slices.ContainsFunc(d.Indexes, serves) {
+	if !probes {
 		_, whole := encode(nil, 0, rows) // each piece might read the whole table
 		err = send(whole)
 		return found, err
