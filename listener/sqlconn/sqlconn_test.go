@@ -140,7 +140,11 @@ func TestBrokenConnectionsAreReplaced(t *testing.T) {
 		proxy := testdb.NewProxy(t, db.Server.Addr)
 		var states []connection.State
 		note := func(_ connection.State, c *connection.Connection) { states = append(states, c.State()) }
-		h, r := record(t, sqlconn.Config{URL: db.URLVia(proxy), States: []connection.StateListener{connection.StateFuncs{Alive: note, Polling: note, Dead: note}}})
+		url := db.URLVia(proxy)
+		if db.Engine == testdb.MySQL {
+			url += "?ssl-mode=disabled" // so that the proxy can see the COMMIT
+		}
+		h, r := record(t, sqlconn.Config{URL: url, States: []connection.StateListener{connection.StateFuncs{Alive: note, Polling: note, Dead: note}}})
 		must(t, h.Commit(number(1)))
 
 		proxy.Freeze()
