@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"errors"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -67,8 +68,21 @@ func TestFullDiskPausesCaptureAndLosesNothing(t *testing.T) {
 		// The source must not have been told that it may forget the row.
 		process.Kill()
 		process = p.sync()
-		process.WaitHolding(p, "disk", "free")
-		p.must(os.Remove(filler))
+		testdb.Eventually(p, "the node to start, or to refuse", func() error {
+			if !process.Exited() && !strings.Contains(process.Log(), "serving the status") {
+				return errors.New("it has done neither")
+			}
+			return nil
+		})
+		if process.Exited() {
+			// The queue's reserve was spent before the kill, so there is no room to recover it.
+			process.Exit(p).Expect(p, 1, "disk", "free", "nothing is lost")
+			p.must(os.Remove(filler))
+			process = p.sync()
+		} else {
+			process.WaitHolding(p, "disk", "free")
+			p.must(os.Remove(filler))
+		}
 		process.Wait(p)
 		p.equal()
 	})
