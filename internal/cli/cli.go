@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqlsync-io/sqlsync/internal/config"
+	"github.com/sqlsync-io/sqlsync/internal/plain"
 )
 
 // Exit codes.
@@ -39,7 +40,7 @@ func Run(args []string) int {
 	if err == nil {
 		return exitDone
 	}
-	console.println("sqlsync: " + printableLines(err.Error()))
+	console.println("sqlsync: " + plain.Lines(err.Error()))
 	if _, mistake := errors.AsType[*config.Error](err); mistake {
 		return exitUsage
 	}
@@ -89,10 +90,4 @@ func version() string {
 		}
 	}
 	return fmt.Sprintf("%s %s %s/%s", module, runtime.Version(), runtime.GOOS, runtime.GOARCH)
-}
-
-// say prints one line of a result.
-func say(format string, args ...any) error {
-	_, err := fmt.Println(printable(fmt.Sprintf(format, args...)))
-	return err
 }

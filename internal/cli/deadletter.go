@@ -2,19 +2,17 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/url"
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sqlsync-io/sqlsync/internal/admin"
 	"github.com/sqlsync-io/sqlsync/internal/node"
+	"github.com/sqlsync-io/sqlsync/internal/plain"
 )
 
 // listedCause is how many characters of a cause fit into a table.
@@ -75,29 +73,10 @@ func (r letterRequest) command(verb node.Verb, args url.Values) node.Command {
 // report prints a result as one line of JSON, or else the text.
 func (r letterRequest) report(result any, text string) error {
 	if r.asJSON {
-		data, err := json.Marshal(result)
-		if err != nil {
-			return err
-		}
-		text = printableJSON(data) + "\n"
+		return sayJSON(result)
 	}
 	_, err := fmt.Print(text)
 	return err
-}
-
-// printableJSON escapes what JSON allows in a string, but a terminal would act on.
-func printableJSON(data []byte) string {
-	var text []byte
-	for _, r := range string(data) {
-		if unicode.IsGraphic(r) {
-			text = append(text, string(r)...)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			text = fmt.Appendf(text, `\u%04x`, unit)
-		}
-	}
-	return string(text)
 }
 
 func (r letterRequest) noneText() string {
@@ -154,7 +133,7 @@ func (r letterRequest) show(ctx context.Context, skip, limit uint) error {
 		var text strings.Builder
 		text.WriteString(table([][]string{{"id:", l.ID}, {"committed:", timeText(l.CommittedAt)}, {"parked:", timeText(l.ParkedAt)}, {"cause:", l.Cause}}))
 		for _, e := range l.Events {
-			text.WriteString(printableJSON(e) + "\n")
+			text.WriteString(jsonLine(e))
 		}
 		if l.More {
 			fmt.Fprintf(&text, "more events follow: see them with --skip %d\n", skip+uint(len(l.Events)))
@@ -174,7 +153,7 @@ func (r letterRequest) replay(ctx context.Context) error {
 			return r.report(outcome, "replayed "+id+"\n")
 		}
 		refused++
-		return r.report(outcome, id+" stays parked: "+printableLines(outcome.Error)+"\n")
+		return r.report(outcome, id+" stays parked: "+plain.Lines(outcome.Error)+"\n")
 	})
 	if err == nil && refused > 0 {
 		err = fmt.Errorf("the listener has refused %d again: mend the cause and replay, or discard", refused)

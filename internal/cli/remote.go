@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -82,7 +81,7 @@ func inquiry[T any](name, summary string, ask func(admin.Client, context.Context
 			return err
 		}
 		if asJSON {
-			return json.NewEncoder(os.Stdout).Encode(answer)
+			return sayJSON(answer)
 		}
 		_, err = fmt.Print(text(answer))
 		return err

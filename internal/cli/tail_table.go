@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/plain"
 )
 
 const (
@@ -43,7 +44,7 @@ func printChange(out io.Writer, envelope []byte, first bool) error {
 		heading = fmt.Sprintf(changeFormat, "COMMITTED", "CHANGE", "TABLE", "ROW")
 	}
 	_, err := fmt.Fprintf(out, "%s"+changeFormat, heading, time.UnixMilli(change.Source.Millis).Format("15:04:05.000"), opNames[change.Op],
-		printable(table.String()), printable(cmp.Or(change.Cause, describeRow(change.Before, change.After))))
+		plain.Line(table.String()), plain.Line(cmp.Or(change.Cause, describeRow(change.Before, change.After))))
 	return err
 }
 

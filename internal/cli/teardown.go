@@ -14,6 +14,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/crypto"
 	"github.com/sqlsync-io/sqlsync/internal/config"
 	"github.com/sqlsync-io/sqlsync/internal/node"
+	"github.com/sqlsync-io/sqlsync/internal/plain"
 )
 
 // teardown is one call of the teardown command.
@@ -141,12 +142,12 @@ func (t *teardown) list(group string, r *node.Removal) error {
 	if t.yes {
 		return errors.New(remedy)
 	}
-	t.console.println(printable(remedy))
+	t.console.println(plain.Line(remedy))
 	return nil
 }
 
 func (t *teardown) confirm(question string) bool {
-	t.console.println(printable(question) + " [y/N]")
+	t.console.println(plain.Line(question) + " [y/N]")
 	answer, _ := t.answers.ReadString('\n') // the end of the input means no
 	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))
 }
