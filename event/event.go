@@ -19,7 +19,7 @@ const (
 	OpRead     Op = 'r' // a row of a copy
 	OpTruncate Op = 't'
 	// OpSchemaChange reports that the table, or its rows, changed in a way that no row event
-	// describes. Its Table holds only the name; Cause says what happened.
+	// describes. Its Table holds only the name that it had; Alteration says what happened.
 	OpSchemaChange Op = 's'
 )
 
@@ -52,15 +52,6 @@ type Event struct {
 	After       Row
 	Transaction Transaction
 }
-
-// SchemaChange returns the event that reports an unlogged change. The cause completes a
-// sentence that starts with the table's name, as in "was dropped".
-func SchemaChange(table TableName, cause string) Event {
-	return Event{Op: OpSchemaChange, Table: &Table{TableName: table}, After: Row(nil).AppendString(Plain, cause)}
-}
-
-// Cause is the text of an OpSchemaChange.
-func (e *Event) Cause() string { return string(e.After.At(0).Data) }
 
 // Batch is what a listener handles at once: whole transactions in commit order, a part of one
 // large transaction, or a chunk of a copy. It is valid only until the listener returns.

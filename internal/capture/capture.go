@@ -34,6 +34,8 @@ type Capture struct {
 	txn      transaction
 	state    []byte // at the builder's position
 	cutState []byte // at the last cut
+	// altered is the last transaction with a schema change.
+	altered event.Position
 
 	waiting      []eventqueue.Write
 	waitingBytes int
@@ -62,7 +64,7 @@ func New(queue *eventqueue.Queue) *Capture {
 // rewind forgets all that is not in the queue.
 func (c *Capture) rewind() {
 	head := c.queue.Head()
-	c.builder, c.txn = event.NewBlockBuilder(head.Position), transaction{}
+	c.builder, c.txn, c.altered = event.NewBlockBuilder(head.Position), transaction{}, 0
 	c.state, c.cutState = bytes.Clone(head.State), head.State
 	c.waiting, c.waitingBytes, c.flushWanted, c.failure = nil, 0, false, nil
 }
@@ -101,6 +103,9 @@ func (c *Capture) Add(e *event.Event) error {
 		if err := c.makeRoom(e); err != nil {
 			return err
 		}
+	}
+	if e.Op == event.OpSchemaChange {
+		c.altered = c.txn.position
 	}
 	c.txn.hasEvents, c.txn.refusal = true, connection.Fatal(c.builder.Add(e))
 	return c.txn.refusal
@@ -207,7 +212,21 @@ func (c *Capture) Capturing(tables []event.TableName, since event.Position) erro
 	if len(tables) == 0 && !c.MayBeEmpty && c.queue.Captured() == nil {
 		return nil // a step of setting up, which would pass for a stream with nothing to copy
 	}
+	if err := c.syncAlterations(); err != nil {
+		return err
+	}
 	return c.queue.SetCaptured(tables, since)
+}
+
+// syncAlterations lets listeners read of a rename before they see its new name among the captured
+// tables, which they would otherwise copy.
+func (c *Capture) syncAlterations() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.altered <= c.queue.Head().Position {
+		return nil
+	}
+	return c.sync()
 }
 
 // CapturedSince implements source.Store.
