@@ -61,6 +61,7 @@ type progress struct {
 	mu       sync.Mutex
 	standing standing
 	changed  chan struct{}
+	counts   counts
 }
 
 func (p *progress) update(change func(*standing)) {

@@ -6,71 +6,6 @@ import (
 	"github.com/sqlsync-io/sqlsync/internal/dispatch"
 )
 
-// Status is a node's standing at one moment, as GET /v1/status gives it.
-type Status struct {
-	Node   string        `json:"node"`
-	Groups []GroupStatus `json:"groups"`
-	// Problems are those of the cluster as a whole, such as configs that differ or a reload that failed.
-	Problems []string `json:"problems,omitempty"`
-}
-
-// GroupStatus is one group's part of a Status.
-type GroupStatus struct {
-	Name      string           `json:"name"`
-	Stream    string           `json:"stream"`
-	Active    string           `json:"active"`
-	Standby   string           `json:"standby"`
-	Redundant bool             `json:"redundant"`
-	Epoch     uint64           `json:"epoch"`
-	Source    SourceStatus     `json:"source"`
-	Queue     QueueStatus      `json:"queue"`
-	Listeners []ListenerStatus `json:"listeners"`
-	// Problems say why the group has no active node or standby, or cannot keep its lease.
-	Problems []string `json:"problems,omitempty"`
-}
-
-// SourceStatus describes capture.
-type SourceStatus struct {
-	Name       string           `json:"name"`
-	Connection connection.State `json:"connection"`
-	// RetainedBytes is how much log the source keeps for this stream.
-	RetainedBytes int64  `json:"retained_bytes"`
-	Error         string `json:"error"`
-}
-
-// QueueStatus describes a group's queue.
-type QueueStatus struct {
-	DiskBytes int64 `json:"disk_bytes"`
-	// Paused is set while capture waits for room; Error then gives the cause and the remedy.
-	Paused bool   `json:"paused"`
-	Error  string `json:"error"`
-}
-
-// ListenerStatus describes delivery to one listener.
-type ListenerStatus struct {
-	Name         string           `json:"name"`
-	State        dispatch.State   `json:"state"`
-	Connection   connection.State `json:"connection"`
-	QueuedEvents uint64           `json:"queued_events"`
-	LagSeconds   float64          `json:"lag_seconds"`
-	// DeadLetters counts parked transactions.
-	DeadLetters  int        `json:"dead_letters"`
-	Conflicts    uint64     `json:"conflicts"`
-	Replacements uint64     `json:"replacements"`
-	Copy         CopyStatus `json:"copy"`
-	Error        string     `json:"error"`
-	// Alert is set while the oldest queued event is older than alert_threshold.
-	Alert string `json:"alert"`
-}
-
-// CopyStatus describes the current copy, or the last.
-type CopyStatus struct {
-	Tables        int   `json:"tables"`
-	TablesDone    int   `json:"tables_done"`
-	Rows          int64 `json:"rows"`
-	EstimatedRows int64 `json:"estimated_rows"`
-}
-
 // idleStatus describes a group that does not run.
 func idleStatus(g config.Group) GroupStatus {
 	s := GroupStatus{Name: g.Name, Source: SourceStatus{Connection: connection.Undefined}, Listeners: []ListenerStatus{}}
@@ -130,7 +65,7 @@ func (p *pipeline) listenerStatus(a *attachment) ListenerStatus {
 	d := a.Status()
 	s := ListenerStatus{
 		Name: a.Name, State: d.State, Connection: d.Connection, QueuedEvents: d.QueuedEvents, LagSeconds: d.LagSeconds,
-		Conflicts: d.Conflicts, Replacements: d.Replacements, Copy: CopyStatus(d.Copy), Error: d.Error,
+		Conflicts: d.Conflicts, Replacements: d.Replacements, Copy: CopyStatus{Tables: d.Copy.Tables, TablesDone: d.Copy.TablesDone, Rows: d.Copy.Rows, EstimatedRows: d.Copy.EstimatedRows}, Error: d.Error,
 		DeadLetters: p.queue.CountLetters(a.Name), Alert: d.Alert,
 	}
 	if err := a.probe.Err(); err != nil {
