@@ -16,6 +16,9 @@ type SQL string
 
 func (s SQL) Error() string { return string(s) }
 
+// SQLf formats SQL from parts that are quoted already.
+func SQLf(format string, args ...any) SQL { return SQL(fmt.Sprintf(format, args...)) }
+
 type warning struct{ error }
 
 func (w warning) Unwrap() error { return w.error }
@@ -71,3 +74,21 @@ func joined(err error) []error {
 	}
 	return nil
 }
+
+type list struct {
+	heading  string
+	problems []error
+}
+
+// List joins problems under a heading, one to a line.
+func List(heading string, problems []error) error { return list{heading, problems} }
+
+func (l list) Error() string {
+	text := l.heading + ":"
+	for _, problem := range l.problems {
+		text += "\n  - " + problem.Error()
+	}
+	return text
+}
+
+func (l list) Unwrap() error { return errors.Join(l.problems...) }
