@@ -7,6 +7,10 @@ import (
 	"github.com/sqlsync-io/sqlsync/event"
 )
 
+// ErrResume is no failure. With it a CheckpointOwner answers a batch when it has durably changed its
+// copies, or needs a transaction from its start. It is resumed at once, and goes on from there.
+var ErrResume = errors.New("the listener asks to be resumed")
+
 // DataError says that the content of a batch was refused, so that trying again is unlikely to
 // help. It is the only failure that on_error: dead_letter parks.
 type DataError struct {

@@ -30,6 +30,8 @@ type batcher struct {
 	wants  func(event.TableName) event.Position
 	parked event.Position
 	limit  int
+	// altered, if set, is told of each schema change that is kept, and may change the answers of wants.
+	altered func(*event.Event)
 
 	// Batch is valid until the next reset. Size is that of its blocks, and zero at the queue's head.
 	event.Batch
@@ -106,6 +108,10 @@ func (b *batcher) filter(start int) {
 			after = b.wanted(table)
 		}
 		if e.Transaction.Position > after && e.Transaction.Position != b.parked {
+			if e.Op == event.OpSchemaChange && b.altered != nil {
+				b.altered(e)
+				clear(b.answers)
+			}
 			if kept != i {
 				b.Events[kept] = *e
 			}

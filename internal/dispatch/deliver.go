@@ -7,6 +7,7 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/view"
+	"github.com/sqlsync-io/sqlsync/listener"
 )
 
 // handle delivers what was gathered, unless none of it is of use to the listener.
@@ -102,6 +103,9 @@ func (f *follower) deliver(ctx context.Context, batch event.Batch) error {
 	if f.conflater != nil && first > f.suspect.through {
 		batch.Events = f.conflater.conflate(batch.Events)
 	}
+	if err := f.markAltered(last); err != nil {
+		return err
+	}
 	if len(batch.Events) > 0 || f.owns || f.open != 0 {
 		if err := f.process(ctx, f.Listener.ProcessEvents, batch); err != nil {
 			return f.suspect.narrow(first, last, err)
@@ -114,6 +118,13 @@ func (f *follower) deliver(ctx context.Context, batch event.Batch) error {
 		return nil
 	}
 	f.reached, f.proof = batch.Position, batch.Proof
+	changed := f.recordAlterations()
+	if changed {
+		f.progress.update(func(s *standing) { s.consistent = false })
+	}
 	f.acknowledge()
-	return f.moveCursor()
+	if err := f.moveCursor(); err != nil || !changed {
+		return err
+	}
+	return listener.ErrResume
 }

@@ -80,6 +80,11 @@ type Dispatcher struct {
 	uncapturedSince time.Time
 	// vanished holds the captured tables that a snapshot did not find, as of the given list.
 	vanished map[event.TableName]*eventqueue.Captured
+	// listed is a list of captured tables, and listedBy the queue's head once that list was there.
+	listed   *eventqueue.Captured
+	listedBy event.Position
+	// givenUp holds tables whose copies are to be voided at the next resume.
+	givenUp []event.TableName
 }
 
 // New makes a Dispatcher. From then on the queue keeps what the listener has not handled.
@@ -130,7 +135,7 @@ func (d *Dispatcher) Run(ctx context.Context, drain <-chan struct{}) error {
 
 	for eager.Err() == nil {
 		err := d.serve(ctx, eager)
-		if err == nil || eager.Err() != nil {
+		if err == nil || eager.Err() != nil || errors.Is(err, listener.ErrResume) {
 			continue
 		}
 		if err := d.recoverFrom(eager, err); err != nil {
@@ -152,6 +157,9 @@ func (d *Dispatcher) serve(ctx, eager context.Context) error {
 	}
 	captured := d.Queue.Captured()
 	if missing := append(d.missing(at.Copied, captured), d.outdated(at, captured)...); len(missing) > 0 {
+		if end := d.renamesEnd(at, missing, captured); at.reached < end {
+			return d.followRenames(ctx, eager, at, end, captured)
+		}
 		return d.copy(ctx, eager, at, missing, captured)
 	}
 	return d.follow(ctx, eager, at, forever)
@@ -233,7 +241,11 @@ func (d *Dispatcher) process(ctx context.Context, method func(context.Context, e
 		return errors.New("this node's lease has lapsed")
 	}
 	batch.Epoch = d.Epoch
-	return guarded(func() error { return method(ctx, batch) })
+	if err := guarded(func() error { return method(ctx, batch) }); err != nil {
+		return err
+	}
+	d.progress.counts.addEvents(batch.Events)
+	return nil
 }
 
 // guarded makes a failure of the listener's panic.

@@ -53,7 +53,8 @@ type follower struct {
 	// seen is the position up to which an earlier pass may have delivered.
 	seen event.Position
 	// open is the transaction of which the listener has a part, or zero.
-	open event.Position
+	open        event.Position
+	alterations []alteration
 }
 
 // follow delivers batches until a table needs a copy, a position is reached, eager ends, or the
@@ -81,7 +82,7 @@ func (d *Dispatcher) follow(ctx, eager context.Context, at place, until event.Po
 		return err
 	}
 	defer reader.Close()
-	f.batches = &batcher{reader: reader, wants: f.wants, parked: d.parked, limit: f.eventLimit()}
+	f.batches = &batcher{reader: reader, wants: f.wants, altered: f.noteAlteration, parked: d.parked, limit: f.eventLimit()}
 	if f.owns {
 		f.batches.state = reader.State
 	}

@@ -62,6 +62,7 @@ func (d *Dispatcher) ask(ctx context.Context, at *place) error {
 	}
 	at.cursor.Copied = nil // a listener of another type may have had the name
 	void, err := d.sortCopies(at)
+	d.givenUp = nil
 	forgetter, forgets := d.Listener.(listener.Forgetter)
 	if err != nil || void == nil || !forgets {
 		return err
@@ -105,7 +106,7 @@ func (d *Dispatcher) sortCopies(at *place) (void []event.TableName, _ error) {
 	for _, name := range slices.SortedFunc(maps.Keys(at.Copied), event.TableName.Compare) {
 		source, current := d.View.Recall(name, stamps[name])
 		switch {
-		case !d.Tables.Matches(source) || d.View.Name(source) != name || at.resyncs(source) || stamps[name] == resyncMark:
+		case !d.Tables.Matches(source) || d.View.Name(source) != name || at.resyncs(source) || stamps[name] == resyncMark || slices.Contains(d.givenUp, source):
 			void = append(void, name)
 		case current:
 			valid[source] = at.Copied[name]

@@ -1,0 +1,121 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/eventqueue"
+	"github.com/sqlsync-io/sqlsync/listener"
+)
+
+// A Copier follows a schema change in its own records, and asks to be resumed. For any other
+// listener the records are in the cursor.
+
+// alteredMark stands in a cursor for the stamp of a table whose rows changed without events.
+const alteredMark = "altered"
+
+// alteration is a schema change that has been read, and that the cursor has yet to show.
+type alteration struct {
+	event.Alteration
+	table    event.TableName
+	position event.Position
+}
+
+// noteAlteration sees each wanted schema change as it is read, before the events that follow it.
+func (f *follower) noteAlteration(e *event.Event) {
+	if f.copies || f.Snapshot == nil {
+		return
+	}
+	a := alteration{e.Alteration(), e.Table.TableName, e.Transaction.Position}
+	f.alterations = append(f.alterations, a)
+	if name := a.NewName(a.table); name != a.table && f.Tables.Matches(name) {
+		f.copied[name] = a.position - 1
+	}
+}
+
+// markAltered precedes the delivery of a batch: a listener that owns its checkpoint may pass the
+// change without the cursor moving.
+func (f *follower) markAltered(through event.Position) error {
+	if len(f.alterations) == 0 || f.NoSnapshot {
+		return nil
+	}
+	for _, a := range f.alterations {
+		if a.Recopy && a.position <= through {
+			f.setStamp(a.table, alteredMark)
+		}
+	}
+	return f.moveCursor()
+}
+
+// recordAlterations moves and removes the copies of tables that the listener now knows to be renamed
+// or dropped. It reports whether the listener's tables have to be looked at again.
+func (f *follower) recordAlterations() (changed bool) {
+	for ; len(f.alterations) > 0 && f.alterations[0].position <= f.reached; f.alterations = f.alterations[1:] {
+		a := f.alterations[0]
+		name, stamp := a.NewName(a.table), f.cursor.Views[a.table]
+		if a.Dropped || name != a.table {
+			delete(f.cursor.Copied, a.table)
+			delete(f.cursor.Views, a.table)
+			if !a.Dropped && f.Tables.Matches(name) {
+				f.cursor.Copied[name] = a.position - 1
+				f.setStamp(name, stamp)
+			}
+		}
+		changed = changed || a.Dropped || a.Recopy || name != a.table
+	}
+	return changed
+}
+
+func (f *follower) setStamp(table event.TableName, stamp string) {
+	if f.cursor.Views == nil {
+		f.cursor.Views = map[event.TableName]string{}
+	}
+	if delete(f.cursor.Views, table); stamp != "" {
+		f.cursor.Views[table] = stamp
+	}
+}
+
+// renamesEnd returns how far the queue must be followed before tables are copied, since they may be
+// the listener's own under new names. Capture queues a rename before it lists the name.
+func (d *Dispatcher) renamesEnd(at place, missing []event.TableName, captured *eventqueue.Captured) (end event.Position) {
+	if d.SnapshotAfter != nil {
+		return 0
+	}
+	if d.listed != captured {
+		d.listed, d.listedBy = captured, d.Queue.Head().Position
+	}
+	if len(broken(at, captured)) > 0 { // what follows a break is of no use
+		if d.NoSnapshot {
+			return 0
+		}
+		for _, table := range missing {
+			end = max(end, min(captured.Since[table]+1, d.listedBy))
+		}
+		return end
+	}
+	for table := range at.Copied {
+		if _, found := captured.Since[table]; !found {
+			return d.listedBy
+		}
+	}
+	return 0
+}
+
+// broken lists the tables whose copies are from before a break in their capture.
+func broken(at place, captured *eventqueue.Captured) []event.TableName {
+	return slices.DeleteFunc(slices.SortedFunc(maps.Keys(at.Copied), event.TableName.Compare),
+		func(t event.TableName) bool { return at.Copied[t] >= captured.Since[t] })
+}
+
+// followRenames gives up on the tables that need a copy anyway, if it fails.
+func (d *Dispatcher) followRenames(ctx, eager context.Context, at place, until event.Position, captured *eventqueue.Captured) error {
+	d.progress.update(func(s *standing) { s.consistent = false })
+	err := d.follow(ctx, eager, at, until)
+	if err != nil && !errors.Is(err, listener.ErrResume) {
+		d.givenUp = broken(at, captured)
+	}
+	return err
+}
