@@ -15,6 +15,8 @@ type Options struct {
 	Conflate bool
 	// NoSnapshot leaves out the rows that a table has when it is attached.
 	NoSnapshot bool
+	// CopyRate is the most bytes of rows that copies read from the source in a second.
+	CopyRate int64
 	// AlertThreshold is the age of the oldest queued event at which an alert is raised.
 	AlertThreshold time.Duration
 	// DeadLetter parks a transaction that fails ErrorTries times with a listener.DataError.
