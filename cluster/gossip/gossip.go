@@ -18,9 +18,9 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
-	"github.com/sqlsync-io/sqlsync/cluster/internal/throttle"
 	"github.com/sqlsync-io/sqlsync/cluster/link"
 	"github.com/sqlsync-io/sqlsync/crypto"
+	"github.com/sqlsync-io/sqlsync/internal/logging"
 )
 
 const (
@@ -47,7 +47,7 @@ type Config struct {
 // Gossip is this node's membership. It is safe for concurrent use.
 type Gossip struct {
 	config   Config
-	log      *throttle.Log
+	log      *slog.Logger
 	list     *memberlist.Memberlist
 	revised  chan struct{} // this node has something new to say
 	outdated chan struct{} // another has
@@ -76,7 +76,7 @@ func Start(ctx context.Context, config Config) (*Gossip, error) {
 	}
 	maps.Copy(self.said.Groups, config.Groups)
 	g := &Gossip{
-		config: config, log: throttle.New(config.Log), revised: make(chan struct{}, 1), outdated: make(chan struct{}, 1),
+		config: config, log: logging.Sparse(config.Log), revised: make(chan struct{}, 1), outdated: make(chan struct{}, 1),
 		self: self, nodes: map[string]*node{config.Name: self}, changed: make(chan struct{}),
 		dialling: map[string]bool{}, problems: map[string]string{},
 	}
@@ -140,7 +140,7 @@ func (g *Gossip) settings() (*memberlist.Config, error) {
 	c.EnableCompression = false             // it costs more than it saves on packets this small
 	hooks := delegate{g}
 	c.Delegate, c.Events, c.Merge, c.Conflict = hooks, hooks, hooks, hooks
-	c.Logger = log.New(throttle.Lines(g.report), "", 0)
+	c.Logger = log.New(logging.Lines(g.report), "", 0)
 	return c, nil
 }
 

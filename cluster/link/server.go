@@ -15,8 +15,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sqlsync-io/sqlsync/cluster/internal/throttle"
 	"github.com/sqlsync-io/sqlsync/crypto"
+	"github.com/sqlsync-io/sqlsync/internal/logging"
 )
 
 const (
@@ -57,13 +57,13 @@ func Listen(address string, keys *crypto.Keyring, logger *slog.Logger) (*Server,
 		return nil, fmt.Errorf("cannot listen for members: %w: choose a cluster.bind whose port and the next are both free", err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	warnings := throttle.New(logger)
+	warnings := logging.Sparse(logger)
 	s := &Server{ServeMux: http.NewServeMux(), address: listener.Addr().String(), cancel: cancel, done: make(chan struct{})}
 	s.server = &http.Server{
 		Handler:           http.MaxBytesHandler(s.ServeMux, MaxMessage),
 		ReadHeaderTimeout: connectTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeader,
 		BaseContext: func(net.Listener) context.Context { return ctx },
-		ErrorLog:    log.New(throttle.Lines(func(line string) { report(warnings, line) }), "", 0),
+		ErrorLog:    log.New(logging.Lines(func(line string) { report(warnings, line) }), "", 0),
 	}
 	go func() {
 		defer close(s.done)
@@ -75,7 +75,7 @@ func Listen(address string, keys *crypto.Keyring, logger *slog.Logger) (*Server,
 }
 
 // report puts a line of the HTTP server's log in the user's terms.
-func report(log *throttle.Log, line string) {
+func report(log *slog.Logger, line string) {
 	switch {
 	case isKeyMismatch(line):
 		log.Warn("refused a node that has another key: "+keyHint, "detail", line)

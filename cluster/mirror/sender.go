@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sqlsync-io/sqlsync/cluster/internal/throttle"
 	"github.com/sqlsync-io/sqlsync/cluster/link"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/eventqueue"
+	"github.com/sqlsync-io/sqlsync/internal/logging"
 )
 
 const (
@@ -56,7 +56,7 @@ type Status struct {
 // Sender mirrors a queue to one standby. It only reads the queue, and holds nothing back in it.
 type Sender struct {
 	config SenderConfig
-	log    *throttle.Log
+	log    *slog.Logger
 	wake   signal
 
 	mu           sync.Mutex
@@ -86,7 +86,7 @@ func (b *standby) holds(position event.Position) bool {
 
 // NewSender returns a Sender that has not yet connected.
 func NewSender(config SenderConfig) *Sender {
-	return &Sender{config: config, log: throttle.New(config.Log), wake: newSignal(), acked: make(chan struct{})}
+	return &Sender{config: config, log: logging.Sparse(config.Log), wake: newSignal(), acked: make(chan struct{})}
 }
 
 // Run mirrors, and connects again after any failure, until ctx ends.

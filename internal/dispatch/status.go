@@ -36,6 +36,16 @@ type Status struct {
 	Conflicts    uint64
 	Replacements uint64
 	Copy         CopyProgress
+	Pace         Pace
+	// Failures counts the attempts that have failed, and LastFailure is the latest, even if it is over.
+	Failures    uint64
+	LastFailure Failure
+}
+
+// Failure is an error that made a listener hold.
+type Failure struct {
+	Message string
+	At      time.Time
 }
 
 // CopyProgress describes the current copy, or the last.
@@ -58,19 +68,43 @@ type standing struct {
 
 // progress guards a standing, and wakes those who wait for it to change.
 type progress struct {
-	mu       sync.Mutex
-	standing standing
-	changed  chan struct{}
-	counts   counts
+	mu          sync.Mutex
+	standing    standing
+	changed     chan struct{}
+	counts      counts
+	pacer       pacer
+	failures    uint64
+	lastFailure Failure
 }
 
 func (p *progress) update(change func(*standing)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	change(&p.standing)
+	before := p.standing.copy
+	if change(&p.standing); p.standing.copy != before {
+		p.pacer.note(before, p.standing.copy, time.Now())
+	}
 	if p.changed != nil {
 		close(p.changed)
 		p.changed = nil
+	}
+}
+
+// failed counts a failure, and keeps it as the last.
+func (p *progress) failed(err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.failures++
+	p.lastFailure = Failure{err.Error(), time.Now()}
+}
+
+func (p *progress) status() (standing, Status) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	s := p.standing
+	return s, Status{
+		State: Running, Connection: connection.Alive, Error: s.failure, Copy: s.copy, Pace: p.pacer.pace(s.copy, time.Now()),
+		Failures: p.failures, LastFailure: p.lastFailure,
 	}
 }
 
@@ -105,8 +139,7 @@ func (d *Dispatcher) Wait(ctx context.Context, position event.Position) error {
 
 // Status may be called from any goroutine.
 func (d *Dispatcher) Status() Status {
-	s := d.progress.get()
-	status := Status{State: Running, Connection: connection.Alive, Error: s.failure, Copy: s.copy}
+	s, status := d.progress.status()
 	switch {
 	case s.failure != "":
 		status.State = Holding
@@ -157,7 +190,7 @@ func (b *backlog) oldest(queue *eventqueue.Queue, after event.Position) (queuedE
 
 // firstAfter returns nil if the queue cannot be read: the dispatcher reports that.
 func firstAfter(queue *eventqueue.Queue, after event.Position) *queuedEvent {
-	reader, err := queue.Read(max(after, queue.Oldest()))
+	reader, err := queue.ReadAll(max(after, queue.Oldest()))
 	if err != nil {
 		return nil
 	}

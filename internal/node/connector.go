@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/sqlsync-io/sqlsync/event"
-	"github.com/sqlsync-io/sqlsync/internal/capture"
 	"github.com/sqlsync-io/sqlsync/internal/config"
 	"github.com/sqlsync-io/sqlsync/internal/dispatch"
 	"github.com/sqlsync-io/sqlsync/listener"
@@ -73,8 +72,8 @@ func newRegistered(group config.Group, c source.Config) (made connector, err err
 func (p *pipeline) newRunner(c connector) *source.Runner {
 	runner := p.runnerConfig()
 	runner.Connector = c.Connector
-	if store, is := runner.Store.(*capture.Capture); is && store.MayBeEmpty != c.counted() {
-		store.MayBeEmpty = c.counted()
+	if p.sink.MayBeEmpty != c.counted() {
+		p.sink.MayBeEmpty = c.counted()
 	}
 	if handler, handles := c.registered.(source.ErrorHandler); handles {
 		runner.OnError = source.Both(runner.OnError, handler)

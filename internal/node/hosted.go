@@ -168,7 +168,7 @@ func (h *hostedGroup) report() report {
 		r.Group = s.pipeline().status()
 	}
 	r.Group.Active, r.Group.Standby, r.Group.Redundant, r.Group.Epoch = status.Active, status.Standby, status.Redundant, status.Epoch
-	r.WantsStandby = h.definition().Redundancy > 0 && h.store.Holding().Started
+	r.Group.WantsStandby = h.definition().Redundancy > 0 && h.store.Holding().Started
 	return r
 }
 

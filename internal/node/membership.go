@@ -59,6 +59,8 @@ type membership struct {
 	watching sync.WaitGroup
 	// announcing keeps an older profile from overtaking a newer.
 	announcing sync.Mutex
+	// unmeasuredSince holds, by group, when a status first found no active node.
+	unmeasuredSince sync.Map
 }
 
 func newMembership(n *Node) (*membership, error) {
@@ -188,18 +190,21 @@ func (m *membership) mismatch(peer gossip.Member) string {
 }
 
 // problems lists what is wrong with the cluster as a whole.
-func (m *membership) problems() []string {
-	problems := append(m.gossip.Problems(), m.node.ownProblems()...)
+func (m *membership) problems() []Alarm {
+	problems := m.node.ownProblems()
+	for _, problem := range m.gossip.Problems() {
+		problems.add(PeerMissing, "%s", problem)
+	}
 	for _, peer := range m.gossip.Members() {
 		if problem := m.mismatch(peer); problem != "" {
-			problems = append(problems, problem)
+			problems.add(ConfigMismatch, "%s", problem)
 		}
 	}
 	return problems
 }
 
 func (m *membership) members() Members {
-	all := Members{Node: m.node.name, Problems: m.problems()}
+	all := Members{Node: m.node.name, Problems: messagesOf(m.problems())}
 	for _, peer := range m.gossip.Members() {
 		member := Member{
 			Name: peer.Name, Address: peer.Address, HTTP: peer.HTTP, ServerGroups: append([]string{}, peer.ServerGroups...), HostData: peer.HostData,

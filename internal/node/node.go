@@ -100,7 +100,7 @@ func Open(ctx context.Context, cfg *config.Config, mode Mode, log *slog.Logger) 
 		return nil, errors.Join(err, n.Close())
 	}
 	for _, problem := range n.ownProblems() {
-		log.Warn(problem)
+		log.Warn(problem.Message)
 	}
 	return n, nil
 }
@@ -263,11 +263,11 @@ func (n *Node) Close() (err error) {
 
 // LocalStatus describes the groups that this node may run, and asks no other member.
 func (n *Node) LocalStatus() Status {
-	s := Status{Node: n.name, Groups: []GroupStatus{}, Problems: n.ownProblems()}
+	s := Status{Node: n.name, Time: time.Now(), Groups: []GroupStatus{}}
 	for _, g := range n.groups.all() {
 		s.Groups = append(s.Groups, g.report().Group)
 	}
-	return s
+	return assess(s, n.ownProblems())
 }
 
 // Status describes the groups, wherever they run. A member that does not answer delays it briefly.

@@ -29,7 +29,7 @@ type pipeline struct {
 	*group
 	*term
 	giveUpAfter int
-	sink        *capture.Capture
+	sink        *meter
 	reading     atomic.Pointer[reading]
 	recapturing sync.Mutex
 	lag         source.LagLimit
@@ -58,7 +58,8 @@ type pipeline struct {
 // newPipeline makes the source and the listeners, and connects to nothing.
 func newPipeline(ctx context.Context, g *group, t *term) (p *pipeline, err error) {
 	p = &pipeline{
-		group: g, term: t, giveUpAfter: g.definition().GiveUpAfter, sink: capture.New(t.queue),
+		group: g, term: t, giveUpAfter: g.definition().GiveUpAfter,
+		sink:     &meter{Capture: capture.New(t.queue), eventsBefore: t.queue.Head().Events, lag: newCaptureLag(time.Now())},
 		stopping: newEnding(), entitled: newEnding(), proven: newEnding(), captured: newEnding(), exhausted: newEnding(),
 	}
 	if g.mode != Follow && p.giveUpAfter == 0 {
@@ -111,11 +112,18 @@ func (p *pipeline) start(ctx context.Context) {
 	p.running.Go(func() {
 		active, cancel := until(ctx, p.stopping)
 		defer cancel()
+		p.monitor(active)
+	})
+	p.running.Go(func() {
+		active, cancel := until(ctx, p.stopping)
+		defer cancel()
 		err := p.capture(active)
 		if errors.Is(err, context.Canceled) && active.Err() != nil {
 			err = nil
 		}
-		err = p.sourceError(err)
+		if err = p.sourceError(err); err != nil {
+			p.sink.failed(err, SourceFailed)
+		}
 		// A source that never accepted this node's position may accept another's.
 		p.giveUp(err, p.proven.Err() == nil || errors.As(err, new(*eventqueue.DamagedError)))
 		if p.captured.end(err); err != nil {

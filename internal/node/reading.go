@@ -49,9 +49,9 @@ func (p *pipeline) recapture() (replaced bool, err error) {
 
 // runnerConfig is what the runners of all kinds of connector share.
 func (p *pipeline) runnerConfig() source.RunnerConfig {
-	runner := source.RunnerConfig{Store: p.sink, Releasable: p.releasable, Delay: p.definition().Delay, Log: p.log}
+	runner := source.RunnerConfig{Store: p.sink, Releasable: p.releasable, Delay: p.definition().Delay, OnError: p.sink, Log: p.log}
 	if p.giveUpAfter > 0 {
-		runner.OnError = source.GiveUpAfter(p.giveUpAfter)
+		runner.OnError = source.Both(p.sink, source.GiveUpAfter(p.giveUpAfter))
 	}
 	if p.heard() {
 		runner.StateListeners = []connection.StateListener{p.herald.stateListener()}

@@ -121,13 +121,13 @@ func (n *Node) justReloaded() bool {
 }
 
 // ownProblems are those of the node as a whole.
-func (n *Node) ownProblems() (problems []string) {
+func (n *Node) ownProblems() (problems findings) {
 	if problem := n.reloadProblem.Load(); problem != nil {
-		problems = append(problems, *problem)
+		problems.add(ReloadFailed, "%s", *problem)
 	}
 	for _, name := range n.dir.startedGroups() {
 		if definitionOf(n.config.Load().Groups, name) == nil {
-			problems = append(problems, fmt.Sprintf("the data directory of node %s holds group %s, which is not in the configuration, and %s", n.name, name, keptGroup(name)))
+			problems.add(GroupNotConfigured, "the data directory of node %s holds group %s, which is not in the configuration, and %s", n.name, name, keptGroup(name))
 		}
 	}
 	return problems

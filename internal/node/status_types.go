@@ -99,8 +99,9 @@ type SourceStatus struct {
 
 // QueueStatus describes a group's queue.
 type QueueStatus struct {
-	// Events is the backlog of the listener that is furthest behind.
+	// Events is the backlog of the listener that is furthest behind, and Bytes about its size.
 	Events    uint64 `json:"events"`
+	Bytes     int64  `json:"bytes"`
 	DiskBytes int64  `json:"disk_bytes"`
 	// MaxDiskBytes is max_queue_disk, and FreeBytes the room on the queue's disk.
 	MaxDiskBytes int64 `json:"max_disk_bytes"`

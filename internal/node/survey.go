@@ -20,17 +20,18 @@ const (
 	reportGrace   = 200 * time.Millisecond
 )
 
+const noStandby = "there is no standby, so the source keeps its log until it is delivered: start another eligible member"
+
 // report is what one member knows of a group.
 type report struct {
 	Node string `json:"node"`
 	// Runs is set if the member has a term, and Leased if its lease is valid too.
-	Runs         bool        `json:"runs"`
-	Leased       bool        `json:"leased"`
-	WantsStandby bool        `json:"wants_standby"`
-	Problem      string      `json:"problem"`
-	Group        GroupStatus `json:"group"`
+	Runs    bool        `json:"runs"`
+	Leased  bool        `json:"leased"`
+	Problem string      `json:"problem"`
+	Group   GroupStatus `json:"group"`
 	// NodeProblems are those of the member as a whole.
-	NodeProblems []string `json:"node_problems"`
+	NodeProblems []Alarm `json:"node_problems"`
 
 	link    string
 	failure error // why there is no answer
@@ -115,14 +116,15 @@ func (s survey) describe(definition config.Group) GroupStatus {
 	best := s[0]
 	if best.failure == nil {
 		status = best.Group
+		status.Unmeasured = !best.Runs || status.Unmeasured
 	}
 	switch {
 	case !best.Runs && status.Active != "":
 		status.Problems = []string{fmt.Sprintf("node %s holds the lease, but has not answered this node: if it is down, another takes over in a few seconds", status.Active)}
 	case !best.Runs:
 		status.Problems = []string{"no member is active"}
-	case best.WantsStandby && status.Standby == "" && len(s) == 1:
-		status.Problems = append(status.Problems, "there is no standby, so the source keeps its log until it is delivered: start another eligible member")
+	case status.WantsStandby && status.Standby == "" && len(s) == 1:
+		status.Problems = append(status.Problems, noStandby)
 	}
 	for _, r := range s {
 		if r.Problem != "" {
@@ -136,9 +138,10 @@ func (s survey) describe(definition config.Group) GroupStatus {
 
 func (m *membership) status(ctx context.Context) Status {
 	groups := m.groups()
-	s := Status{Node: m.node.name, Groups: make([]GroupStatus, len(groups)), Problems: m.problems()}
+	s := Status{Node: m.node.name, Time: time.Now(), Groups: make([]GroupStatus, len(groups))}
+	own := m.problems()
 	if len(groups) == 0 {
-		s.Problems = append(s.Problems, errNoGroups.Error())
+		own = append(own, NoGroups.raise(errNoGroups.Error()))
 	}
 	surveys := make([]survey, len(groups))
 	var asking sync.WaitGroup
@@ -148,9 +151,23 @@ func (m *membership) status(ctx context.Context) Status {
 	asking.Wait()
 	for i, g := range groups {
 		s.Groups[i] = surveys[i].describe(g)
+		m.guessLag(&s.Groups[i], s.Time)
 		for _, r := range surveys[i] {
-			s.Problems = append(s.Problems, slices.DeleteFunc(r.NodeProblems, func(p string) bool { return slices.Contains(s.Problems, p) })...)
+			own = append(own, slices.DeleteFunc(r.NodeProblems, func(a Alarm) bool { return slices.Contains(own, a) })...)
 		}
 	}
-	return s
+	return assess(s, own)
+}
+
+// guessLag keeps a group that nobody measures from showing no lag.
+func (m *membership) guessLag(g *GroupStatus, asked time.Time) {
+	if !g.Unmeasured {
+		m.unmeasuredSince.Delete(g.Name)
+		return
+	}
+	since, _ := m.unmeasuredSince.LoadOrStore(g.Name, asked)
+	g.Source.LagSeconds = time.Since(since.(time.Time)).Seconds()
+	for i := range g.Listeners {
+		g.Listeners[i].LagSeconds = g.Source.LagSeconds
+	}
 }

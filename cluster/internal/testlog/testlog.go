@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/sqlsync-io/sqlsync/cluster/internal/throttle"
+	"github.com/sqlsync-io/sqlsync/internal/logging"
 )
 
 // Log keeps the warnings and errors of its Logger.
@@ -19,7 +19,7 @@ type Log struct {
 // New returns an empty log.
 func New() *Log {
 	l := &Log{}
-	l.Logger = slog.New(slog.NewTextHandler(throttle.Lines(func(line string) {
+	l.Logger = slog.New(slog.NewTextHandler(logging.Lines(func(line string) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.lines = append(l.lines, line)
