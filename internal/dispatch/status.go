@@ -52,6 +52,15 @@ type Failure struct {
 type CopyProgress struct {
 	Tables, TablesDone  int
 	Rows, EstimatedRows int64
+	// Table is replaced, and never changed.
+	Table []TableProgress
+}
+
+// TableProgress is one table's part of a copy. Rows includes ResumedRows, which an earlier attempt copied.
+type TableProgress struct {
+	Name                             event.TableName
+	Rows, ResumedRows, EstimatedRows int64
+	Done                             bool
 }
 
 // standing is what the dispatcher's goroutines publish.
@@ -62,6 +71,8 @@ type standing struct {
 	covers     *eventqueue.Captured
 	copy       CopyProgress
 	failure    string
+	// asideFailure is that of a copy that runs beside the stream.
+	asideFailure string
 	// running and stopped are both unset before the first run.
 	running, stopped bool
 }
@@ -81,7 +92,7 @@ func (p *progress) update(change func(*standing)) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	before := p.standing.copy
-	if change(&p.standing); p.standing.copy != before {
+	if change(&p.standing); p.standing.copy.differs(before) {
 		p.pacer.note(before, p.standing.copy, time.Now())
 	}
 	if p.changed != nil {

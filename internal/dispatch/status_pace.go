@@ -26,9 +26,22 @@ type milestone struct {
 	rows int64
 }
 
+func (c CopyProgress) differs(from CopyProgress) bool {
+	return c.Rows != from.Rows || c.TablesDone != from.TablesDone || c.Tables != from.Tables || c.EstimatedRows != from.EstimatedRows
+}
+
+// freshRows leaves out those of earlier attempts, which took no time.
+func (c CopyProgress) freshRows() int64 {
+	rows := c.Rows
+	for _, t := range c.Table {
+		rows -= t.ResumedRows
+	}
+	return rows
+}
+
 func (p *pacer) note(before, after CopyProgress, now time.Time) {
 	p.movedAt = now
-	here := milestone{now, after.Rows}
+	here := milestone{now, after.freshRows()}
 	switch {
 	case after.Tables != before.Tables || after.EstimatedRows != before.EstimatedRows || after.Rows < before.Rows:
 		p.older, p.newer = here, here
@@ -42,9 +55,9 @@ func (p *pacer) pace(c CopyProgress, now time.Time) (pace Pace) {
 		return pace
 	}
 	pace.Idle = now.Sub(p.movedAt)
-	if elapsed := now.Sub(p.older.at).Seconds(); elapsed > 0 && c.Rows > p.older.rows {
+	if rows, elapsed := c.freshRows()-p.older.rows, now.Sub(p.older.at).Seconds(); rows > 0 && elapsed > 0 {
 		const longest = 365 * 24 * time.Hour
-		pace.RowsPerSecond = float64(c.Rows-p.older.rows) / elapsed
+		pace.RowsPerSecond = float64(rows) / elapsed
 		left := float64(max(c.EstimatedRows-c.Rows, 0)) / pace.RowsPerSecond
 		pace.Left = time.Duration(min(left, longest.Seconds()) * float64(time.Second))
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/config"
 	"github.com/sqlsync-io/sqlsync/internal/dispatch"
 	"github.com/sqlsync-io/sqlsync/source"
@@ -142,9 +143,15 @@ func (p *pipeline) listenerStatus(a *attachment) ListenerStatus {
 
 func tableStatuses(d *dispatch.Dispatcher) (total uint64, tables []TableStatus) {
 	total, counts := d.Counts()
+	copies := map[event.TableName]*TableCopy{}
+	for _, t := range d.Status().Copy.Table {
+		if tally := counts[t.Name]; !t.Done {
+			counts[t.Name], copies[t.Name] = tally, &TableCopy{t.Rows, t.EstimatedRows}
+		}
+	}
 	tables = make([]TableStatus, 0, len(counts))
 	for name, c := range counts {
-		tables = append(tables, TableStatus{name.String(), c.Copied, c.Inserts, c.Updates, c.Deletes, c.Truncates})
+		tables = append(tables, TableStatus{name.String(), c.Copied, c.Inserts, c.Updates, c.Deletes, c.Truncates, copies[name]})
 	}
 	slices.SortFunc(tables, func(a, b TableStatus) int { return strings.Compare(a.Name, b.Name) })
 	return total, tables

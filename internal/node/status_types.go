@@ -10,11 +10,11 @@ import (
 // Status is a node's standing at one moment, as GET /v1/status gives it. Its counters start again
 // at a restart or a takeover.
 type Status struct {
-	Node string    `json:"node"`
-	Time time.Time `json:"time"`
+	Node   string        `json:"node"`
+	Groups []GroupStatus `json:"groups"`
+	Time   time.Time     `json:"time"`
 	// Verdict has the alarms of the cluster as a whole, and the worst health of all.
 	Verdict
-	Groups []GroupStatus `json:"groups"`
 	// Problems are the messages of those alarms.
 	Problems []string `json:"problems,omitempty"`
 }
@@ -134,7 +134,7 @@ type ListenerStatus struct {
 	Failures        uint64 `json:"failures"`
 	Conflicts       uint64 `json:"conflicts"`
 	Replacements    uint64 `json:"replacements"`
-	// Tables lists, by name, those for which it has had events.
+	// Tables lists, by name, those for which it has had events, or that it is copying.
 	Tables []TableStatus `json:"tables"`
 	Copy   CopyStatus    `json:"copy"`
 	Error  string        `json:"error"`
@@ -151,6 +151,14 @@ type TableStatus struct {
 	Updates   uint64 `json:"updates"`
 	Deletes   uint64 `json:"deletes"`
 	Truncates uint64 `json:"truncates"`
+	// Copy is set while the table's copy is unfinished.
+	Copy *TableCopy `json:"copy,omitempty"`
+}
+
+// TableCopy is one table's part of a CopyStatus.
+type TableCopy struct {
+	Rows          int64 `json:"rows"`
+	EstimatedRows int64 `json:"estimated_rows"`
 }
 
 // CopyStatus describes the current copy, or the last.
