@@ -43,8 +43,8 @@ func (*fakeNode) GuestRoutes() map[string]http.Handler { return nil }
 func TestGuards(t *testing.T) {
 	const local, remove = "127.0.0.1:7070", "DELETE /v1/groups/g/listeners/l"
 	for name, c := range map[string]struct {
-		token, request, host, origin, authorization, body string
-		want                                              int
+		token, request, host, origin, site, authorization, body string
+		want                                                    int
 	}{
 		"loopback":                {request: remove, host: local, want: 200},
 		"localhost":               {request: remove, host: "localhost:7070", want: 200},
@@ -55,6 +55,9 @@ func TestGuards(t *testing.T) {
 		"other origin":            {request: remove, host: local, origin: "http://other.example", want: 403},
 		"other port":              {request: remove, host: local, origin: "http://127.0.0.1:8080", want: 403},
 		"opaque origin":           {request: remove, host: local, origin: "null", want: 403},
+		"another site's image":    {request: "GET /v1/status", host: local, site: "cross-site", want: 403},
+		"another site's link":     {request: "GET /", host: local, site: "cross-site", want: 200},
+		"the page needs no token": {token: "t", request: "GET /assets/app.js", host: local, want: 200},
 		"a change by GET":         {request: "GET /v1/groups/g/listeners/l", host: local, want: 405},
 		"a body":                  {request: remove, host: local, body: "x", want: 413},
 		"bad timeout":             {request: "POST /v1/wait?timeout=soon", host: local, want: 400},
@@ -70,6 +73,7 @@ func TestGuards(t *testing.T) {
 		request, response, n := httptest.NewRequest(method, path, strings.NewReader(c.body)), httptest.NewRecorder(), &fakeNode{}
 		request.Host = c.host
 		request.Header.Set("Origin", c.origin)
+		request.Header.Set("Sec-Fetch-Site", c.site)
 		request.Header.Set("Authorization", c.authorization)
 		routes(n, c.token).ServeHTTP(response, request)
 		if removed := n.removed.Load() > 0; response.Code != c.want || removed != (c.want == 200 && c.request == remove) {

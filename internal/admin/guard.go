@@ -14,16 +14,25 @@ import (
 // where no token stands in its way, one to a foreign name that was pointed at this machine.
 func guard(hasToken bool, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		origin := r.Header.Get("Origin")
 		switch {
 		case !hasToken && !config.IsLoopback((&url.URL{Host: r.Host}).Hostname()):
 			refuse(w, http.StatusForbidden, "a node without a token answers only to localhost or a loopback address")
-		case origin != "" && origin != "http://"+r.Host && origin != "https://"+r.Host:
+		case foreign(r):
 			refuse(w, http.StatusForbidden, "requests from other origins are refused")
 		default:
 			next.ServeHTTP(w, r)
 		}
 	})
+}
+
+// foreign reports whether another site's page made the request. For images, scripts and frames a
+// browser names no origin, but does say that it is another. A link to the dashboard is harmless.
+func foreign(r *http.Request) bool {
+	if origin := r.Header.Get("Origin"); origin != "" {
+		return origin != "http://"+r.Host && origin != "https://"+r.Host
+	}
+	site := r.Header.Get("Sec-Fetch-Site")
+	return (site == "cross-site" || site == "same-site") && r.URL.Path != "/"
 }
 
 func refuseBodies(next http.Handler) http.Handler {

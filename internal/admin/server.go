@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/internal/config"
+	"github.com/sqlsync-io/sqlsync/internal/dashboard"
 	"github.com/sqlsync-io/sqlsync/internal/node"
 )
 
@@ -43,7 +44,7 @@ type Server struct {
 }
 
 // Serve listens where the settings say, and serves until Close. With a token, every request but the
-// health checks must present it; without one, only requests to a loopback name are answered.
+// health checks and the dashboard's files must present it; without one, only requests to a loopback name are answered.
 func Serve(settings config.Node, n Node, log *slog.Logger) (*Server, error) {
 	socket, err := net.Listen("tcp", settings.HTTP)
 	if err != nil {
@@ -97,6 +98,7 @@ func routes(n Node, token string) http.Handler {
 	for route, handler := range n.GuestRoutes() {
 		all.Handle(route, requireToken(token, handler))
 	}
+	dashboard.Mount(all)
 	health := http.NewServeMux()
 	all.Handle("GET /healthz", refuseBodies(health))
 	all.Handle("GET /readyz", refuseBodies(health))

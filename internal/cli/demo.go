@@ -14,8 +14,9 @@ import (
 func demoCommand() *cobra.Command {
 	options := demo.Options{Out: os.Stdout, Token: os.Getenv(tokenVariable)}
 	cmd := &cobra.Command{Use: "demo", Short: "Replicate a busy SQLite shop, kill sqlsync, and compare both sides", Args: argumentCount(0, 0)}
-	cmd.Flags().BoolVar(&options.Serve, "serve", false, "keep the shop and sqlsync running afterwards")
-	cmd.Flags().StringVar(&options.HTTP, "http", config.DefaultHTTP, "with --serve, serve the status at `HOST:PORT`")
+	cmd.Example = "  sqlsync demo\n  sqlsync demo --serve"
+	cmd.Flags().BoolVar(&options.Serve, "serve", false, "keep the shop and sqlsync running afterwards, with the dashboard")
+	cmd.Flags().StringVar(&options.HTTP, "http", config.DefaultHTTP, "with --serve, serve the dashboard at `HOST:PORT`")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if options.HTTP == config.HTTPOff {
 			return usageError(cmd, "the demo needs an HTTP address")

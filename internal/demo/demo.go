@@ -121,7 +121,7 @@ func (d *demo) survive(ctx context.Context) (err error) {
 
 func (d *demo) serve(ctx context.Context) error {
 	d.say("\nThe shop trades on in %s until Ctrl-C. Try:\n", d.dir)
-	d.say("   sqlsync status --addr %[1]s\n   curl http://%[1]s/v1/status", d.child.client.Addr)
+	d.say("   the dashboard, at http://%[1]s/\n   sqlsync status --watch --addr %[1]s", d.child.client.Addr)
 	var err error
 	for err == nil && connection.Sleep(d.child.exited, servedPause) == nil {
 		err = d.shop.trade(ctx)
