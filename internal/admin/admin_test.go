@@ -64,6 +64,7 @@ func TestGuards(t *testing.T) {
 		"token":                   {token: "t", request: remove, host: "node.example", authorization: "Bearer t", want: 200},
 		"no token":                {token: "t", request: remove, host: local, want: 401},
 		"no token for the status": {token: "t", request: "GET /v1/status", host: local, want: 401},
+		"no token for metrics":    {token: "t", request: "GET /metrics", host: local, want: 401},
 		"wrong token":             {token: "t", request: remove, host: local, authorization: "Bearer u", want: 401},
 		"token from other origin": {token: "t", request: remove, host: local, authorization: "Bearer t", origin: "http://other.example", want: 403},
 		"health needs no token":   {token: "t", request: "GET /healthz", host: "node.example", want: 200},

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/internal/config"
 	"github.com/sqlsync-io/sqlsync/internal/dashboard"
+	"github.com/sqlsync-io/sqlsync/internal/metrics"
 	"github.com/sqlsync-io/sqlsync/internal/node"
 )
 
@@ -86,6 +87,7 @@ func (s *Server) Close() error {
 func routes(n Node, token string) http.Handler {
 	api := http.NewServeMux()
 	api.HandleFunc("GET /v1/status", func(w http.ResponseWriter, r *http.Request) { reply(w, http.StatusOK, n.Status(r.Context())) })
+	api.Handle("GET /metrics", metrics.Handler(n.Status))
 	api.HandleFunc("GET /v1/members", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, n.Members()) })
 	api.HandleFunc("POST /v1/wait", func(w http.ResponseWriter, r *http.Request) { serveWait(w, r, n) })
 	api.HandleFunc("POST /v1/reload", func(w http.ResponseWriter, r *http.Request) { serveReload(w, r, n) })
