@@ -13,6 +13,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
 	pg "github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
+	"github.com/sqlsync-io/sqlsync/internal/finding"
 )
 
 // The kinds of replica identity.
@@ -38,6 +39,8 @@ type facts struct {
 
 	unlogged, foreign, hasVirtual bool
 	owned, readable, rowSecurity  bool
+	// ownerRole is the owner, unless that is a superuser.
+	ownerRole string
 }
 
 // ATTACH PARTITION, unlike PARTITION OF, rewrites the rows of the columns in the very command
@@ -63,7 +66,8 @@ SELECT relfilenode, c.xmin::text, coalesce(h.xmin::text, '0'),
 	) ORDER BY attnum)
 	FROM pg_attribute a LEFT JOIN pg_attrdef d ON adrelid = attrelid AND adnum = attnum
 	WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped) END,
-	EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v')
+	EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v'),
+	coalesce((SELECT rolname FROM pg_roles WHERE oid = relowner AND NOT rolsuper), '')
 FROM unnest($1::oid[], $2::bool[]) WITH ORDINALITY wanted(id, is_root, place) JOIN pg_class c ON c.oid = id
 LEFT JOIN pg_inherits h ON inhrelid = c.oid AND relispartition AND NOT is_root
 LEFT JOIN pg_index x ON indrelid = c.oid AND indisvalid AND indimmediate
@@ -90,7 +94,7 @@ func readDetails(ctx context.Context, conn *pg.Conn, tables []*table) error {
 		var key []string
 		var columns []byte
 		err := rows.Scan(&m.File, &m.written, &m.Link, &m.attached, &m.identity, &m.identityIndex, pq.Array(&m.identityColumns),
-			pq.Array(&m.primaryColumns), &m.owned, &m.readable, &m.rowSecurity, pq.Array(&key), &columns, &m.hasVirtual)
+			pq.Array(&m.primaryColumns), &m.owned, &m.readable, &m.rowSecurity, pq.Array(&key), &columns, &m.hasVirtual, &m.ownerRole)
 		if err != nil || columns == nil {
 			return err
 		}
@@ -117,7 +121,7 @@ func (c *Connector) unsuited(t *table) error {
 		switch {
 		case c.copyOnly:
 		case m.unlogged:
-			return fmt.Errorf("is unlogged, so its changes cannot be read: run ALTER TABLE %s SET LOGGED;", pg.Quoter.Table(m.name))
+			return fmt.Errorf("is unlogged, so its changes cannot be read: run %w", finding.SQLf("ALTER TABLE %s SET LOGGED;", pg.Quoter.Table(m.name)))
 		case m.foreign:
 			return fmt.Errorf("has the foreign partition %q, whose changes cannot be read: select its other partitions instead", m.name)
 		}
@@ -125,38 +129,42 @@ func (c *Connector) unsuited(t *table) error {
 	return nil
 }
 
-// obstacle says what must be mended before a table can be captured. Rights are needed only for
+// obstacles says what must be mended before a table can be captured. Rights are needed only for
 // what is still to be done to one that is captured already.
-func (c *Connector) obstacle(t, captured *table, user string) error {
+func (c *Connector) obstacles(t, captured *table, user string) (all []error) {
 	user = pg.Quoter.Name(user)
 	root := t.Members[0]
-	switch {
-	case captured != nil:
-	case !root.readable:
-		return fmt.Errorf("may not be read by this user: run GRANT USAGE ON SCHEMA %s TO %s; GRANT SELECT ON %s TO %[2]s;",
-			pg.Quoter.Name(t.Schema), user, pg.Quoter.Table(t.TableName))
-	case root.rowSecurity:
-		return fmt.Errorf("has row security, which would hide rows from the copy: run ALTER ROLE %s BYPASSRLS;", user)
+	if captured == nil && !root.readable {
+		all = append(all, fmt.Errorf("may not be read by this user: run %w", finding.SQLf(
+			"GRANT USAGE ON SCHEMA %s TO %s; GRANT SELECT ON %s TO %[2]s;", pg.Quoter.Name(t.Schema), user, pg.Quoter.Table(t.TableName))))
+	}
+	if captured == nil && root.rowSecurity {
+		all = append(all, fmt.Errorf("has row security, which would hide rows from the copy: run %w", finding.SQLf("ALTER ROLE %s BYPASSRLS;", user)))
 	}
 	if c.copyOnly {
-		return nil
+		return all
 	}
+	listed := t.listed()
 	for _, m := range t.Members {
-		needsFull := t.needsFullIdentity(m)
-		if m.hasVirtual && (needsFull || m.holdsRows() && m.identity == identityFull) {
-			return errors.New("has a virtual generated column, so that updates would fail if it were published with whole old rows: " +
-				"give it a primary key and REPLICA IDENTITY DEFAULT, or leave it out of the tables")
-		}
-		if needsFull && !m.owned {
-			return fmt.Errorf("has no usable replica identity, without which updates would fail once it is published: "+
-				"run ALTER TABLE %s REPLICA IDENTITY FULL; ALTER TABLE %[1]s OWNER TO %s;", pg.Quoter.Table(m.name), user)
-		}
-	}
-	for _, m := range t.listed() {
-		if !m.owned && (captured == nil || captured.member(m.OID) == nil) {
-			return fmt.Errorf("can be published only by its owner: grant the owner's role to %s, or run ALTER TABLE %s OWNER TO %[1]s;",
-				user, pg.Quoter.Table(m.name))
+		switch needsFull := t.needsFullIdentity(m); {
+		case m.hasVirtual && (needsFull || m.holdsRows() && m.identity == identityFull):
+			return append(all, errors.New("has a virtual generated column, so that updates would fail if it were published with whole old rows: "+
+				"give it a primary key and REPLICA IDENTITY DEFAULT, or leave it out of the tables"))
+		case m.owned:
+		case needsFull:
+			all = append(all, fmt.Errorf("has no usable replica identity, without which updates would fail once it is published: run %w",
+				finding.SQL(fullIdentitySQL(m)+" "+m.ownershipSQL(user))))
+		case slices.Contains(listed, m) && (captured == nil || captured.member(m.OID) == nil):
+			all = append(all, fmt.Errorf("can be published only with its owner's rights: run %w", finding.SQL(m.ownershipSQL(user))))
 		}
 	}
-	return nil
+	return all
+}
+
+// ownershipSQL gives a user the owner's rights. Only a superuser loses nothing by giving a table away.
+func (m *member) ownershipSQL(quotedUser string) string {
+	if m.ownerRole != "" {
+		return "GRANT " + pg.Quoter.Name(m.ownerRole) + " TO " + quotedUser + ";"
+	}
+	return "ALTER TABLE " + pg.Quoter.Table(m.name) + " OWNER TO " + quotedUser + ";"
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/lib/pq"
 
 	pg "github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
+	"github.com/sqlsync-io/sqlsync/internal/finding"
 )
 
 // needsFullIdentity reports whether a member's updates and deletes would fail once it is
@@ -36,7 +37,7 @@ func (c *Connector) filterObstacle(t *table) error {
 			return fmt.Errorf("has a where filter, which needs whole old rows, but updates of %q would then fail for its virtual generated column: "+
 				"make that column a stored one, or remove the filter", m.name)
 		case !m.owned:
-			return fmt.Errorf("has a where filter, which needs whole old rows: as its owner, run %s", fullIdentitySQL(m))
+			return fmt.Errorf("has a where filter, which needs whole old rows: as its owner, run %w", finding.SQL(fullIdentitySQL(m)))
 		}
 	}
 	return nil

@@ -12,6 +12,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
 	pg "github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
+	"github.com/sqlsync-io/sqlsync/internal/finding"
 	"github.com/sqlsync-io/sqlsync/source"
 )
 
@@ -25,6 +26,8 @@ type survey struct {
 	// unfilterable holds the tables that are captured, but without the old rows that a filter needs.
 	unfilterable unfitTables
 	unknown      error // about a table that is named outright
+	// findings lists all that is wrong with the selected tables, and those that are passed over.
+	findings []error
 }
 
 // unfitTables says why selected tables cannot be captured.
@@ -92,14 +95,17 @@ func (c *Connector) survey(ctx context.Context, conn *pg.Conn) (v *survey, err e
 		}
 		cause := c.unsuited(t)
 		if cause != nil && !outright {
-			c.warnings.say(fmt.Sprintf("passing over table %q, which %v", t.TableName, cause))
+			passed := finding.Warnf("passing over table %q, which %w", t.TableName, cause)
+			c.warnings.say(passed.Error())
+			v.findings = append(v.findings, passed)
 			continue
 		}
-		if cause == nil {
-			cause = c.obstacle(t, captured[t.TableName], user)
+		causes := slices.DeleteFunc(append([]error{cause}, c.obstacles(t, captured[t.TableName], user)...), func(e error) bool { return e == nil })
+		for _, cause := range causes {
+			v.findings = append(v.findings, fmt.Errorf("table %q %w", t.TableName, cause))
 		}
-		if cause != nil {
-			v.unfit[t.TableName] = connection.Rejected(cause)
+		if len(causes) > 0 {
+			v.unfit[t.TableName] = connection.Rejected(causes[0])
 			continue
 		}
 		v.tables = append(v.tables, t)
