@@ -9,9 +9,10 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"golang.org/x/term"
+
+	"github.com/sqlsync-io/sqlsync/internal/plain"
 )
 
 const eraseLine = "\r\x1b[K"
@@ -26,7 +27,11 @@ type console struct {
 }
 
 func newConsole(file *os.File) *console {
-	return &console{file: file, terminal: term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"}
+	return &console{file: file, terminal: isTerminal(file)}
+}
+
+func isTerminal(file *os.File) bool {
+	return term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
 
 func (c *console) println(line string) {
@@ -56,28 +61,6 @@ func (c *console) draw(text, bar string) {
 	_, _ = io.WriteString(c.file, text+bar) // there is nowhere else to report it
 }
 
-// printable escapes what would steer a terminal or break a line.
-func printable(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if unicode.IsGraphic(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return b.String()
-}
-
-// printableLines is printable for a message of several lines. It indents all but the first.
-func printableLines(text string) string {
-	lines := strings.Split(text, "\n")
-	for i, line := range lines {
-		lines[i] = printable(line)
-	}
-	return strings.Join(lines, "\n  ")
-}
-
 // logHandler prints a record as one line: time, level, message, then key=value pairs.
 type logHandler struct {
 	console       *console
@@ -91,7 +74,7 @@ func (h logHandler) Handle(_ context.Context, r slog.Record) error {
 	for attr := range r.Attrs {
 		line += h.format(attr)
 	}
-	h.console.println(printable(line))
+	h.console.println(plain.Line(line))
 	return nil
 }
 

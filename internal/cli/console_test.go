@@ -10,11 +10,14 @@ import (
 
 func TestStatusEscapesWhatWouldSteerATerminal(t *testing.T) {
 	const hostile = "é\x1b[2J\r\t\u009b\u202e"
-	text := statusText(node.Status{Groups: []node.GroupStatus{{
+	text := statusView{tables: true}.text(node.Status{Groups: []node.GroupStatus{{
 		Name: "shop", Source: node.SourceStatus{Name: hostile},
-		Listeners: []node.ListenerStatus{{Name: "replica", Error: "table " + hostile + "\nrun this"}},
+		Listeners: []node.ListenerStatus{{
+			Name: "replica", Tables: []node.TableStatus{{Name: hostile}}, LastError: &node.PastError{Message: hostile},
+			Verdict: node.Verdict{Alarms: []node.Alarm{{Message: "table " + hostile + "\nrun this", Remedy: hostile}}},
+		}},
 	}}})
-	if strings.Count(text, `é\x1b[2J\r\t\u009b\u202e`) != 2 || !strings.Contains(text, "\n  run this") {
+	if strings.Count(text, `é\x1b[2J\r\t\u009b\u202e`) != 5 || !strings.Contains(text, "\n  run this") {
 		t.Errorf("%q", text)
 	}
 }

@@ -24,12 +24,13 @@ const (
 func copying(status node.Status) (sum node.CopyStatus, expected bool) {
 	for _, g := range status.Groups {
 		for _, l := range g.Listeners {
-			if l.State == dispatch.Copying {
+			if l.State == dispatch.Copying || l.State == dispatch.Running && l.Copy.TablesDone < l.Copy.Tables {
 				expected = true
 				sum.Tables += l.Copy.Tables
 				sum.TablesDone += l.Copy.TablesDone
 				sum.Rows += l.Copy.Rows
 				sum.EstimatedRows += l.Copy.EstimatedRows
+				sum.SecondsLeft = max(sum.SecondsLeft, l.Copy.SecondsLeft)
 			}
 		}
 	}
@@ -44,7 +45,8 @@ func (a *app) showProgress(ctx context.Context, status func() node.Status) {
 	}
 	for connection.Sleep(ctx, logInterval) == nil {
 		if c, _ := copying(status()); c.TablesDone < c.Tables {
-			a.log.Info("copying", "tables", fmt.Sprintf("%d/%d", c.TablesDone, c.Tables), "rows", c.Rows, "estimated_rows", c.EstimatedRows)
+			a.log.Info("copying", "tables", fmt.Sprintf("%d/%d", c.TablesDone, c.Tables), "rows", c.Rows, "estimated_rows", c.EstimatedRows,
+				"left", time.Duration(c.SecondsLeft)*time.Second)
 		}
 	}
 }

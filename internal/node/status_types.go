@@ -55,16 +55,16 @@ type PastError struct {
 
 // GroupStatus is one group's part of a Status.
 type GroupStatus struct {
-	Name string `json:"name"`
+	Name      string `json:"name"`
+	Stream    string `json:"stream"`
+	Active    string `json:"active"`
+	Standby   string `json:"standby"`
+	Redundant bool   `json:"redundant"`
+	Epoch     uint64 `json:"epoch"`
+	// WantsStandby is set if Redundant is meant to be.
+	WantsStandby bool `json:"wants_standby"`
 	// Verdict has the group's own alarms, and a health that takes in its listeners'.
 	Verdict
-	Stream  string `json:"stream"`
-	Active  string `json:"active"`
-	Standby string `json:"standby"`
-	// Redundant is meant to be set if WantsStandby is.
-	Redundant    bool   `json:"redundant"`
-	WantsStandby bool   `json:"wants_standby"`
-	Epoch        uint64 `json:"epoch"`
 	// Unmeasured is set if no active node has answered. Each lag is then the time since that was
 	// first noticed, and the other figures mean nothing.
 	Unmeasured bool             `json:"unmeasured"`
@@ -113,22 +113,22 @@ type QueueStatus struct {
 
 // ListenerStatus describes delivery to one listener.
 type ListenerStatus struct {
-	Name string `json:"name"`
-	// Type is empty for a listener that is not in the configuration.
-	Type string `json:"type"`
-	// Verdict has the listener's own alarms. Its health is failing also while its group's is.
-	Verdict
+	Name         string           `json:"name"`
 	State        dispatch.State   `json:"state"`
 	Connection   connection.State `json:"connection"`
 	QueuedEvents uint64           `json:"queued_events"`
 	// LagSeconds is the age of the oldest change that it lacks, be that in the queue or on the source.
 	LagSeconds float64 `json:"lag_seconds"`
+	// DeadLetters counts parked transactions.
+	DeadLetters int `json:"dead_letters"`
+	// Type is empty for a listener that is not in the configuration.
+	Type string `json:"type"`
+	// Verdict has the listener's own alarms. Its health is failing also while its group's is.
+	Verdict
 	// LagBytes is about the size of its queued events, plus the source's LagBytes.
 	LagBytes int64 `json:"lag_bytes"`
 	// LagLimitSeconds is the lag at which it counts as behind.
 	LagLimitSeconds float64 `json:"lag_limit_seconds"`
-	// DeadLetters counts parked transactions.
-	DeadLetters int `json:"dead_letters"`
 	// These are counters. DeliveredEvents includes copied rows.
 	DeliveredEvents uint64 `json:"delivered_events"`
 	Failures        uint64 `json:"failures"`
