@@ -42,6 +42,7 @@ func (a *app) syncCommand() *cobra.Command {
 	flags.StringVar(&s.Node.HTTP, "http", "", "serve the status at `HOST:PORT`, or off (default "+config.DefaultHTTP+"; off with --once)")
 	flags.StringVar(&s.Node.HTTPToken, "token", "", "the `TOKEN` that HTTP requests must present (default $"+tokenVariable+")")
 	flags.StringVar(&s.Existing, "existing", "", "what to do with rows already on the target: `replace|keep` (default refuse)")
+	flags.StringVar(&s.CopyRate, "copy-rate", "", "let a copy read at most this `RATE`, such as 20MB/s (default no limit)")
 	keyFileFlag(cmd, &s.KeyFile)
 	flags.BoolVar(&once, "once", false, onceUsage)
 	flags.BoolVar(&copyOnly, "copy-only", false, "copy the tables and exit, leaving nothing on the source")

@@ -27,19 +27,24 @@ type Cluster struct {
 	keys *crypto.Keyring
 }
 
+type clusterSection struct {
+	Name      string    `doc:"Keeps apart two clusters that share an arbiter."`
+	Bind      address   `doc:"HOST:PORT for gossip. The next port carries the mirror and commands." required:"true"`
+	Advertise address   `doc:"Where other members reach this one, if that differs from bind."`
+	Peers     []address `doc:"The gossip addresses of other members."`
+	Key       *key      `doc:"The key from sqlsync keygen. By default $SQLSYNC_KEY."`
+	OtherKeys []key     `yaml:"other_keys" doc:"Keys that are accepted but not used, for rotation."`
+}
+
+var clusterDefaults = clusterSection{Name: DefaultCluster}
+
 // readCluster returns nil for a single node. The given keys go before the section's own only if
 // they come from a key file.
 func readCluster(v *value, keys *crypto.Keyring, fromFile bool) (*Cluster, error) {
 	if v == nil {
 		return nil, nil
 	}
-	var section struct {
-		Name            string
-		Bind, Advertise address
-		Peers           []address
-		Key             *key
-		OtherKeys       []key `yaml:"other_keys"`
-	}
+	section := clusterDefaults
 	if err := v.decode(&section); err != nil {
 		return nil, err
 	}
@@ -93,9 +98,9 @@ func (c *Cluster) Keyring() (*crypto.Keyring, error) {
 
 // placement is the part of a group's definition that says where it runs.
 type placement struct {
-	ServerGroup string `yaml:"server_group"`
-	Redundancy  *int
-	Arbiter     string
+	ServerGroup string `yaml:"server_group" doc:"The group runs only on nodes with this label in node.server_groups."`
+	Redundancy  *int   `doc:"The number of standbys: 0 or 1. By default 1 in a cluster."`
+	Arbiter     string `doc:"The URL of the database that holds the lease. By default the source."`
 }
 
 func (g *Group) place(v *value, p placement, clustered bool) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/crypto"
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/finding"
 	"github.com/sqlsync-io/sqlsync/internal/view"
 )
 
@@ -99,6 +100,13 @@ type Place struct {
 func (p Place) Wrap(err error) error {
 	if err == nil {
 		return nil
+	}
+	if several := finding.Split(err); len(several) > 1 {
+		placed := make([]error, len(several))
+		for i, one := range several {
+			placed[i] = p.Wrap(one.Err)
+		}
+		return errors.Join(placed...)
 	}
 	if placed, ok := errors.AsType[*Error](err); ok {
 		return placed

@@ -184,7 +184,7 @@ func TestMistakesNameTheLineAndNoPassword(t *testing.T) {
 		{inGroup + "max_queue_memory: hunter2", ":7: max_queue_memory: write a size"},
 		{inGroup + "reconnect: {delay: 5}", ":7: delay: write a duration with its unit"},
 		{inGroup + "reconnect: {delay: 999999999d}", ":7: delay: write a duration"},
-		{inGroup + "reconnect: {strategy: fixd}", `:7: unknown strategy: did you mean "fixed"?`},
+		{inGroup + "reconnect: {strategy: fixd}", `:7: strategy: unknown value "fixd": did you mean "fixed"?`},
 		{inGroup + "reconnect: {delay: 2s, max_delay: 1s}", ":7: max_delay must not be less"},
 		{minimal + "      b: {type: dbsinc}", `:7: unknown listener type "dbsinc": did you mean "dbsync"?`},
 		{minimal + "      b:", ":7: listener b has no type"},
@@ -208,7 +208,11 @@ func TestMistakesNameTheLineAndNoPassword(t *testing.T) {
 		{"a: &a [*a]", `:1: a value that starts with "*"`},
 		{"a: " + strings.Repeat("[", 1000), ":1: nested more than"},
 		{strings.Repeat("#", maxFileBytes+1), "at most 1.0 MiB"},
-		{"a: caf\xe9", "not UTF-8"},
+		{"\na: caf\xe9", ":2: this line is not UTF-8"},
+		{inListener + "copy_rate: 0", ":7: copy_rate: write a size a second"},
+		{inListener + "params:\n          password: #hunter2", `:8: YAML takes "#"`},
+		{inListener + "params:\n          password: my #hunter2", `:8: YAML takes "#"`},
+		{inListener + "params:\n          password: @hunter2", `:8: not valid YAML`},
 	} {
 		_, _, err := load(t, c.text)
 		if _, placed := errors.AsType[*Error](err); !placed || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hunter2") {

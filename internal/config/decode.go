@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"encoding"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -42,7 +43,9 @@ func (v *value) fill(target reflect.Value) error {
 		*into = v.untyped()
 		return nil
 	case *time.Duration:
-		return v.parseWith(func(text string) (err error) { *into, err = parseDuration(text); return err })
+		return v.parseWith(func(text string) (err error) { *into, err = ParseDuration(text); return err })
+	case choice:
+		return v.parseWith(func(text string) error { return cmp.Or(choose(text, into.choices()), parseScalar(text, target)) })
 	case encoding.TextUnmarshaler:
 		return v.parseWith(func(text string) error { return into.UnmarshalText([]byte(text)) })
 	}
@@ -59,12 +62,7 @@ func (v *value) fill(target reflect.Value) error {
 	case reflect.Slice:
 		items := v.items()
 		target.Set(reflect.MakeSlice(target.Type(), len(items), len(items)))
-		for i, item := range items {
-			if err := item.fill(target.Index(i)); err != nil {
-				return err
-			}
-		}
-		return nil
+		return gather(items, func(i int, item *value) error { return item.fill(target.Index(i)) })
 	}
 	return v.parseWith(func(text string) error { return parseScalar(text, target) })
 }
@@ -91,27 +89,43 @@ func (v *value) fillStruct(target reflect.Value) error {
 		return err
 	}
 	fields := fieldsOf(target)
-	for _, entry := range v.children {
+	return gather(v.children, func(_ int, entry *value) error {
 		field, known := fields[entry.key]
 		if !known {
 			return entry.Errorf("unknown key%s in %s: %s", entry.suspectKey(), v.label(), suggest(entry.key, slices.Sorted(maps.Keys(fields))))
 		}
-		if err := entry.fill(field); err != nil {
-			return err
-		}
-	}
-	return nil
+		return entry.fill(field.Value)
+	})
 }
 
-func fieldsOf(target reflect.Value) map[string]reflect.Value {
-	fields := map[string]reflect.Value{}
-	for field, content := range target.Fields() {
-		name, options, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+// maxMistakes is how many mistakes are named in one map or list.
+const maxMistakes = 20
+
+// gather reads each of the values, and joins their mistakes.
+func gather(values []*value, read func(int, *value) error) error {
+	var found []error
+	for i := 0; i < len(values) && len(found) < maxMistakes; i++ {
+		if err := read(i, values[i]); err != nil {
+			found = append(found, err)
+		}
+	}
+	return errors.Join(found...)
+}
+
+type field struct {
+	reflect.Value
+	tag reflect.StructTag
+}
+
+func fieldsOf(target reflect.Value) map[string]field {
+	fields := map[string]field{}
+	for f, content := range target.Fields() {
+		name, options, _ := strings.Cut(f.Tag.Get("yaml"), ",")
 		switch {
 		case strings.Contains(options, "inline") && content.Kind() == reflect.Struct:
 			maps.Copy(fields, fieldsOf(content))
-		case field.IsExported() && name != "-":
-			fields[cmp.Or(name, strings.ToLower(field.Name))] = content
+		case f.IsExported() && name != "-":
+			fields[cmp.Or(name, strings.ToLower(f.Name))] = field{content, f.Tag}
 		}
 	}
 	return fields

@@ -2,9 +2,11 @@ package config
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -13,6 +15,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/sqlsync-io/sqlsync/crypto"
+	"github.com/sqlsync-io/sqlsync/internal/finding"
 	"github.com/sqlsync-io/sqlsync/listener"
 )
 
@@ -38,42 +41,91 @@ type reading struct {
 // Load reads a config file, with the key from the environment.
 func Load(path string) (*Config, error) { return File{Path: path}.Load() }
 
-// Load reads the file and the key. Its errors are of type *Error.
+type fileSection struct {
+	Node    *value `doc:"What concerns the process as a whole." shape:"node"`
+	Cluster *value `doc:"How the node meets the other members. Leave it out for a single node." shape:"cluster"`
+	Groups  *value `doc:"By name: a source, its queue, and the listeners attached to its tables." shape:"groups"`
+}
+
+// Load reads the file and the key. It joins all the mistakes that it finds, each an *Error, in the
+// order of their lines.
 func (f File) Load() (*Config, error) {
+	cfg, err := f.LoadParts()
+	if err != nil {
+		return nil, err
+	}
+	return cfg, nil
+}
+
+// LoadParts is Load that returns, beside the mistakes, the groups and listeners that can still be
+// looked into. The configuration is nil if nothing can.
+func (f File) LoadParts() (*Config, error) {
 	text, err := f.read()
 	if err != nil {
 		return nil, err
 	}
-	root, err := parse(f.Path, text)
-	if err != nil {
-		return nil, err
+	root, unset := parse(f.Path, text)
+	if root == nil {
+		return nil, unset
 	}
-	var file struct{ Node, Cluster, Groups *value }
-	if err := root.decode(&file); err != nil {
-		return nil, err
+	cfg, err := f.interpret(root)
+	if unset != nil {
+		cfg = nil
 	}
+	return cfg, byLine(unset, err)
+}
+
+func (f File) interpret(root *value) (_ *Config, err error) {
+	var file fileSection
+	badKeys := root.decode(&file)
 	r := reading{factories: f.Factories, clustered: file.Cluster != nil}
 	if r.dir, err = filepath.Abs(filepath.Dir(f.Path)); err != nil {
 		return nil, root.Wrap(err)
 	}
 	if r.keys, err = crypto.LoadKeyring(f.KeyFile); err != nil {
-		return nil, Place{}.Wrap(err)
+		return nil, errors.Join(badKeys, Place{}.Wrap(err))
 	}
 	cfg := &Config{Keys: r.keys, File: f}
-	if cfg.Node, err = r.node(file.Node); err != nil {
-		return nil, err
+	var badNode, badCluster, badGroups error
+	cfg.Node, badNode = r.node(file.Node)
+	cfg.Cluster, badCluster = readCluster(file.Cluster, r.keys, f.KeyFile != "")
+	// A member that hosts nothing learns of the groups from the others.
+	if file.Groups != nil || badKeys == nil && (!r.clustered || cfg.Node.HostData) {
+		badGroups = readNamed(root, "groups", func(v *value) error {
+			g, err := r.group(v)
+			if g.Engine != "" || g.Connector != nil {
+				cfg.Groups = append(cfg.Groups, g)
+			}
+			return err
+		})
 	}
-	if cfg.Cluster, err = readCluster(file.Cluster, r.keys, f.KeyFile != ""); err != nil {
-		return nil, err
-	}
-	if r.clustered && !cfg.Node.HostData && file.Groups == nil {
-		return cfg, nil // it learns of the groups from the other members
-	}
-	cfg.Groups, err = readNamed(root, "groups", r.group)
-	if err == nil && !r.clustered {
+	if !r.clustered {
 		err = cfg.checkAlone(root)
 	}
-	return cfg, err
+	return cfg, errors.Join(badKeys, badNode, badCluster, badGroups, err)
+}
+
+// byLine sorts mistakes. It leaves out what only follows from an unset variable on the same line.
+func byLine(unset, others error) error {
+	var sorted []error
+	lacking := map[int]bool{}
+	for _, f := range finding.Split(unset) {
+		sorted, lacking[lineOf(f.Err)] = append(sorted, f.Err), true
+	}
+	for _, f := range finding.Split(others) {
+		if !lacking[lineOf(f.Err)] {
+			sorted = append(sorted, f.Err)
+		}
+	}
+	slices.SortStableFunc(sorted, func(a, b error) int { return lineOf(a) - lineOf(b) })
+	return errors.Join(sorted...)
+}
+
+func lineOf(err error) int {
+	if placed, ok := errors.AsType[*Error](err); ok {
+		return placed.Line
+	}
+	return 0
 }
 
 func (f File) read() (string, error) {
@@ -92,37 +144,35 @@ func (f File) read() (string, error) {
 		return "", Place{}.Errorf("cannot read the config file: %w", err)
 	case len(content) > maxFileBytes:
 		return "", whole.Errorf("a config file may hold at most %s", humanize.IBytes(maxFileBytes))
-	case !utf8.Valid(content) || strings.ContainsRune(string(content), 0):
-		return "", whole.Errorf("the file is not UTF-8 text: save it as UTF-8")
+	}
+	for i, line := range strings.Split(string(content), "\n") {
+		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+			return "", Place{f.Path, i + 1}.Errorf("this line is not UTF-8 text: save the file as UTF-8")
+		}
 	}
 	// The parser counts some Windows line ends twice.
-	return strings.ReplaceAll(string(content), "\r\n", "\n"), nil
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content)), nil
 }
 
 // readNamed reads a map from names to definitions, which must have at least one.
-func readNamed[T any](parent *value, key string, read func(*value) (T, error)) ([]T, error) {
+func readNamed(parent *value, key string, read func(*value) error) error {
 	v := parent.child(key)
 	if v == nil || v.kind != scalar && len(v.children) == 0 {
-		return nil, parent.placeOf(key).Errorf("%s has no %s: define at least one under %q", parent.label(), key, key+":")
+		return parent.placeOf(key).Errorf("%s has no %s: define at least one under %q", parent.label(), key, key+":")
 	}
 	if err := v.expect(mapping); err != nil {
-		return nil, err
+		return err
 	}
-	all := make([]T, len(v.children))
 	folded := map[string]bool{}
-	for i, entry := range v.children {
-		err := CheckName(entry.key)
-		if err != nil {
-			return nil, entry.Errorf("bad name%s in %s: %w", quoteWord(entry.key), key, err)
+	return gather(v.children, func(_ int, entry *value) error {
+		if err := CheckName(entry.key); err != nil {
+			return entry.Errorf("bad name%s in %s: %w", quoteWord(entry.key), key, err)
 		}
 		// Some file systems would give two such names one folder.
 		if folded[strings.ToLower(entry.key)] {
-			return nil, entry.Errorf("%q differs from another name in %s only by letter case: rename one", entry.key, key)
+			return entry.Errorf("%q differs from another name in %s only by letter case: rename one", entry.key, key)
 		}
 		folded[strings.ToLower(entry.key)] = true
-		if all[i], err = read(entry); err != nil {
-			return nil, err
-		}
-	}
-	return all, nil
+		return read(entry)
+	})
 }

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -50,32 +52,38 @@ func ParseParams(text string, keys *crypto.Keyring) (decode func(into any) error
 	return params{section, keys}.decode, nil
 }
 
+type listenerSection struct {
+	Type        string          `doc:"The kind of listener." required:"true"`
+	Params      *value          `doc:"The listener's own parameters." shape:"params"`
+	Tables      *value          `doc:"The tables to deliver; * matches any text. By default all." shape:"tables"`
+	ManualStart bool            `yaml:"manual_start" doc:"Keeps a new listener stopped until sqlsync listener start."`
+	Options     listenerOptions `yaml:",inline"`
+}
+
 func (r reading) listener(v *value, g *Group) (l Listener, err error) {
-	var section struct {
-		Type           string
-		Tables, Params *value
-		ManualStart    bool            `yaml:"manual_start"`
-		Options        listenerOptions `yaml:",inline"`
-	}
-	if err := v.decode(&section); err != nil {
-		return l, err
-	}
+	var section listenerSection
+	found := []error{v.decode(&section)}
 	l = Listener{Name: v.key, Type: section.Type, ManualStart: section.ManualStart, Place: v.Place, params: params{section.Params, r.keys}}
-	if l.Factory, err = r.factory(v, l.Type); err != nil {
-		return l, err
+	if l.Type != "" || found[0] == nil {
+		factory, err := r.factory(v, l.Type)
+		found = append(found, err)
+		l.Factory = func(ctx context.Context, p listener.Params) (listener.Listener, error) {
+			made, err := factory(ctx, p)
+			return made, section.Params.locate("listener "+v.key, err)
+		}
 	}
-	if l.Options, err = section.Options.check(v); err != nil {
-		return l, err
+	l.Options, err = section.Options.check(v)
+	found = append(found, err)
+	switch tables := section.Tables; {
+	case tables == nil:
+		l.Rules, err = g.readTables(&value{Place: v.Place, key: "tables", kind: scalar, text: allTables(g.Engine)})
+	case tables.isEmpty():
+		err = tables.Errorf("tables is empty: name some, or remove the key to attach all tables")
+	default:
+		l.Rules, err = g.readTables(tables)
 	}
-	tables := section.Tables
-	if tables == nil {
-		tables = &value{Place: v.Place, key: "tables", kind: scalar, text: allTables(g.Engine)}
-	} else if tables.isEmpty() {
-		return l, tables.Errorf("tables is empty: name some, or remove the key to attach all tables")
-	}
-	l.Rules, err = g.readTables(tables)
 	l.Tables = l.Rules.Selection()
-	return l, err
+	return l, errors.Join(append(found, err)...)
 }
 
 func (r reading) factory(v *value, name string) (listener.Factory, error) {
@@ -94,34 +102,36 @@ func (r reading) factory(v *value, name string) (listener.Factory, error) {
 }
 
 type listenerOptions struct {
-	BatchSize      *int          `yaml:"batch_size"`
-	BatchInterval  time.Duration `yaml:"batch_interval"`
-	Conflate       bool
-	Snapshot       snapshotMode
-	AlertThreshold time.Duration `yaml:"alert_threshold"`
-	OnError        errorPolicy   `yaml:"on_error"`
-	ErrorTries     *int          `yaml:"error_tries"`
+	BatchSize      *int          `yaml:"batch_size" doc:"The most events in a batch. A larger transaction still comes whole."`
+	BatchInterval  time.Duration `yaml:"batch_interval" doc:"How long a batch that is not full waits for more events."`
+	Conflate       bool          `doc:"Merges a batch's changes to one row."`
+	Snapshot       snapshotMode  `doc:"Whether the rows that a table already has are copied first."`
+	CopyRate       rate          `yaml:"copy_rate" doc:"The most bytes of rows that a copy reads from the source each second."`
+	AlertThreshold time.Duration `yaml:"alert_threshold" doc:"Raises an alert while the oldest queued event is older than this."`
+	OnError        errorPolicy   `yaml:"on_error" doc:"Whether a transaction whose data is refused is tried on, or parked."`
+	ErrorTries     *int          `yaml:"error_tries" doc:"With dead_letter, the tries before a transaction is parked."`
 }
 
 func (o listenerOptions) check(v *value) (dispatch.Options, error) {
 	options := dispatch.Options{
-		BatchInterval: o.BatchInterval, Conflate: o.Conflate, AlertThreshold: o.AlertThreshold,
+		BatchInterval: o.BatchInterval, Conflate: o.Conflate, AlertThreshold: o.AlertThreshold, CopyRate: int64(o.CopyRate),
 		NoSnapshot: o.Snapshot == "never", DeadLetter: o.OnError == "dead_letter",
 	}
+	var found []error
 	if o.BatchSize != nil {
 		if options.BatchSize = *o.BatchSize; options.BatchSize < 1 || options.BatchSize > maxBatchSize {
-			return options, v.placeOf("batch_size").Errorf("batch_size is a number of events from 1 to %d", maxBatchSize)
+			found = append(found, v.placeOf("batch_size").Errorf("batch_size is a number of events from 1 to %d", maxBatchSize))
 		}
 	}
 	if o.ErrorTries != nil {
 		if options.ErrorTries = *o.ErrorTries; options.ErrorTries < 1 || options.ErrorTries > maxErrorTries {
-			return options, v.placeOf("error_tries").Errorf("error_tries is a number from 1 to %d", maxErrorTries)
+			found = append(found, v.placeOf("error_tries").Errorf("error_tries is a number from 1 to %d", maxErrorTries))
 		}
 	}
 	if o.BatchInterval > maxBatchInterval {
-		return options, v.placeOf("batch_interval").Errorf("batch_interval may be at most 1h")
+		found = append(found, v.placeOf("batch_interval").Errorf("batch_interval may be at most 1h"))
 	}
-	return options, nil
+	return options, errors.Join(found...)
 }
 
 type (
@@ -129,6 +139,6 @@ type (
 	errorPolicy  string
 )
 
-func (m *snapshotMode) UnmarshalText(text []byte) error { return choose(m, text, "initial", "never") }
+func (snapshotMode) choices() []string { return []string{"initial", "never"} }
 
-func (p *errorPolicy) UnmarshalText(text []byte) error { return choose(p, text, "hold", "dead_letter") }
+func (errorPolicy) choices() []string { return []string{"hold", "dead_letter"} }

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
@@ -14,43 +15,45 @@ import (
 	"github.com/sqlsync-io/sqlsync/crypto"
 )
 
-func (r reading) node(v *value) (Node, error) {
-	section := struct {
-		Name          string
-		DataDir       string `yaml:"data_dir"`
-		HTTP          string
-		HTTPToken     string   `yaml:"http_token"`
-		HTTPCert      string   `yaml:"http_cert"`
-		HTTPKey       string   `yaml:"http_key"`
-		HTTPAdvertise string   `yaml:"http_advertise"`
-		EncryptQueue  bool     `yaml:"encrypt_queue"`
-		ServerGroups  []string `yaml:"server_groups"`
-		HostData      bool     `yaml:"host_data"`
-	}{HostData: true}
-	err := v.decode(&section)
-	if err != nil {
-		return Node{}, err
-	}
+type nodeSection struct {
+	Name          string   `doc:"The node's name in the status. By default the host name."`
+	DataDir       string   `yaml:"data_dir" doc:"The folder that holds the queues."`
+	HTTP          string   `doc:"HOST:PORT for the dashboard, metrics and commands, or off."`
+	HTTPToken     string   `yaml:"http_token" doc:"The token that requests must present. Required beyond loopback."`
+	HTTPCert      string   `yaml:"http_cert" doc:"The PEM file of a certificate, for HTTPS."`
+	HTTPKey       string   `yaml:"http_key" doc:"The PEM file of the certificate's private key."`
+	HTTPAdvertise string   `yaml:"http_advertise" doc:"The URL at which clients reach this node, if it differs from http."`
+	EncryptQueue  bool     `yaml:"encrypt_queue" doc:"Encrypts the queues on disk with the key."`
+	ServerGroups  []string `yaml:"server_groups" doc:"The node's labels, which a group's server_group asks for."`
+	HostData      bool     `yaml:"host_data" doc:"Whether the node runs groups. If not, it only answers commands."`
+}
+
+var nodeDefaults = nodeSection{DataDir: DefaultDataDir, HTTP: DefaultHTTP, HostData: true}
+
+func (r reading) node(v *value) (_ Node, err error) {
+	section := nodeDefaults
+	found := []error{v.decode(&section)}
 	node := Node(section)
 	for _, key := range []string{"data_dir", "http_cert", "http_key"} {
 		if path := v.child(key); path != nil && strings.HasPrefix(path.text, "~/") {
-			return node, path.Errorf(`%s: only a shell expands "~": write ${HOME}`, key)
+			found = append(found, path.Errorf(`%s: only a shell expands "~": write ${HOME}`, key))
 		}
 	}
-	if node.HTTPToken, err = r.keys.Decrypt(node.HTTPToken); err != nil {
-		return node, v.placeOf("http_token").Errorf("http_token: %w", err)
-	}
 	if err := node.complete(r.dir, "node.http_token"); err != nil {
-		return node, v.placeOf("http").Wrap(err)
+		found = append(found, v.placeOf("http").Wrap(err))
+	}
+	if node.HTTPToken, err = r.keys.Decrypt(node.HTTPToken); err != nil {
+		found = append(found, v.placeOf("http_token").Errorf("http_token: %w", err))
 	}
 	if node.EncryptQueue && r.keys == nil {
-		return node, v.placeOf("encrypt_queue").Errorf("encrypt_queue needs a key, which the config file cannot hold: make one with sqlsync keygen, and give it as $%s or --key-file", crypto.KeyVariable)
+		found = append(found, v.placeOf("encrypt_queue").Errorf(
+			"encrypt_queue needs a key, which the config file cannot hold: make one with sqlsync keygen, and give it as $%s or --key-file", crypto.KeyVariable))
 	}
 	if node.HTTPAdvertise = strings.TrimSuffix(node.HTTPAdvertise, "/"); node.HTTPAdvertise != "" && !isOrigin(node.HTTPAdvertise) {
-		return node, v.placeOf("http_advertise").Errorf("http_advertise: write http://HOST:PORT or https://HOST:PORT, with no user or path")
+		found = append(found, v.placeOf("http_advertise").Errorf("http_advertise: write http://HOST:PORT or https://HOST:PORT, with no user or path"))
 	}
 	err = node.findCertificate(v, r.dir)
-	return node, err
+	return node, errors.Join(append(found, err)...)
 }
 
 func isOrigin(text string) bool {

@@ -51,12 +51,13 @@ func parseScalar(text string, target reflect.Value) error {
 	return nil
 }
 
-// choose reads one of a few words.
-func choose[T ~string](into *T, text []byte, words ...string) error {
-	if !slices.Contains(words, string(text)) {
-		return fmt.Errorf("unknown value%s: %s", quoteWord(string(text)), suggest(string(text), words))
+// choice is a text that is one of a few words.
+type choice interface{ choices() []string }
+
+func choose(text string, words []string) error {
+	if !slices.Contains(words, text) {
+		return fmt.Errorf("unknown value%s: %s", quoteWord(text), suggest(text, words))
 	}
-	*into = T(text)
 	return nil
 }
 
@@ -73,6 +74,18 @@ func (s *size) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// rate is a number of bytes a second.
+type rate int64
+
+func (r *rate) UnmarshalText(text []byte) error {
+	var bytes size
+	if bytes.UnmarshalText([]byte(strings.TrimSuffix(string(text), "/s"))) != nil || bytes == 0 {
+		return errors.New("write a size a second, such as 20MB/s")
+	}
+	*r = rate(bytes)
+	return nil
+}
+
 var (
 	durationTerm  = regexp.MustCompile(`^(\d+(?:\.\d+)?) *([a-zµ]+) *`)
 	durationUnits = map[string]time.Duration{
@@ -82,13 +95,14 @@ var (
 		"m": time.Minute, "min": time.Minute, "minute": time.Minute,
 		"h": time.Hour, "hr": time.Hour, "hour": time.Hour,
 		"d": 24 * time.Hour, "day": 24 * time.Hour,
+		"w": 7 * 24 * time.Hour, "week": 7 * 24 * time.Hour,
 	}
 )
 
-// parseDuration reads "1m30s" as Go does, and also "5 seconds" and "7d".
-func parseDuration(text string) (time.Duration, error) {
+// ParseDuration reads "1m30s" as Go does, and also "5 seconds" and "7d".
+func ParseDuration(text string) (time.Duration, error) {
 	invalid := errors.New("write a duration with its unit, such as 500ms, 5s or 1m30s")
-	rest, total := strings.ToLower(strings.TrimSpace(text)), 0.0
+	rest, total := strings.ToLower(strings.Join(strings.Fields(text), " ")), 0.0
 	if rest == "0" {
 		return 0, nil
 	}

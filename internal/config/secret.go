@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"net/url"
 	"regexp"
 	"strings"
@@ -24,11 +25,15 @@ func Reveal(keys *crypto.Keyring, text string) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		// libpq does not read a plus as a space.
-		plain.WriteString(text[done:at[3]] + strings.ReplaceAll(url.QueryEscape(password), "+", "%20"))
+		plain.WriteString(text[done:at[3]] + escapePassword(password))
 		done = at[5]
 	}
 	return plain.String() + text[done:], nil
+}
+
+// escapePassword leaves no plus, which libpq does not read as a space.
+func escapePassword(password string) string {
+	return strings.ReplaceAll(url.QueryEscape(password), "+", "%20")
 }
 
 // params is a listener's or connector's own section. Its passwords stay encrypted until they are
@@ -44,6 +49,22 @@ func (p params) decode(into any) error {
 		return err
 	}
 	return plain.decode(into)
+}
+
+// namedKey finds the parameter that a factory's error is about.
+var namedKey = regexp.MustCompile(`^(\w+)(?:[:.]| is | must )|params\.(\w+)`)
+
+// locate gives an error about one of a section's parameters that parameter's line.
+func (v *value) locate(subject string, err error) error {
+	if err == nil || errors.As(err, new(*Error)) {
+		return err
+	}
+	if named := namedKey.FindStringSubmatch(err.Error()); named != nil {
+		if parameter := v.child(named[1] + named[2]); parameter != nil {
+			return parameter.Errorf("%s: %w", subject, err)
+		}
+	}
+	return err
 }
 
 // same compares what the sections would decode to.

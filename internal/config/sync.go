@@ -15,6 +15,7 @@ type Sync struct {
 	// Tables holds lists of patterns, with commas between them.
 	Tables   []string
 	Existing string
+	CopyRate string
 	KeyFile  string
 }
 
@@ -41,6 +42,9 @@ func (s Sync) Config() (*Config, error) {
 		params.children = append(params.children, textOf("existing", s.Existing))
 	}
 	target := mapOf("target", textOf("type", "dbsync"), params)
+	if s.CopyRate != "" {
+		target.children = append(target.children, textOf("copy_rate", s.CopyRate))
+	}
 	if len(s.Tables) > 0 {
 		tables := &value{key: "tables", kind: list}
 		for _, item := range SplitTables(s.Tables) {

@@ -36,11 +36,20 @@ func allTables(engine event.Engine) string {
 	return "*.*"
 }
 
+type subscribersSection struct {
+	Tables *value `doc:"The tables that subscribers may see." shape:"tables" required:"true"`
+}
+
+type tableSection struct {
+	Name    string       `doc:"The table; * matches any text." required:"true"`
+	Options view.Options `yaml:",inline"`
+}
+
 func (g *Group) readSubscribers(v *value) (view.Rules, error) {
 	if v == nil {
 		return nil, nil
 	}
-	var section struct{ Tables *value }
+	var section subscribersSection
 	if err := v.decode(&section); err != nil {
 		return nil, err
 	}
@@ -52,15 +61,16 @@ func (g *Group) readSubscribers(v *value) (view.Rules, error) {
 
 func (g *Group) readTables(v *value) (view.Rules, error) {
 	var rules view.Rules
-	for _, item := range v.items() {
+	err := gather(v.items(), func(_ int, item *value) error {
 		rule, err := readRule(item)
-		if err != nil {
-			return nil, err
-		}
-		if _, seen := g.tablePlaces[rule.Pattern.String()]; !seen {
+		if _, seen := g.tablePlaces[rule.Pattern.String()]; err == nil && !seen {
 			g.tablePlaces[rule.Pattern.String()] = item.Place
 		}
 		rules = append(rules, rule)
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
 	if rules.Check() == nil {
 		return rules, nil
@@ -71,10 +81,7 @@ func (g *Group) readTables(v *value) (view.Rules, error) {
 }
 
 func readRule(v *value) (rule view.Rule, err error) {
-	var entry struct {
-		Name    string
-		Options view.Options `yaml:",inline"`
-	}
+	var entry tableSection
 	if v.kind == mapping {
 		err = v.decode(&entry)
 	} else {

@@ -19,6 +19,23 @@ var (
 	unhide     = strings.NewReplacer(hiddenOpen, "{", hiddenClose, "}", hiddenColon, ":")
 )
 
+var secretKey = regexp.MustCompile(`^(\w*password|secret|http_token)$`)
+
+// checkComments refuses what looks like a password that YAML would cut short at its "#".
+func checkComments(file string, tokens token.Tokens) error {
+	secretLine := 0
+	for _, t := range tokens {
+		switch {
+		case t.NextType() == token.MappingValueType && secretKey.MatchString(t.Value):
+			secretLine = t.Position.Line
+		case t.Type == token.CommentType && t.Position.Line == secretLine && !strings.HasPrefix(t.Value, " ") &&
+			t.PreviousType() != token.SingleQuoteType && t.PreviousType() != token.DoubleQuoteType:
+			return Place{file, secretLine}.Errorf(`YAML takes "#" for the start of a comment here: quote the value, or put a space after the "#" of a comment`)
+		}
+	}
+	return nil
+}
+
 func tokenize(text string) token.Tokens {
 	if strings.ContainsAny(text, hiddenOpen+hiddenClose+hiddenColon) {
 		return lexer.Tokenize(text)

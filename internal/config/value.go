@@ -1,8 +1,8 @@
 package config
 
 import (
+	"cmp"
 	"errors"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,8 +11,6 @@ import (
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
-
-	"github.com/sqlsync-io/sqlsync/crypto"
 )
 
 // Limits on a file, far above any real configuration.
@@ -74,13 +72,14 @@ var quotedText = regexp.MustCompile(` ?"(?:[^"\\]|\\.)*"| ?'(?:\w|[^' ]{2,})'`)
 // take it for a letter.
 var falseSpace = regexp.MustCompile(`(?m)^[ -]*(?:[\w.-]+: *)?\x{A0}`)
 
+// parse returns the file's values also beside the mistakes of its variables, which are then empty.
 func parse(file, text string) (*value, error) {
 	whole := Place{File: file}
 	if at := falseSpace.FindStringIndex(text); at != nil {
 		return nil, Place{file, 1 + strings.Count(text[:at[0]], "\n")}.Errorf("this line has a no-break space, as text that is copied from a web page may: type an ordinary space in its place")
 	}
 	tokens := tokenize(text)
-	if err := checkSize(file, tokens); err != nil {
+	if err := cmp.Or(checkSize(file, tokens), checkComments(file, tokens)); err != nil {
 		return nil, err
 	}
 	parsed, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
@@ -101,7 +100,11 @@ func parse(file, text string) (*value, error) {
 		return nil, whole.Errorf(`the file holds several YAML documents: remove the "---" between them`)
 	}
 	r := resolver{file: file, anchors: map[string]*value{}}
-	return r.resolve(documents[0].Body, rootKey)
+	root, err := r.resolve(documents[0].Body, rootKey)
+	if err != nil {
+		return nil, err
+	}
+	return root, errors.Join(r.unset...)
 }
 
 // checkSize runs before the parser, whose time and memory grow with the square of the depth.
@@ -129,6 +132,7 @@ type resolver struct {
 	file    string
 	anchors map[string]*value
 	values  int
+	unset   []error
 }
 
 func (r *resolver) place(node ast.Node) Place { return Place{r.file, node.GetToken().Position.Line} }
@@ -165,9 +169,9 @@ func (r *resolver) resolve(node ast.Node, key string) (v *value, err error) {
 	case *ast.NullNode:
 		v.kind = null
 	case *ast.StringNode:
-		v.text, err = expand(n.Value)
+		r.expand(v, n.Value)
 	case *ast.LiteralNode:
-		v.text, err = expand(n.Value.Value)
+		r.expand(v, n.Value.Value)
 	case *ast.SequenceNode:
 		v.kind, v.children = list, make([]*value, len(n.Values))
 		for i, item := range n.Values {
@@ -224,43 +228,4 @@ func (v *value) items() []*value {
 		return v.children
 	}
 	return []*value{v}
-}
-
-var variable = regexp.MustCompile(`\$\$\{|\$\{[A-Za-z_]\w*\}|\$\{`)
-
-// expand replaces ${VAR} by the variable's value, which stays text, and $${ by ${.
-func expand(text string) (string, error) {
-	var failure error
-	expanded := variable.ReplaceAllStringFunc(text, func(match string) string {
-		switch match {
-		case "$${":
-			return "${"
-		case "${":
-			failure = errors.New(`"${" must start a variable such as ${NAME}, with no default value: write "$${" for the characters themselves`)
-			return ""
-		}
-		name := match[2 : len(match)-1]
-		content, set := os.LookupEnv(name)
-		if !set {
-			failure = unsetVariable(name)
-		}
-		return content
-	})
-	return expanded, failure
-}
-
-func unsetVariable(name string) error {
-	var names []string
-	for _, entry := range os.Environ() {
-		set, _, _ := strings.Cut(entry, "=")
-		names = append(names, set)
-	}
-	remedy := "export it before starting sqlsync"
-	if best, near := nearest(name, names); near {
-		remedy = "did you mean ${" + best + "}?"
-	}
-	if name == crypto.KeyVariable {
-		remedy = "export the cluster's key, or for a new cluster make one with sqlsync keygen"
-	}
-	return errors.New("the environment variable ${" + name + "} is not set: " + remedy)
 }
