@@ -7,6 +7,8 @@ import { readLetters } from "./letters.js";
 import { healthOf, pageView } from "./view.js";
 
 const interval = 1000;
+// noticeLife is how long good news is shown. Bad news stays until it is closed.
+const noticeLife = 6000;
 
 class Page {
   status = null;
@@ -78,8 +80,14 @@ class Page {
     const notice = await run().then((text) => ({ tone: "ok", text }), (error) => ({ tone: "failing", text: `${label} failed: ${error.message}` }));
     this.busy = false;
     this.tell(notice);
+    if (notice.tone === "ok") setTimeout(() => this.notice === notice && this.tell(null), noticeLife);
     this.#wake();
   }
 }
 
-new Page().run();
+// A page that has stopped must not go on showing its last status.
+new Page().run().catch((error) => {
+  document.title = "unknown · sqlsync";
+  document.body.replaceChildren(`The dashboard has failed. Reload it, or run sqlsync status. ${error}`);
+  throw error;
+});

@@ -1,6 +1,8 @@
 // What the charts show: the samples that this page has seen.
 
-export const span = 180_000; // milliseconds
+export const span = 120_000; // milliseconds
+// Over less time than this, a rate is mostly noise.
+const shortestStep = 500;
 
 // History holds, for each key, points of {time, lag, rate}. A rate is null where it cannot be told.
 export class History {
@@ -11,8 +13,9 @@ export class History {
   rate = (key) => this.points(key).at(-1)?.rate ?? null;
 
   add(status) {
-    const next = new Map();
-    this.now = Date.parse(status.time);
+    const next = new Map(), now = Date.parse(status.time);
+    if (Math.abs(now - this.now) < shortestStep) return;
+    this.now = now;
     for (const group of status.groups) {
       const sample = (key, events, lag) => {
         const kept = this.points(key).filter((p) => p.time > this.now - span && p.time < this.now), last = kept.at(-1);
