@@ -19,6 +19,17 @@ type Config struct {
 	Dir string
 	// Owner is 16 hex digits that stand for this stream and listener.
 	Owner string
+	// Trail, if set, is asked with the context of each Begin for the trail that the transaction
+	// leaves in the database's log.
+	Trail func(context.Context) event.Trail
+}
+
+// TrailOf returns the trail of a transaction that is about to begin.
+func (c Config) TrailOf(ctx context.Context) event.Trail {
+	if c.Trail == nil {
+		return event.Trail{}
+	}
+	return c.Trail(ctx)
 }
 
 // Database is a target. Making one connects to nothing.
@@ -57,6 +68,7 @@ const (
 type Session interface {
 	dialect.Querier
 	Writer
+	Counting
 	// Server describes what the session is connected to.
 	Server() Server
 	// Ping fails within seconds if the connection is closed or half-open.
@@ -74,6 +86,8 @@ type Session interface {
 	// Stamps returns one for each name. Within a transaction, that of a table which it has written
 	// holds until the end.
 	Stamps(ctx context.Context, names []event.TableName) ([]dialect.Stamp, error)
+	// Streams returns the ids of streams that are certain to have this database as their source.
+	Streams(ctx context.Context) ([]string, error)
 	Close() error
 }
 
@@ -98,6 +112,7 @@ type Description struct {
 	Referenced bool
 	// Partitioned is set for a PostgreSQL table whose rows are in its partitions.
 	Partitioned bool
+	Counters    []Counter
 }
 
 // Trigger is a trigger, with the text of what it runs.

@@ -16,7 +16,7 @@ import (
 type database struct {
 	dialect.Quoter
 	server *mysql.Server
-	owner  string
+	config target.Config
 }
 
 // New returns the target that a mysql:// or mariadb:// URL names.
@@ -25,7 +25,7 @@ func New(config target.Config) (target.Database, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &database{mysql.Quoter, server, config.Owner}, nil
+	return &database{mysql.Quoter, server, config}, nil
 }
 
 func (d *database) Address() string { return d.server.Address() }
@@ -41,8 +41,8 @@ func (d *database) Connect(ctx context.Context) (target.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Conn: conn}
-	if err := s.prepare(ctx, d.owner); err != nil {
+	s := &session{Conn: conn, config: d.config}
+	if err := s.prepare(ctx, d.config.Owner); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	return s, nil

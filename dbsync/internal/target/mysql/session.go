@@ -23,6 +23,8 @@ type session struct {
 	*mysql.Conn
 	transactional []string // the Options of tables whose storage engine can roll back
 	statement     statement
+	config        target.Config
+	trail         event.Trail // of the latest transaction
 }
 
 func (s *session) prepare(ctx context.Context, owner string) error {
@@ -54,8 +56,12 @@ func (s *session) Server() target.Server {
 	return target.Server{Engine: s.Engine, Identity: s.Identity}
 }
 
-func (s *session) Begin(ctx context.Context) error    { return s.onPrimary(ctx, "START TRANSACTION") }
-func (s *session) Commit(ctx context.Context) error   { return s.onPrimary(ctx, "COMMIT") }
+func (s *session) Begin(ctx context.Context) error {
+	s.trail = s.config.TrailOf(ctx)
+	return s.onPrimary(ctx, "START TRANSACTION")
+}
+
+func (s *session) Commit(ctx context.Context) error   { return s.onPrimary(ctx, s.markSQL()+"COMMIT") }
 func (s *session) Rollback(ctx context.Context) error { return s.exec(ctx, "ROLLBACK") }
 
 // onPrimary keeps a privileged user, whom read_only does not stop, from writing to a demoted server.
@@ -87,8 +93,9 @@ func (s *session) Describe(ctx context.Context, names []event.TableName) (map[ev
 				table.TableName, table.Options, mysql.Quoter.Table(table.TableName))}
 		}
 		descriptions[table.TableName] = &target.Description{
-			Table:  table,
-			Reacts: slices.ContainsFunc(table.Extras, func(extra string) bool { return strings.HasPrefix(extra, mysql.TriggerExtra) }),
+			Table:    table,
+			Counters: countersOf(table),
+			Reacts:   slices.ContainsFunc(table.Extras, func(extra string) bool { return strings.HasPrefix(extra, mysql.TriggerExtra) }),
 		}
 		if err := s.readTriggers(ctx, descriptions[table.TableName]); err != nil {
 			return nil, err

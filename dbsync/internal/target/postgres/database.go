@@ -20,7 +20,8 @@ type database struct {
 	dialect.Quoter
 	server *postgres.Server
 	// label starts the application name of all this owner's sessions.
-	label string
+	label  string
+	config target.Config
 }
 
 // New returns the target at a postgres:// URL.
@@ -29,7 +30,7 @@ func New(config target.Config) (target.Database, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &database{Quoter: quote, server: server, label: "sqlsync writer " + config.Owner}, nil
+	return &database{Quoter: quote, server: server, label: "sqlsync writer " + config.Owner, config: config}, nil
 }
 
 func (d *database) Address() string { return d.server.Address() }
@@ -45,7 +46,7 @@ func (d *database) Connect(ctx context.Context) (target.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Conn: conn}
+	s := &session{Conn: conn, config: d.config, advances: map[string]advance{}}
 	if err := s.inspect(ctx); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}

@@ -19,7 +19,12 @@ import (
 type session struct {
 	*postgres.Conn
 	server target.Server
+	config target.Config
 	begin  string
+	// marks is set if transactions leave their trails.
+	marks bool
+	// advances holds, by sequence, what the transaction still owes.
+	advances map[string]advance
 	// buffers hold the data of the statement that is being encoded, and of the one before it.
 	buffers [2][]byte
 }
@@ -43,7 +48,10 @@ func (s *session) inspect(ctx context.Context) (err error) {
 	if !s.server.ChecksStayOn {
 		s.begin += asReplica
 	}
-	return nil
+	if s.config.Trail == nil {
+		return nil
+	}
+	return s.inspectMarking(ctx)
 }
 
 func (s *session) exec(ctx context.Context, statements string) error {
@@ -53,11 +61,16 @@ func (s *session) exec(ctx context.Context, statements string) error {
 
 func (s *session) Server() target.Server { return s.server }
 
-func (s *session) Begin(ctx context.Context) error { return s.exec(ctx, s.begin) }
+func (s *session) Begin(ctx context.Context) error {
+	clear(s.advances)
+	return s.exec(ctx, s.begin+s.markSQL(s.config.TrailOf(ctx)))
+}
 
 // Commit starts with a statement that fails in a failed transaction, where COMMIT alone would
 // roll back and report success.
-func (s *session) Commit(ctx context.Context) error { return s.exec(ctx, "SELECT; COMMIT") }
+func (s *session) Commit(ctx context.Context) error {
+	return s.exec(ctx, "SELECT;"+s.advancesSQL()+"COMMIT")
+}
 
 func (s *session) Rollback(ctx context.Context) error { return s.exec(ctx, "ROLLBACK") }
 
@@ -79,7 +92,7 @@ func (s *session) Describe(ctx context.Context, names []event.TableName) (_ map[
 	if len(names) == 0 {
 		return found, nil
 	}
-	if err := s.Begin(ctx); err != nil {
+	if err := s.exec(ctx, s.begin); err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, s.Rollback(ctx)) }()
@@ -95,7 +108,8 @@ func (s *session) Describe(ctx context.Context, names []event.TableName) (_ map[
 	if s.server.ChecksStayOn {
 		firing = "O"
 	}
-	return found, dialect.EachRow(ctx, s, func(rows *sql.Rows) error {
+	descriptions := make([]*target.Description, len(tables))
+	err = dialect.EachRow(ctx, s, func(rows *sql.Rows) error {
 		var place int
 		var d target.Description
 		var triggers []byte
@@ -107,9 +121,13 @@ func (s *session) Describe(ctx context.Context, names []event.TableName) (_ map[
 			return fmt.Errorf("the target table %s %w; run ALTER TABLE %[1]s SET LOGGED", unlogged, errUnlogged)
 		}
 		d.Table = tables[place-1]
-		found[d.TableName] = &d
+		found[d.TableName], descriptions[place-1] = &d, &d
 		return json.Unmarshal(triggers, &d.Triggers)
 	}, behaviourQuery, quoted, firing)
+	if err != nil {
+		return nil, err
+	}
+	return found, s.readCounters(ctx, quoted, descriptions)
 }
 
 // stampsQuery takes its names as text, which saves the round trip that parameters cost.

@@ -16,7 +16,8 @@ var quote sqlite.Quoter
 
 type database struct {
 	sqlite.Quoter
-	path string
+	path   string
+	config target.Config
 }
 
 // New returns the target at "sqlite:PATH". A missing file is created by the first Connect.
@@ -25,7 +26,7 @@ func New(config target.Config) (target.Database, error) {
 	if err != nil {
 		return nil, err
 	}
-	return database{path: path}, nil
+	return database{path: path, config: config}, nil
 }
 
 func (d database) Address() string { return "sqlite:" + d.path }
@@ -43,7 +44,7 @@ func (d database) Connect(ctx context.Context) (target.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &session{Conn: conn, writers: map[*target.Table]*tableWriter{}}, nil
+	return &session{Conn: conn, config: d.config, leave: sqlite.Announce(d.path, d.config.Owner), writers: map[*target.Table]*tableWriter{}}, nil
 }
 
 func (database) Classify(err error) target.Failure {

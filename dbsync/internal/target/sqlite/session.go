@@ -16,6 +16,11 @@ var errUnwritable = errors.New("cannot write to table")
 
 type session struct {
 	*sqlite.Conn
+	config target.Config
+	// leave takes back the sign that the owner is connected.
+	leave func()
+	// trail is that of the transaction, if a stream captures the file.
+	trail   event.Trail
 	usesWAL bool
 	writers map[*target.Table]*tableWriter
 	// shapes holds tables' statements, as of a version of the schema.
@@ -35,11 +40,20 @@ func (s *session) Begin(ctx context.Context) error {
 		}
 		s.usesWAL = true
 	}
-	_, err := s.ExecContext(ctx, "BEGIN IMMEDIATE")
-	return err
+	trail := s.config.TrailOf(ctx)
+	if _, err := s.ExecContext(ctx, "BEGIN IMMEDIATE"); err != nil {
+		return err
+	}
+	if err := s.beginMarked(ctx, trail); err != nil {
+		return errors.Join(err, s.Rollback(ctx))
+	}
+	return nil
 }
 
 func (s *session) Commit(ctx context.Context) error {
+	if err := s.mark(ctx, s.trail.Mark()); err != nil {
+		return errors.Join(err, s.Rollback(ctx))
+	}
 	if _, err := s.ExecContext(ctx, "COMMIT"); err != nil {
 		return err
 	}
@@ -64,7 +78,7 @@ func (s *session) Describe(ctx context.Context, names []event.TableName) (map[ev
 		if definition == nil {
 			continue
 		}
-		description := &target.Description{Table: definition.Table, Reacts: len(definition.Triggers) > 0}
+		description := &target.Description{Table: definition.Table, Reacts: len(definition.Triggers) > 0, Counters: countersOf(definition.Table)}
 		for _, trigger := range definition.Triggers {
 			description.Triggers = append(description.Triggers, target.Trigger{Name: trigger.Name, Body: trigger.Statement})
 		}
@@ -105,6 +119,7 @@ func (s *session) Stamps(ctx context.Context, names []event.TableName) ([]dialec
 }
 
 func (s *session) Close() error {
+	defer s.leave()
 	var err error
 	for _, w := range s.writers {
 		err = errors.Join(err, w.closeStatements())
