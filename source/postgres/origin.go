@@ -2,8 +2,10 @@ package postgres
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -13,6 +15,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
 	pg "github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
+	"github.com/sqlsync-io/sqlsync/internal/finding"
 	"github.com/sqlsync-io/sqlsync/source"
 )
 
@@ -127,6 +130,19 @@ FROM pg_control_system(), pg_database d WHERE datname = current_database()`
 
 // checkServer says which server this is, even as it refuses one that cannot serve a stream.
 func (c *Connector) checkServer(ctx context.Context, conn *pg.Conn) (origin, error) {
+	here, problems, warnings, err := c.reviewServer(ctx, conn)
+	if err = cmp.Or(err, connection.Rejected(cmp.Or(problems...))); err == nil {
+		for _, warning := range warnings {
+			c.warnings.say(warning.Error())
+		}
+	}
+	return here, err
+}
+
+var errKeepsAll = fmt.Errorf("the source keeps log for a stopped sqlsync without limit, until its disk is full; to set a limit, run %w",
+	finding.SQL("ALTER SYSTEM SET max_slot_wal_keep_size = '50GB'; SELECT pg_reload_conf();"))
+
+func (c *Connector) reviewServer(ctx context.Context, conn *pg.Conn) (_ origin, problems, warnings []error, _ error) {
 	var (
 		here                                                = origin{Version: originVersion}
 		user, walLevel                                      string
@@ -135,38 +151,36 @@ func (c *Connector) checkServer(ctx context.Context, conn *pg.Conn) (origin, err
 	)
 	if err := conn.QueryRowContext(ctx, serverQuery, c.name).Scan(&here.System, &here.DatabaseOID, &here.Database, &user,
 		&standby, &walLevel, &slots, &slotsInUse, &hasSlot, &mayPublish, &keepsAll, &waitsForAny); err != nil {
-		return origin{}, err
+		return origin{}, nil, nil, err
 	}
-	switch {
-	case standby:
-		return here, rejectedf("the source is a standby, on which no publication can be made: give the primary's address in the URL, or list all hosts")
-	case walLevel != "logical":
-		return here, rejectedf("the source has wal_level = %s, which logs too little: run ALTER SYSTEM SET wal_level = logical; and restart the server", walLevel)
-	case !hasSlot && slots-slotsInUse < 2:
-		return here, rejectedf("the source has %d free replication slots, and sqlsync needs one, and a second while it copies: drop an unused one, "+
-			"or run ALTER SYSTEM SET max_replication_slots = %d; and restart the server", slots-slotsInUse, slotsInUse+4)
-	case !mayPublish:
-		return here, rejectedf("user %q may not create a publication on the source: run GRANT CREATE ON DATABASE %s TO %s;",
-			user, pg.Quoter.Name(here.Database), pg.Quoter.Name(user))
+	if standby {
+		problems = append(problems, errors.New("the source is a standby, on which no publication can be made: give the primary's address in the URL, or list all hosts"))
+	}
+	if walLevel != "logical" {
+		problems = append(problems, fmt.Errorf("the source has wal_level = %s, which logs too little: restart the server after you run %w",
+			walLevel, finding.SQL("ALTER SYSTEM SET wal_level = logical;")))
+	}
+	if !hasSlot && slots-slotsInUse < 2 {
+		problems = append(problems, fmt.Errorf("the source has %d free replication slots, and sqlsync needs one, and a second while it copies: drop an unused one, "+
+			"or restart the server after you run %w", slots-slotsInUse, finding.SQLf("ALTER SYSTEM SET max_replication_slots = %d;", slotsInUse+4)))
+	}
+	if !mayPublish {
+		problems = append(problems, fmt.Errorf("user %q may not create a publication on the source: run %w",
+			user, finding.SQLf("GRANT CREATE ON DATABASE %s TO %s;", pg.Quoter.Name(here.Database), pg.Quoter.Name(user))))
 	}
 	if keepsAll && !hasSlot {
-		c.warnings.say("the source keeps log for a stopped sqlsync without limit, until its disk is full; " +
-			"to set a limit, run ALTER SYSTEM SET max_slot_wal_keep_size = '50GB'; SELECT pg_reload_conf();")
+		warnings = append(warnings, errKeepsAll)
 	}
 	if waitsForAny {
-		c.warnings.say("synchronous_standby_names holds *, so the source can take sqlsync for a synchronous standby " +
-			"and make commits wait for it; list the standbys by name")
+		warnings = append(warnings, errors.New("synchronous_standby_names holds *, so the source can take sqlsync for a synchronous standby "+
+			"and make commits wait for it; list the standbys by name"))
 	}
-	return here, nil
+	return here, problems, warnings, nil
 }
 
 func lsn(position event.Position) string { return pglogrepl.LSN(position).String() }
 
 func fatalf(format string, args ...any) error { return connection.Fatal(fmt.Errorf(format, args...)) }
-
-func rejectedf(format string, args ...any) error {
-	return connection.Rejected(fmt.Errorf(format, args...))
-}
 
 // gap reports that changes are missing for good.
 func gap(format string, args ...any) error {

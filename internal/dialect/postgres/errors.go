@@ -11,6 +11,7 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
+	"github.com/sqlsync-io/sqlsync/internal/finding"
 )
 
 const tooManyConnections = "53300"
@@ -66,6 +67,9 @@ func explain(err error, address string, config *pgconn.Config) error {
 		return fmt.Errorf("cannot connect to PostgreSQL: %w; check the host and port, and that the server is running", cause)
 	}
 	user := Quoter.Name(config.User)
+	mendedBy := func(remedy string, sql finding.SQL) error {
+		return connection.Rejected(fmt.Errorf("%w %w", failed(refusal.Message, remedy), sql))
+	}
 	var remedy string
 	switch {
 	case refusal.Code == "28P01":
@@ -73,11 +77,11 @@ func explain(err error, address string, config *pgconn.Config) error {
 	case refusal.Code == "28000":
 		remedy = "check that the user exists and may log in, and that pg_hba.conf admits it from this host"
 	case refusal.Code == "3D000":
-		remedy = "check the database in the URL, or run: CREATE DATABASE " + Quoter.Name(config.Database)
+		return mendedBy("check the database in the URL, or run:", finding.SQLf("CREATE DATABASE %s OWNER %s;", Quoter.Name(config.Database), user))
 	case refusal.Code == "42501" && config.RuntimeParams["replication"] != "":
-		remedy = "run: ALTER ROLE " + user + " REPLICATION"
+		return mendedBy("run:", finding.SQLf("ALTER ROLE %s REPLICATION;", user))
 	case refusal.Code == "42501":
-		remedy = "run: GRANT CONNECT ON DATABASE " + Quoter.Name(config.Database) + " TO " + user
+		return mendedBy("run:", finding.SQLf("GRANT CONNECT ON DATABASE %s TO %s;", Quoter.Name(config.Database), user))
 	case refusal.Code == "42704":
 		remedy = "remove that parameter from the URL"
 	case refusal.Code == tooManyConnections:

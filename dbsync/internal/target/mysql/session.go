@@ -11,6 +11,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
 	"github.com/sqlsync-io/sqlsync/internal/dialect/mysql"
+	"github.com/sqlsync-io/sqlsync/internal/finding"
 )
 
 // settings keep a long list of keys a lookup in the index, rather than a scan or a subquery.
@@ -88,9 +89,9 @@ func (s *session) Describe(ctx context.Context, names []event.TableName) (map[ev
 			return nil, failure{target.Refused, fmt.Sprintf("the target table %s is being created or altered, or cannot be opened", table.TableName)}
 		}
 		if !slices.Contains(s.transactional, table.Options) {
-			return nil, failure{target.Refused, fmt.Sprintf(
-				"the target table %s has %s, which cannot roll back, so a crash could double its rows; run ALTER TABLE %s ENGINE=InnoDB",
-				table.TableName, table.Options, mysql.Quoter.Table(table.TableName))}
+			return nil, fmt.Errorf("%w; run %w", failure{target.Refused, fmt.Sprintf(
+				"the target table %s has %s, which cannot roll back, so a crash could double its rows", table.TableName, table.Options)},
+				finding.SQLf("ALTER TABLE %s ENGINE=InnoDB;", mysql.Quoter.Table(table.TableName)))
 		}
 		descriptions[table.TableName] = &target.Description{
 			Table:    table,

@@ -14,6 +14,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
 	"github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
+	"github.com/sqlsync-io/sqlsync/internal/finding"
 )
 
 type session struct {
@@ -118,7 +119,7 @@ func (s *session) Describe(ctx context.Context, names []event.TableName) (_ map[
 			return err
 		}
 		if unlogged != "" {
-			return fmt.Errorf("the target table %s %w; run ALTER TABLE %[1]s SET LOGGED", unlogged, errUnlogged)
+			return fmt.Errorf("the target table %s %w; run %w", unlogged, errUnlogged, finding.SQLf("ALTER TABLE %s SET LOGGED;", unlogged))
 		}
 		d.Table = tables[place-1]
 		found[d.TableName], descriptions[place-1] = &d, &d
