@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqlsync-io/sqlsync/internal/config"
-	"github.com/sqlsync-io/sqlsync/internal/plain"
 )
 
 // Exit codes.
@@ -32,15 +31,13 @@ type app struct {
 
 // Run carries out a command line, and returns its exit code.
 func Run(args []string) int {
-	console := newConsole(os.Stderr)
-	a := &app{console: console, log: slog.New(logHandler{console: console})}
+	a := &app{console: newConsole(os.Stderr)}
 	root := a.rootCommand()
 	root.SetArgs(args)
-	err := profiled(root.Execute)
+	err := a.execute(root)
 	if err == nil {
 		return exitDone
 	}
-	console.println("sqlsync: " + plain.Lines(err.Error()))
 	if _, mistake := errors.AsType[*config.Error](err); mistake {
 		return exitUsage
 	}

@@ -46,7 +46,11 @@ func (a *app) syncCommand() *cobra.Command {
 	keyFileFlag(cmd, &s.KeyFile)
 	flags.BoolVar(&once, "once", false, onceUsage)
 	flags.BoolVar(&copyOnly, "copy-only", false, "copy the tables and exit, leaving nothing on the source")
+	flags.BoolVar(&s.NoCopy, "no-copy", false, "copy no rows, and apply the changes from now on: for a target that is equal already, as on the way back")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if s.NoCopy && copyOnly {
+			return usageError(cmd, "--no-copy and --copy-only together leave nothing to do: drop one")
+		}
 		s.Source, s.Target = args[0], args[1]
 		s.Node.HTTPToken = cmp.Or(s.Node.HTTPToken, os.Getenv(tokenVariable))
 		mode := modeOf(once, copyOnly)

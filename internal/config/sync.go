@@ -17,6 +17,8 @@ type Sync struct {
 	Existing string
 	CopyRate string
 	KeyFile  string
+	// NoCopy starts with the changes from now on.
+	NoCopy bool
 }
 
 // listItem runs to the next comma outside double quotes.
@@ -44,6 +46,9 @@ func (s Sync) Config() (*Config, error) {
 	target := mapOf("target", textOf("type", "dbsync"), params)
 	if s.CopyRate != "" {
 		target.children = append(target.children, textOf("copy_rate", s.CopyRate))
+	}
+	if s.NoCopy {
+		target.children = append(target.children, textOf("snapshot", "never"))
 	}
 	if len(s.Tables) > 0 {
 		tables := &value{key: "tables", kind: list}
