@@ -147,7 +147,7 @@ func listenerAlarms(group string, l ListenerStatus) (found findings) {
 		found.add(ListenerHolding, "%s", l.Error)
 	case l.State == dispatch.Stopped:
 		found.add(ListenerStopped, "it is stopped, and its events keep queueing")
-	case l.State == dispatch.Copying && l.Copy.IdleSeconds > copyPatience.Seconds():
+	case l.Copy.IdleSeconds > copyPatience.Seconds():
 		found.add(CopyStalled, "the copy has not got further for %s", inSeconds(l.Copy.IdleSeconds))
 	}
 	// Changes wait for a copy by design, so only a threshold that the user has set counts then.

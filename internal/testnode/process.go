@@ -122,6 +122,9 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 // Log returns what the process has written to standard error so far.
 func (p *Process) Log() string { return p.stderr.String() }
 
+// Output returns what the process has written to standard output so far.
+func (p *Process) Output() string { return p.stdout.String() }
+
 // Exited reports whether the process has ended.
 func (p *Process) Exited() bool {
 	select {

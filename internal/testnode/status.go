@@ -14,21 +14,67 @@ import (
 
 // Status is the answer to GET /v1/status. It is spelled out here so that renaming a field breaks a test.
 type Status struct {
-	Node     string   `json:"node"`
+	Node string `json:"node"`
+	Verdict
 	Groups   []Group  `json:"groups"`
 	Problems []string `json:"problems"`
 }
 
+// Verdict is the health and the alarms of a node, a group or a listener.
+type Verdict struct {
+	Health string `json:"health"`
+	Alarms []struct {
+		Name    string `json:"name"`
+		Message string `json:"message"`
+		Remedy  string `json:"remedy"`
+	} `json:"alarms"`
+}
+
+// Raises reports whether there is an alarm of that name.
+func (v Verdict) Raises(name string) bool {
+	for _, alarm := range v.Alarms {
+		if alarm.Name == name {
+			return true
+		}
+	}
+	return false
+}
+
+// Lag is how far capture or a listener is behind, and its last error.
+type Lag struct {
+	LagSeconds float64 `json:"lag_seconds"`
+	LagBytes   int64   `json:"lag_bytes"`
+	LastError  *struct {
+		Message string    `json:"message"`
+		Time    time.Time `json:"time"`
+		Remedy  string    `json:"remedy"`
+	} `json:"last_error"`
+}
+
+// Table is what a listener has taken of one table.
+type Table struct {
+	Name    string `json:"name"`
+	Copied  int    `json:"copied"`
+	Inserts int    `json:"inserts"`
+	Updates int    `json:"updates"`
+	Deletes int    `json:"deletes"`
+}
+
 // Group is one listener group's part of a Status.
 type Group struct {
-	Name      string `json:"name"`
-	Active    string `json:"active"`
-	Standby   string `json:"standby"`
-	Redundant bool   `json:"redundant"`
-	Epoch     uint64 `json:"epoch"`
-	Source    struct {
-		Connection string `json:"connection"`
-		Error      string `json:"error"`
+	Verdict
+	Name       string `json:"name"`
+	Active     string `json:"active"`
+	Standby    string `json:"standby"`
+	Redundant  bool   `json:"redundant"`
+	Epoch      uint64 `json:"epoch"`
+	Unmeasured bool   `json:"unmeasured"`
+	Source     struct {
+		Lag
+		RetainedBytes  int64  `json:"retained_bytes"`
+		CapturedEvents int    `json:"captured_events"`
+		Connection     string `json:"connection"`
+		Error          string `json:"error"`
 	} `json:"source"`
 	Queue struct {
 		DiskBytes int64  `json:"disk_bytes"`
@@ -41,16 +87,20 @@ type Group struct {
 
 // Listener is one listener's part of a Status.
 type Listener struct {
-	Name         string `json:"name"`
-	State        string `json:"state"`
-	Connection   string `json:"connection"`
-	QueuedEvents int    `json:"queued_events"`
-	DeadLetters  int    `json:"dead_letters"`
-	Conflicts    int    `json:"conflicts"`
-	Replacements int    `json:"replacements"`
-	Error        string `json:"error"`
-	Alert        string `json:"alert"`
-	Copy         struct {
+	Verdict
+	Lag
+	DeliveredEvents int     `json:"delivered_events"`
+	Tables          []Table `json:"tables"`
+	Name            string  `json:"name"`
+	State           string  `json:"state"`
+	Connection      string  `json:"connection"`
+	QueuedEvents    int     `json:"queued_events"`
+	DeadLetters     int     `json:"dead_letters"`
+	Conflicts       int     `json:"conflicts"`
+	Replacements    int     `json:"replacements"`
+	Error           string  `json:"error"`
+	Alert           string  `json:"alert"`
+	Copy            struct {
 		TablesDone int `json:"tables_done"`
 		Rows       int `json:"rows"`
 	} `json:"copy"`
@@ -117,6 +167,14 @@ func (p *Process) Status(t testing.TB) (status Status) {
 	must(t, err)
 	must(t, json.Unmarshal(body, &status))
 	return status
+}
+
+// Metrics returns what the node serves to Prometheus.
+func (p *Process) Metrics(t testing.TB) string {
+	t.Helper()
+	body, err := p.request(t, http.MethodGet, "/metrics")
+	must(t, err)
+	return string(body)
 }
 
 // WaitStatus waits for a status that meets a condition, and returns it.

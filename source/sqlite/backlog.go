@@ -18,31 +18,36 @@ var _ source.LogKeeper = (*Connector)(nil)
 // Backlog implements source.LogKeeper. It is an estimate.
 func (c *Connector) Backlog(ctx context.Context) (bytes int64, err error) {
 	err = c.connected(ctx, func(conn *sqlite.Conn) error {
-		return reading(ctx, conn, func() error {
-			oldest, err := c.oldest(ctx, conn)
-			if err != nil {
-				return err
-			}
-			head, err := c.head(ctx, conn)
-			rows := head - max(oldest, c.safe.Load())
-			if err != nil || rows <= 0 {
-				return err
-			}
-			sizes, samples := make([]string, width), make([]string, backlogSamples)
-			for i := range sizes {
-				sizes[i] = fmt.Sprintf("ifnull(octet_length(v%d), 0)", i)
-			}
-			for i := range samples {
-				// The second term keeps the samples out of step with the entries of a change.
-				samples[i] = strconv.FormatInt(head-(rows*int64(i)/backlogSamples+int64(i%7))%rows, 10)
-			}
-			size, err := number(ctx, conn, "SELECT CAST(ifnull(avg("+strings.Join(sizes, " + ")+"), 0) AS INTEGER) FROM "+c.names.changes+
-				" WHERE seq IN ("+strings.Join(samples, ", ")+")")
-			bytes = rows * (size + rowOverhead)
+		return reading(ctx, conn, func() (err error) {
+			bytes, err = c.sizeAfter(ctx, conn, c.safe.Load())
 			return err
 		})
 	})
 	return bytes, err
+}
+
+// sizeAfter estimates the bytes of the changes after one. The caller is reading.
+func (c *Connector) sizeAfter(ctx context.Context, conn *sqlite.Conn, after int64) (int64, error) {
+	oldest, err := c.oldest(ctx, conn)
+	if err != nil {
+		return 0, err
+	}
+	head, err := c.head(ctx, conn)
+	rows := head - max(oldest, after)
+	if err != nil || rows <= 0 {
+		return 0, err
+	}
+	sizes, samples := make([]string, width), make([]string, backlogSamples)
+	for i := range sizes {
+		sizes[i] = fmt.Sprintf("ifnull(octet_length(v%d), 0)", i)
+	}
+	for i := range samples {
+		// The second term keeps the samples out of step with the entries of a change.
+		samples[i] = strconv.FormatInt(head-(rows*int64(i)/backlogSamples+int64(i%7))%rows, 10)
+	}
+	size, err := number(ctx, conn, "SELECT CAST(ifnull(avg("+strings.Join(sizes, " + ")+"), 0) AS INTEGER) FROM "+c.names.changes+
+		" WHERE seq IN ("+strings.Join(samples, ", ")+")")
+	return rows * (size + rowOverhead), err
 }
 
 // GiveUpBacklog implements source.LogKeeper. The triggers stay, and the log begins anew at a marker.

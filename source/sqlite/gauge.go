@@ -28,7 +28,7 @@ func (g *gauge) Measure(ctx context.Context, captured source.Checkpoint) (level 
 	err = reading(ctx, g.conn, func() error {
 		head, err := c.head(ctx, g.conn)
 		if level.End = event.Position(head); err == nil && level.End > captured.Position {
-			level.UnreadBytes, err = c.Backlog(ctx)
+			level.UnreadBytes, err = c.sizeAfter(ctx, g.conn, int64(captured.Position))
 		}
 		return err
 	})

@@ -1,0 +1,34 @@
+package metrics
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/sqlsync-io/sqlsync/internal/node"
+)
+
+func TestUnmeasuredFiguresAndFreeTextAreLeftOut(t *testing.T) {
+	trouble := node.Alarm{Name: node.MemberTrouble, Severity: node.Warning, Message: "private", Remedy: "private"}
+	status := node.Status{Groups: []node.GroupStatus{{
+		Name: "lost", Unmeasured: true, Verdict: node.Verdict{Health: node.Failing, Alarms: []node.Alarm{trouble, trouble}},
+		Source:    node.SourceStatus{Name: "private", Error: "private"},
+		Listeners: []node.ListenerStatus{{Name: "l", LagSeconds: 7, Tables: []node.TableStatus{{Name: "private"}}}},
+	}}}
+	answer := httptest.NewRecorder()
+	Handler(func(context.Context) node.Status { return status }).ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	for text, want := range map[string]int{
+		`sqlsync_alarm{alarm="member_trouble",group="lost",listener="",severity="warning"} 1`: 1,
+		`sqlsync_group_health{group="lost"} 2`:                                                1,
+		`sqlsync_listener_lag_seconds{group="lost",listener="l"} 7`:                           1,
+		"sqlsync_listener_queued_events":                                                      0,
+		"sqlsync_source_retained_bytes":                                                       0,
+		"private":                                                                             0,
+	} {
+		if got := strings.Count(answer.Body.String(), text); got != want {
+			t.Errorf("%s comes %d times, want %d, in:\n%s", text, got, want, answer.Body)
+		}
+	}
+}
