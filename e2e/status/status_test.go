@@ -39,7 +39,7 @@ func onSources(t *testing.T, engines []testdb.Engine, options string, test func(
 			r.source.Exec(t, "CREATE TABLE items (id integer PRIMARY KEY, note text); INSERT INTO items VALUES (1, 'a'), (2, 'b')")
 			url := r.source.URL
 			if engine != testdb.SQLite {
-				r.proxy = testdb.NewProxy(t, r.source.Server.Addr())
+				r.proxy = testdb.NewProxy(t, r.source.Server.Addr)
 				url = r.source.URLVia(r.proxy)
 			}
 			r.process = r.node.Run(t, fmt.Sprintf("groups:\n  shop:\n    source: %q\n    %s\n    listeners:\n      replica: {type: dbsync, params: {target: %q}}\n", url, options, r.target.URL))
@@ -69,12 +69,12 @@ func (r rig) command(args ...string) string {
 }
 
 func TestAFullQueueShowsWhatWaitsOnTheSource(t *testing.T) {
-	onSources(t, []testdb.Engine{testdb.SQLite, testdb.Postgres, testdb.MariaDB}, "max_queue_disk: 1MB", func(r rig) {
+	onSources(t, []testdb.Engine{testdb.SQLite, testdb.Postgres, testdb.MariaDB}, "max_queue_disk: 16MiB", func(r rig) {
 		r.command("listener", "stop", "shop/replica")
 		if g, l := r.await("a stop", func(_ testnode.Group, l testnode.Listener) bool { return l.Raises("listener_stopped") }); g.Health == "ok" || l.Health == "ok" {
 			r.Errorf("a stopped listener looks fine: %+v", g)
 		}
-		const rows, width = 200, 20_000
+		const rows, width, unqueued = 350, 60_000, 2 << 20
 		random := rand.NewChaCha8([32]byte{})
 		for id := range rows {
 			note := make([]byte, width/2)
@@ -82,10 +82,10 @@ func TestAFullQueueShowsWhatWaitsOnTheSource(t *testing.T) {
 			r.source.Exec(r.T, fmt.Sprintf("INSERT INTO items VALUES (%d, '%x')", 10+id, note))
 		}
 		g, l := r.await("lag on the source", func(g testnode.Group, _ testnode.Listener) bool {
-			return g.Raises("queue_paused") && g.Source.LagSeconds > 3 && g.Source.LagBytes > rows*width/2
+			return g.Raises("queue_paused") && g.Source.LagSeconds > 3 && g.Source.LagBytes > unqueued
 		})
 		if g.Health != "failing" || l.Health != "failing" || l.LagSeconds < g.Source.LagSeconds || l.LagBytes < g.Source.LagBytes ||
-			(g.Source.RetainedBytes > rows*width/2) == r.source.Engine.IsMySQL() {
+			(g.Source.RetainedBytes > unqueued) == r.source.Engine.IsMySQL() {
 			r.Errorf("%+v", g)
 		}
 		testnode.Mentions(r.T, r.command("status"), "FAILING shop (queue_paused)", "what to do: run: sqlsync listener start shop/replica")

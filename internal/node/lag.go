@@ -23,8 +23,10 @@ const (
 
 // sounding is where the source's log ended at one time.
 type sounding struct {
-	at  time.Time
-	end event.Position
+	at time.Time
+	// since is when its changes are taken to have been committed.
+	since time.Time
+	end   event.Position
 	// commit is that of the transaction that capture had last begun.
 	commit time.Time
 }
@@ -68,7 +70,14 @@ func (l *captureLag) sounded(asked capturePoint, level source.Level, now time.Ti
 		}
 		l.ahead = l.ahead[:maxSoundings/2]
 	}
-	l.ahead = append(l.ahead, sounding{asked.at, level.End, asked.commit})
+	previous, since := l.clearAt, asked.at
+	if len(l.ahead) > 0 {
+		previous = l.ahead[len(l.ahead)-1].at
+	}
+	if asked.at.Sub(previous) > staleAfter { // they may be from any time in that gap
+		since = previous
+	}
+	l.ahead = append(l.ahead, sounding{asked.at, since, level.End, asked.commit})
 	l.reach(asked.position)
 }
 
@@ -90,7 +99,7 @@ func (l *captureLag) read(now capturePoint) (lag time.Duration, bytes int64) {
 	}
 	if len(l.ahead) > 0 {
 		oldest := l.ahead[0]
-		if waited := now.at.Sub(oldest.at); waited > settleTime {
+		if waited := now.at.Sub(oldest.since); waited > settleTime {
 			lag = max(lag, waited)
 		}
 		// A backlog may be older than all soundings, as after a restart.

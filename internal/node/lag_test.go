@@ -43,7 +43,7 @@ func TestLagIsNeverFarBelowTheTruth(t *testing.T) {
 			}
 			got, _ := lag.read(point)
 			blind := point.at.Sub(lag.answeredAt) > staleAfter
-			if len(lag.ahead) > maxSoundings || answered && truth == 0 && got != 0 || blind && got == 0 {
+			if len(lag.ahead) > maxSoundings || answered && int(point.position) == len(commits) && got != 0 || blind && got == 0 {
 				t.Fatalf("seed %d, second %d: the lag is %s, and shows as %s", seed, now, truth, got)
 			}
 			if got < truth-2*staleAfter {
