@@ -62,6 +62,7 @@ const ranks = "0 for ok, 1 for warning, 2 for failing."
 
 var (
 	health        = newFamily("health", "The worst health of all: "+ranks)
+	goroutines    = newFamily("goroutines", "Goroutines in this process.")
 	alarm         = newFamily("alarm", "1 for each alarm that is raised.", "group", "listener", "alarm", "severity")
 	activeNode    = newFamily("group_active", "1 for the node that is active.", "group", "node")
 	listenerState = newFamily("listener_state", "1 for the listener's state, 0 for the others.", "group", "listener", "state")

@@ -5,6 +5,7 @@ package metrics
 import (
 	"context"
 	"net/http"
+	"runtime"
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -34,6 +35,7 @@ func (scrape) Describe(chan<- *prometheus.Desc) {}
 
 func (s scrape) Collect(out chan<- prometheus.Metric) {
 	health.send(out, float64(s.Health.Rank()))
+	goroutines.send(out, float64(runtime.NumGoroutine()))
 	sendAlarms(out, s.Alarms, "", "")
 	for _, g := range s.Groups {
 		sendAlarms(out, g.Alarms, g.Name, "")
