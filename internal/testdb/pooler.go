@@ -22,12 +22,19 @@ unix_socket_dir =
 auth_type = any
 pool_mode = transaction
 default_pool_size = %[6]d
+server_tls_sslmode = prefer
 server_round_robin = 1
 `
 
 // Pooled returns a PostgreSQL database as it is reached through a PgBouncer in transaction mode,
 // which shares the given number of server connections among its clients and ends with the test.
 func (d *Database) Pooled(t testing.TB, connections int) *Database {
+	t.Helper()
+	return d.PooledAs(t, User, connections)
+}
+
+// PooledAs is Pooled with server connections of another user, who has the superuser's password.
+func (d *Database) PooledAs(t testing.TB, user string, connections int) *Database {
 	t.Helper()
 	program, err := pgBouncer.Program("pgbouncer")
 	check(t, err)
@@ -40,7 +47,7 @@ func (d *Database) Pooled(t testing.TB, connections int) *Database {
 	t.Cleanup(func() { check(t, janitor.sweep()); check(t, reservation.Close()) })
 
 	config := filepath.Join(dir, "pgbouncer.ini")
-	check(t, os.WriteFile(config, fmt.Appendf(nil, poolerConfig, loopback, d.Server.Port, User, Password, port, connections), 0o600))
+	check(t, os.WriteFile(config, fmt.Appendf(nil, poolerConfig, loopback, d.Server.Port, user, Password, port, connections), 0o600))
 	cmd := exec.Command(program, config)
 	if os.Geteuid() == 0 {
 		cmd.Args = append(cmd.Args, "--user=nobody")

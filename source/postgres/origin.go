@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -50,9 +49,15 @@ func (here origin) matches(from source.Checkpoint) error {
 	return err
 }
 
+func sameOrigin(a, b source.Checkpoint) bool {
+	first, firstErr := originOf(a)
+	second, secondErr := originOf(b)
+	return firstErr == nil && secondErr == nil && first == second
+}
+
 // Prove implements source.Database. A timeline does not fork.
 func (c *Connector) Prove(ctx context.Context, other, captured source.Checkpoint) error {
-	if other.Position <= captured.Position && bytes.Equal(other.State, captured.State) {
+	if other.Position <= captured.Position && sameOrigin(other, captured) {
 		return nil
 	}
 	err := c.visit(ctx, func(conn *pg.Conn) error {
