@@ -10,21 +10,25 @@ import (
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect/mysql"
 	"github.com/sqlsync-io/sqlsync/source"
+	"github.com/sqlsync-io/sqlsync/source/mysql/internal/cursor"
 )
 
 // description is a table as the catalog showed it, which may be later than the log being read.
 type description struct {
 	// Table has no columns if it was already gone.
 	*event.Table
-	// asOf is at or past every change that Table reflects.
-	asOf event.Position
+	// Table reflects every change up to from, and none after asOf.
+	from, asOf event.Position
 }
 
 // captured is the tables that the sink has been told about. It is safe for concurrent use.
 type captured struct {
-	sink   source.Sink
-	mu     sync.Mutex
+	sink source.Sink
+	mu   sync.Mutex
+	// tables has them by their names at the stream's position.
 	tables map[event.TableName]description
+	// listed has the sink's names, which differ until a rename or drop has been reported.
+	listed map[event.TableName]bool
 }
 
 func (c *captured) get(name event.TableName) (description, bool) {
@@ -46,31 +50,125 @@ func (c *captured) update(d description) {
 	c.tables[d.TableName] = d
 }
 
-// add tells the sink about tables, before anyone else can see them here.
-func (c *captured) add(tables []*event.Table, asOf, since event.Position) error {
+func (c *captured) remove(name event.TableName) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	next := maps.Clone(c.tables)
-	for _, table := range tables {
-		if _, known := next[table.TableName]; !known {
-			next[table.TableName] = description{table, asOf}
+	delete(c.tables, name)
+}
+
+func (c *captured) isListed(name event.TableName) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.listed[name]
+}
+
+// strangers returns those of today's tables that are not captured. It returns none if a captured
+// one is missing, since the log may yet show that it has one of those names now.
+func (c *captured) strangers(today []event.TableName) (names []event.TableName) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	present := 0
+	for _, name := range today {
+		if _, known := c.tables[name]; known {
+			present++
+		} else if !c.listed[name] {
+			names = append(names, name)
 		}
 	}
-	err := c.sink.Capturing(slices.SortedFunc(maps.Keys(next), event.TableName.Compare), since)
-	if err == nil {
-		c.tables = next
+	if present < len(c.tables) {
+		return nil
 	}
-	return err
+	return names
+}
+
+// add tells the sink about tables, before anyone else can see them here.
+func (c *captured) add(tables []description, since event.Position) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var names []event.TableName
+	for _, d := range tables {
+		if _, known := c.tables[d.TableName]; !known {
+			c.tables[d.TableName], names = d, append(names, d.TableName)
+		}
+	}
+	return c.publish(nil, names, since)
+}
+
+// relist takes some names off the sink's list, and puts others on it.
+func (c *captured) relist(gone, come []event.TableName, since event.Position) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.publish(gone, come, since)
+}
+
+func (c *captured) publish(gone, come []event.TableName, since event.Position) error {
+	for _, name := range gone {
+		delete(c.listed, name)
+	}
+	for _, name := range come {
+		c.listed[name] = true
+	}
+	return c.sink.Capturing(slices.SortedFunc(maps.Keys(c.listed), event.TableName.Compare), since)
+}
+
+// vet fails if the tables must be refused.
+func (s *stream) vet(tables ...description) error {
+	var r refusal
+	for _, d := range tables {
+		s.connector.checkTables([]*event.Table{d.Table}, s.settings, &r)
+	}
+	return r.result()
 }
 
 // admit starts capturing new tables, unless they must be refused.
-func (s *stream) admit(tables []*event.Table, asOf, since event.Position) error {
-	var r refusal
-	s.connector.checkTables(tables, s.settings, &r)
-	if err := r.result(); err != nil {
+func (s *stream) admit(tables []description, since event.Position) error {
+	if err := s.vet(tables...); err != nil || len(tables) == 0 {
 		return err
 	}
-	return s.captured.add(tables, asOf, since)
+	return s.captured.add(tables, since)
+}
+
+// admitStrangers starts capturing the selected tables that the log has not told of, such as those
+// that the user could not see before. Any goroutine may call it.
+func (s *stream) admitStrangers(ctx context.Context, conn *mysql.Conn, scheme cursor.Scheme, since event.Position) error {
+	names, err := s.connector.selection.candidates(ctx, conn)
+	if err != nil {
+		return err
+	}
+	names = s.captured.strangers(slices.DeleteFunc(names, func(name event.TableName) bool { return !s.connector.selection.matches(name) }))
+	if len(names) == 0 {
+		return nil
+	}
+	tables, err := dated(ctx, conn, scheme, func() ([]*event.Table, error) { return mysql.Describe(ctx, conn, names) })
+	if err != nil {
+		return err
+	}
+	return s.admit(tables, since)
+}
+
+// dated notes between which positions of the log the catalog is read.
+func dated(ctx context.Context, conn *mysql.Conn, scheme cursor.Scheme, read func() ([]*event.Table, error)) ([]description, error) {
+	from, err := logEnd(ctx, conn, scheme)
+	if err != nil {
+		return nil, err
+	}
+	tables, err := read()
+	if err != nil {
+		return nil, err
+	}
+	end, err := logEnd(ctx, conn, scheme)
+	if err != nil {
+		return nil, err
+	}
+	return descriptions(tables, from.Position(), end.Position()), nil
+}
+
+func descriptions(tables []*event.Table, from, asOf event.Position) []description {
+	all := make([]description, len(tables))
+	for i, table := range tables {
+		all[i] = description{table, from, asOf}
+	}
+	return all
 }
 
 // discover makes sure that a selected table which turns up in the log is captured. It returns
@@ -87,51 +185,68 @@ func (s *stream) discover(ctx context.Context, name event.TableName) (descriptio
 		s.maps.markForeign(name)
 		return d, false, nil
 	}
-	return d, true, s.admit([]*event.Table{d.Table}, d.asOf, s.delivery.before)
+	if d.Columns == nil {
+		s.unreported.open(name, s.delivery.before, d.asOf)
+	}
+	return d, true, s.admit([]description{d}, s.delivery.before)
 }
 
 // describe reads today's definition. Its Table is nil if the name is not that of a readable table.
 func (s *stream) describe(ctx context.Context, name event.TableName) (description, error) {
-	return connected(ctx, s.connector, func(conn *mysql.Conn) (d description, err error) {
-		var tables []*event.Table
-		var foreign bool
-		if err = touch(ctx, conn, name); isDenied(err) {
-			return d, nil
-		} else if err == nil {
-			tables, err = mysql.Describe(ctx, conn, []event.TableName{name})
-		}
-		if err == nil && len(tables) == 0 {
-			err = conn.QueryRowContext(ctx, `SELECT COUNT(*) > 0 FROM information_schema.TABLES
-				WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND TABLE_TYPE = 'SEQUENCE'`, cmp.Or(name.Schema, s.database), name.Name).Scan(&foreign)
-		}
-		if number := errorNumber(err); foreign || err != nil && number != errUnknownTable && number != errUnknownDatabase {
-			return d, err
-		}
-		if len(tables) == 0 {
-			tables = []*event.Table{{TableName: name, Engine: s.engine}}
-		}
-		end, err := logEnd(ctx, conn, s.cursor.Scheme)
+	return connected(ctx, s.connector, func(conn *mysql.Conn) (description, error) {
+		found, err := dated(ctx, conn, s.cursor.Scheme, func() ([]*event.Table, error) {
+			table, err := s.readTable(ctx, conn, name)
+			return []*event.Table{table}, err
+		})
 		if err != nil {
-			return d, err
+			return description{}, err
 		}
-		return description{tables[0], end.Position()}, nil
+		return found[0], nil
 	})
 }
 
-// refresh reads a table's definition again if the transaction in hand may have outdated it. The
-// last one that was seen stays if the table is gone.
-func (s *stream) refresh(ctx context.Context, name event.TableName) error {
-	old, known := s.captured.get(name)
-	if !known || old.asOf >= s.delivery.txn.Position {
-		return nil
+func (s *stream) readTable(ctx context.Context, conn *mysql.Conn, name event.TableName) (*event.Table, error) {
+	// The transaction keeps the table as it is, and waits for a statement that is logged but not done.
+	if _, err := conn.ExecContext(ctx, "START TRANSACTION"); err != nil {
+		return nil, err
 	}
-	d, err := s.describe(ctx, name)
-	if err != nil {
-		return err
+	var tables []*event.Table
+	var foreign bool
+	err := touch(ctx, conn, name)
+	if isDenied(err) {
+		return nil, nil
+	} else if err == nil {
+		tables, err = mysql.Describe(ctx, conn, []event.TableName{name})
 	}
-	if d.Table != nil && d.Columns != nil {
+	if err == nil && len(tables) == 0 {
+		err = conn.QueryRowContext(ctx, `SELECT COUNT(*) > 0 FROM information_schema.TABLES
+			WHERE TABLE_SCHEMA = ? AND TABLE_NAME = ? AND TABLE_TYPE = 'SEQUENCE'`, cmp.Or(name.Schema, s.database), name.Name).Scan(&foreign)
+	}
+	if number := errorNumber(err); foreign || err != nil && number != errUnknownTable && number != errUnknownDatabase {
+		return nil, err
+	}
+	if len(tables) == 0 {
+		return s.nameOnly(name), nil
+	}
+	return tables[0], nil
+}
+
+func (s *stream) nameOnly(name event.TableName) *event.Table {
+	return &event.Table{TableName: name, Engine: s.engine}
+}
+
+// refresh reads a table's definition again if the transaction in hand may have outdated it, and
+// returns the change that waits for that definition to be true.
+func (s *stream) refresh(ctx context.Context, name event.TableName) (*change, error) {
+	d, known := s.captured.get(name)
+	if !known || d.from < s.delivery.txn.Position {
+		var err error
+		if d, err = s.describe(ctx, name); err != nil {
+			return nil, err
+		}
+		d.Table = cmp.Or(d.Table, s.nameOnly(name))
 		s.captured.update(d)
-		s.maps.forget(name)
 	}
-	return nil
+	s.maps.forget(name)
+	return s.unreported.open(name, s.delivery.before, d.asOf), nil
 }

@@ -19,8 +19,12 @@ type delivery struct {
 	txn    event.Transaction
 	before event.Position
 	begun  bool
-	// reported lists the tables that have had a schema change in it.
+	// reported lists the tables that are to be copied again because of it.
 	reported []event.TableName
+	// unaltered is the table of its ALTER TABLE as it was before, if that is known.
+	unaltered *event.Table
+	// gone and come are the names that leave and enter the sink's list once it has committed.
+	gone, come []event.TableName
 
 	rows   binlog.Rows
 	event  event.Event
@@ -29,6 +33,7 @@ type delivery struct {
 
 func (d *delivery) reset(before event.Position, txn event.Transaction) {
 	d.before, d.txn, d.begun, d.reported = before, txn, false, d.reported[:0]
+	d.unaltered, d.gone, d.come = nil, nil, nil
 }
 
 func (s *stream) add(e *event.Event) error {
@@ -37,26 +42,6 @@ func (s *stream) add(e *event.Event) error {
 		s.sink.Begin(d.txn)
 	}
 	return s.sink.Add(e)
-}
-
-// report says that a table changed in a way that no row event describes.
-func (s *stream) report(table event.TableName, cause string) error {
-	if slices.Contains(s.delivery.reported, table) {
-		return nil
-	}
-	s.delivery.reported = append(s.delivery.reported, table)
-	change := event.SchemaChange(table, cause)
-	return s.add(&change)
-}
-
-// reportAll reports a change that may have reached any table.
-func (s *stream) reportAll(cause string) error {
-	for _, table := range s.captured.all() {
-		if err := s.report(table.TableName, cause); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (s *stream) deliver(ctx context.Context, txn *transaction) error {
@@ -89,6 +74,11 @@ func (s *stream) deliverRows(ctx context.Context, e *binlog.Event, table *tableM
 			return err
 		}
 		if table.layout, err = binlog.ReadLayout(ctx, table.definition, today.Table, &s.connector.charsets); err != nil {
+			return err
+		}
+	}
+	if c := s.unreported.changes[table.name]; c != nil && c.Cause != "" && !c.RowsFollowed {
+		if err := s.reportAhead(c, table.layout.Table); err != nil {
 			return err
 		}
 	}

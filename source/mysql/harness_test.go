@@ -92,7 +92,10 @@ func (r *recorder) Add(e *event.Event) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if e.Op != event.OpSchemaChange && !slices.Contains(r.captured, e.Table.TableName) {
+	renamedTo := func(earlier event.Event) bool {
+		return earlier.Op == event.OpSchemaChange && earlier.Alteration().NewName(event.TableName{}) == e.Table.TableName
+	}
+	if e.Op != event.OpSchemaChange && !slices.Contains(r.captured, e.Table.TableName) && !slices.ContainsFunc(r.open, renamedTo) {
 		r.t.Errorf("an event of %s came before its capture was reported", e.Table)
 	}
 	kept := *e
@@ -131,6 +134,16 @@ func (r *recorder) Capturing(tables []event.TableName, _ event.Position) error {
 	defer r.mu.Unlock()
 	r.captured = tables
 	return nil
+}
+
+func (r *recorder) CapturedSince() map[event.TableName]event.Position {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	since := map[event.TableName]event.Position{}
+	for _, name := range r.captured {
+		since[name] = 1
+	}
+	return since
 }
 
 func (r *recorder) checkpoint() source.Checkpoint {
@@ -230,6 +243,9 @@ func (f *follower) drain() []event.Event {
 	barrier, err := f.Barrier(f.t.Context())
 	must(f.t, err)
 	f.await("the barrier", func(at source.Checkpoint) bool { return at.Position >= barrier })
+	barrier, err = f.Reported(f.t.Context(), barrier)
+	must(f.t, err)
+	f.await("the reports", func(at source.Checkpoint) bool { return at.Position >= barrier })
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	events := f.events
@@ -237,14 +253,16 @@ func (f *follower) drain() []event.Event {
 	return events
 }
 
-// expect checks the events up to now, written as "u kv 1,2>1,3" or "s kv".
+// expect checks the events up to now, written as "u kv 1,2>1,3", or as spellAlteration does.
 func (f *follower) expect(want ...string) []event.Event {
 	f.t.Helper()
 	events := f.drain()
 	var got []string
 	for _, e := range events {
 		line := fmt.Sprintf("%c %s", e.Op, e.Table)
-		if e.Op != event.OpSchemaChange && e.Op != event.OpTruncate {
+		if e.Op == event.OpSchemaChange {
+			line += spellAlteration(e)
+		} else if e.Op != event.OpTruncate {
 			line += " " + strings.Trim(spell(e.Before)+">"+spell(e.After), ">")
 		}
 		got = append(got, line)
@@ -253,6 +271,33 @@ func (f *follower) expect(want ...string) []event.Event {
 		f.t.Errorf("got events %.200q, want %.200q", got, want)
 	}
 	return events
+}
+
+// spellAlteration returns nothing for a new copy, and else as in " >name (id,b,c) +c=1 a>b -d".
+func spellAlteration(e event.Event) string {
+	a := e.Alteration()
+	if a.Recopy {
+		return ""
+	} else if a.Dropped {
+		return " dropped"
+	}
+	var names, changes []string
+	for _, c := range a.Definition.Columns {
+		names = append(names, c.Name)
+		if old, existed := a.Origin(c.Name); !existed {
+			changes = append(changes, " +"+c.Name+"="+spell(event.Row(nil).Append(a.Added[c.Name])))
+		} else if old != c.Name {
+			changes = append(changes, " "+old+">"+c.Name)
+		}
+	}
+	for _, name := range a.Removed {
+		changes = append(changes, " -"+name)
+	}
+	text := " (" + strings.Join(names, ",") + ")" + strings.Join(changes, "")
+	if name := a.Definition.TableName; name != e.Table.TableName {
+		return " >" + name.String() + text
+	}
+	return text
 }
 
 func spell(row event.Row) string {

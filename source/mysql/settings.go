@@ -9,6 +9,7 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect/mysql"
+	"github.com/sqlsync-io/sqlsync/internal/finding"
 	"github.com/sqlsync-io/sqlsync/source/mysql/internal/cursor"
 )
 
@@ -61,9 +62,9 @@ func (s settings) check(ctx context.Context, conn *mysql.Conn, r *refusal) {
 		switch name, value := want[0], want[1]; {
 		case s[name] == value:
 		case conn.Engine == event.MySQL:
-			r.add("%s is %s: SET PERSIST %[1]s = '%[3]s';", name, s[name], value)
+			r.add("%s is %s: run %w", name, s[name], finding.SQLf("SET PERSIST %s = '%s';", name, value))
 		default:
-			r.add("%s is %s: SET GLOBAL %[1]s = '%[3]s'; and put %[1]s=%[3]s in the server's configuration", name, s[name], value)
+			r.add("%s is %s: put %[1]s=%[3]s in the server's configuration, and run %[4]w", name, s[name], value, finding.SQLf("SET GLOBAL %s = '%s';", name, value))
 		}
 	}
 	name := "log_replica_updates"

@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -16,37 +17,45 @@ import (
 // deliverStatement reports what a statement did to captured tables.
 func (s *stream) deliverStatement(ctx context.Context, e *binlog.Event, txn *transaction) error {
 	q, err := e.Query()
-	if err != nil || isControl(q.Text) {
+	if err != nil || isControl(q.Text) || txn.id.Void {
 		return err
 	}
 	// The server rewrites CREATE TABLE … SELECT, in UTF-8 whatever the client's character set.
 	generated := txn.begun && bytes.HasPrefix(q.Text, []byte("CREATE"))
+	exactLiterals := true
 	if q.Collation != 0 && !generated && slices.ContainsFunc(q.Text, func(c byte) bool { return c >= 0x80 }) {
 		charset, err := s.connector.charsets.Of(ctx, uint64(q.Collation))
 		if err != nil {
 			return err
 		}
-		q.Text = charset.Append(nil, q.Text)
+		literals, err := s.connector.charsets.Of(ctx, uint64(q.LiteralCollation))
+		if err != nil {
+			return err
+		}
+		q.Text, exactLiterals = charset.Append(nil, q.Text), charset.Name == literals.Name && charset.Name != "binary"
 	}
 	parsed := statement.Parse(string(q.Text), string(q.Database), q.SQLMode)
 	if parsed.Mentions != nil {
 		return s.deliverWrite(ctx, parsed)
 	}
 	s.programs = nil // it may have defined one
+	var renames []statement.Effect
 	for _, effect := range parsed.Effects {
-		if effect.Action == statement.Truncate && e.Flags&replication.LOG_EVENT_THREAD_SPECIFIC_F != 0 {
-			effect.Action, effect.Cause = statement.Change, "was truncated, or else a temporary table of its name was"
+		if e.Flags&replication.LOG_EVENT_THREAD_SPECIFIC_F != 0 && (effect.Action == statement.Truncate || effect.Columns != nil) {
+			effect.Action, effect.Cause = statement.Change, cmp.Or(effect.Cause, "was truncated")+", or else a temporary table of its name was"
 		}
-		if err := s.deliverEffect(ctx, effect); err != nil {
+		for i, column := range effect.Columns {
+			if !exactLiterals && column.Default.Form == statement.Text && !isASCII(column.Default.Value) {
+				effect.Columns[i].Default = statement.Default{Form: statement.Computed}
+			}
+		}
+		if effect.Action == statement.Rename {
+			renames = append(renames, effect)
+		} else if err := s.deliverEffect(ctx, effect); err != nil {
 			return err
 		}
 	}
-	for _, effect := range parsed.Effects {
-		if err := s.refresh(ctx, s.resolve(effect.Name)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.deliverRenames(ctx, renames)
 }
 
 // resolve spells a name from a statement as the catalog does.
@@ -64,11 +73,11 @@ func (s *stream) resolve(name statement.Name) event.TableName {
 }
 
 func (s *stream) deliverEffect(ctx context.Context, effect statement.Effect) (err error) {
-	name, position := s.resolve(effect.Name), s.delivery.txn.Position
+	name := s.resolve(effect.Name)
 	if effect.Action == statement.DropDatabase {
 		for _, table := range s.captured.all() {
 			if s.resolve(statement.Name{Database: effect.Name.Database, Table: table.Name}) == table.TableName && err == nil {
-				err = s.report(table.TableName, effect.Cause)
+				err = s.reportDrop(table.TableName, effect.Cause)
 			}
 		}
 		return err
@@ -79,57 +88,65 @@ func (s *stream) deliverEffect(ctx context.Context, effect statement.Effect) (er
 	table, known := s.captured.get(name)
 	switch effect.Action {
 	case statement.Create, statement.Ensure:
-		if !known {
-			s.maps.forget(name)
-			_, _, err = s.discover(ctx, name)
-		}
 		// A table that was described after this point is the very one that is being created.
-		if !known || effect.Action == statement.Ensure || table.asOf >= position {
-			return err
+		if !known || effect.Action == statement.Create && table.asOf < s.delivery.txn.Position {
+			return s.arrive(ctx, name, "was created anew")
 		}
+		return nil
 	case statement.Truncate:
-		if table, known, err = s.discover(ctx, name); err != nil || !known {
-			return err
+		return s.deliverTruncate(ctx, name)
+	case statement.Drop:
+		return s.reportDrop(name, effect.Cause)
+	case statement.Alter:
+		if known {
+			return s.deliverAlter(ctx, table, effect)
 		}
-		truncated := &event.Table{TableName: name, Engine: s.engine}
-		if m := s.maps.byName[name]; m != nil && m.layout != nil {
-			truncated = m.layout.Table
-		} else if table.Columns != nil {
-			truncated = table.Streamed()
-		}
-		return s.add(&event.Event{Op: event.OpTruncate, Table: truncated})
-	case statement.Change:
-		// A table that went away while the stream was stopped is no longer listed.
-		if !known && position > s.backlogEnd {
+	case statement.DropConstraint:
+		if !known || s.keepsCascades(name, effect.Object) {
 			return nil
 		}
-	default:
-		if !known || isHarmless(effect, table, table.asOf < position) {
-			return nil
-		}
+	}
+	if !known {
+		return s.reportUnknown(event.SchemaChange(name, effect.Cause))
+	}
+	if _, err := s.refresh(ctx, name); err != nil {
+		return err
 	}
 	return s.report(name, effect.Cause)
 }
 
-// isHarmless reports whether a change to indexes or constraints leaves the table's key and
-// cascades alone. What is dropped can be judged only by a description from before it.
-func isHarmless(effect statement.Effect, table description, predates bool) bool {
-	hasPrimaryKey := slices.ContainsFunc(table.Indexes, func(index event.Index) bool { return index.Primary })
-	keepsKey := hasPrimaryKey || predates && !slices.ContainsFunc(table.Indexes, func(index event.Index) bool {
-		return index.Unique && strings.EqualFold(index.Name, effect.Object)
-	})
-	keepsCascades := predates && !slices.ContainsFunc(table.ForeignKeys, func(key event.ForeignKey) bool {
-		return cascades(key) && strings.EqualFold(key.Name, effect.Object)
-	})
-	switch effect.Action {
-	case statement.AddUnique:
-		return hasPrimaryKey
-	case statement.DropIndex:
-		return keepsKey
-	case statement.DropForeignKey:
-		return keepsCascades
-	case statement.DropConstraint:
-		return keepsKey && keepsCascades
+func (s *stream) deliverTruncate(ctx context.Context, name event.TableName) error {
+	table, known, err := s.discover(ctx, name)
+	if err != nil || !known {
+		return err
 	}
-	return true
+	truncated := s.nameOnly(name)
+	if c := s.unreported.changes[name]; c != nil {
+		truncated.TableName = c.Listed
+	} else if m := s.maps.byName[name]; m != nil && m.layout != nil {
+		truncated = m.layout.Table
+	} else if table.asOf < s.delivery.txn.Position {
+		truncated = table.Streamed()
+	}
+	return s.add(&event.Event{Op: event.OpTruncate, Table: truncated})
+}
+
+func (s *stream) deliverAlter(ctx context.Context, table description, effect statement.Effect) error {
+	s.delivery.unaltered = nil
+	if table.asOf <= s.delivery.before && table.Columns != nil {
+		s.delivery.unaltered = table.Table
+	}
+	c, err := s.refresh(ctx, table.TableName)
+	if err == nil {
+		c.alter(effect, s.delivery.unaltered, s.delivery.before)
+	}
+	return err
+}
+
+// keepsCascades reports whether a constraint that the statement in hand drops is known not to cascade.
+func (s *stream) keepsCascades(name event.TableName, constraint string) bool {
+	table := s.delivery.unaltered
+	return table != nil && table.TableName == name && !slices.ContainsFunc(table.ForeignKeys, func(key event.ForeignKey) bool {
+		return cascades(key) && strings.EqualFold(key.Name, constraint)
+	})
 }

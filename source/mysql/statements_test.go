@@ -15,7 +15,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
 )
 
-func TestHarmlessStatementsPass(t *testing.T) {
+func TestHarmlessStatementsCostNoCopy(t *testing.T) {
 	onBoth(t, func(t *testing.T, db *testdb.Database) {
 		db.Exec(t, createKV+"INSERT INTO kv VALUES (1, 1); CREATE TABLE pa (id INT PRIMARY KEY); INSERT INTO pa VALUES (1)")
 		f := follow(t, db, "kv")
@@ -26,8 +26,14 @@ func TestHarmlessStatementsPass(t *testing.T) {
 			ALTER TABLE side ADD kv INT; CREATE VIEW seen AS SELECT * FROM kv; ALTER TABLE kv ADD CONSTRAINT f FOREIGN KEY (v) REFERENCES pa (id);
 			SET binlog_format = STATEMENT; INSERT INTO side (id) SELECT id FROM kv; UPDATE side SET kv = 1; DELETE FROM side WHERE id IN (SELECT id FROM kv);
 			DROP TABLE side`)
-		f.expect()
-		db.Exec(t, "ALTER TABLE kv DROP FOREIGN KEY f; INSERT INTO kv VALUES (2, 0)")
+		for _, e := range f.drain() {
+			if got := spellAlteration(e); e.Op != event.OpSchemaChange || got != " (id,v)" {
+				t.Errorf("got %c%s: %s", e.Op, got, e.Cause())
+			}
+		}
+		db.Exec(t, "ALTER TABLE kv DROP FOREIGN KEY f")
+		f.expect("s kv (id,v)")
+		db.Exec(t, "INSERT INTO kv VALUES (2, 0)")
 		f.expect("c kv 2,1")
 	})
 }
@@ -49,13 +55,14 @@ func TestUnloggedChangesAreReported(t *testing.T) {
 			{unlogged + "INSERT INTO feeder VALUES (1)", "binlog_format"},
 			{unlogged + "SET GLOBAL local_infile = ON; LOAD DATA LOCAL INFILE '" + file + "' INTO TABLE kv", "binlog_format"},
 			{unlogged + "DO wipe()", "binlog_format"},
-			{pick(db, "", "SET STATEMENT lock_wait_timeout = 5 FOR ") + "ALTER TABLE kv ADD w INT", "ADD w"},
-			{"SET sql_mode = 'ANSI_QUOTES'; ALTER TABLE \"kv\" RENAME COLUMN w TO x", "RENAME COLUMN"},
+			{pick(db, "", "SET STATEMENT lock_wait_timeout = 5 FOR ") + "ALTER TABLE kv ADD w INT DEFAULT (id + 1)", "column w"},
+			{"SET sql_mode = 'ANSI_QUOTES'; ALTER TABLE \"kv\" MODIFY w INT NOT NULL", "column w"},
 			{"ALTER TABLE kv ADD CONSTRAINT f FOREIGN KEY (v) REFERENCES side (id) ON DELETE SET NULL", "FOREIGN KEY"},
 			{"ALTER TABLE kv DROP FOREIGN KEY f", "cascading"},
-			{"ALTER TABLE kv PARTITION BY RANGE (id) (PARTITION lo VALUES LESS THAN (5), PARTITION hi VALUES LESS THAN MAXVALUE); ALTER TABLE kv DROP PARTITION lo", "DROP PARTITION"},
-			{"CREATE TABLE kv_n (id INT PRIMARY KEY); RENAME TABLE kv TO kv_o, kv_n TO kv", "renamed"},
-			{"DROP TABLE feeder, kv", "dropped"},
+			{"ALTER TABLE kv DROP PRIMARY KEY PARTITION BY RANGE (id) (PARTITION lo VALUES LESS THAN (5), PARTITION hi VALUES LESS THAN MAXVALUE)", "PRIMARY KEY"},
+			{"ALTER TABLE kv TRUNCATE PARTITION lo", "TRUNCATE PARTITION"},
+			{"ALTER TABLE kv DROP PARTITION lo", "DROP PARTITION"},
+			{"CREATE TABLE kv_n (id INT PRIMARY KEY); RENAME TABLE kv TO kv_o, kv_n TO kv", "replaced by the table kv_n"},
 		} {
 			db.Exec(t, c[0])
 			if events := f.expect("s kv"); len(events) != 1 || !strings.Contains(events[0].Cause(), c[1]) {
@@ -73,7 +80,7 @@ func TestOldRowsKeepTheirOwnColumns(t *testing.T) {
 		db.Exec(t, `INSERT INTO kv VALUES (1, 10); ALTER TABLE kv ADD w INT AFTER id; INSERT INTO kv VALUES (2, 5, 20);
 			SET GLOBAL binlog_row_metadata = MINIMAL; DELETE FROM kv; SET GLOBAL binlog_row_metadata = FULL; DROP TABLE kv`)
 		must(t, f.start())
-		events := f.expect("c kv 1,10", "s kv", "c kv 2,5,20", "s kv", "s kv")
+		events := f.expect("c kv 1,10", "s kv (id,w,v) +w=NULL", "c kv 2,5,20", "s kv", "s kv dropped")
 		if events[0].Table.ColumnIndex("v") != 1 || events[2].Table.ColumnIndex("v") != 2 {
 			t.Error("rows were given another time's columns")
 		}
@@ -87,12 +94,12 @@ func TestNewTablesAreCaptured(t *testing.T) {
 		db.Exec(t, pick(db, "", "CREATE SEQUENCE counter; DO NEXTVAL(counter);")+`CREATE TABLE empty_one (id INT); CREATE TABLE sqlsync_own (id INT);
 			INSERT INTO sqlsync_own VALUES (1); DROP TABLE IF EXISTS never; SET NAMES latin1; CREATE TABLE caf`+"\xe9"+` AS SELECT 1 AS id; TRUNCATE caf`+"\xe9; DROP TABLE caf\xe9")
 		other.Exec(t, createKV+"INSERT INTO kv VALUES (1, 1); CREATE TABLE unwanted AS SELECT 1 AS id")
-		f.expect("c café 1", "t café", "s café", "c "+other.Name+".kv 1,1")
-		if want := []event.TableName{{Name: "café"}, {Name: "empty_one"}, {Schema: other.Name, Name: "kv"}}; !slices.Equal(f.captured, want) {
+		f.expect("c café 1", "t café", "s café dropped", "c "+other.Name+".kv 1,1")
+		if want := []event.TableName{{Name: "empty_one"}, {Schema: other.Name, Name: "kv"}}; !slices.Equal(f.captured, want) {
 			t.Errorf("captured %v, want %v", f.captured, want)
 		}
 		other.Exec(t, "DROP DATABASE "+other.Name)
-		f.expect("s " + other.Name + ".kv")
+		f.expect("s " + other.Name + ".kv dropped")
 	})
 }
 

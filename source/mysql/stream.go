@@ -42,14 +42,18 @@ type stream struct {
 
 	mu    sync.Mutex
 	state []byte // of the cursor, whenever the sink has all that lies before it
+	owed  owed
 
 	// The rest belongs to the goroutine that runs the stream.
-	cursor    *cursor.Cursor
-	sink      source.Sink
-	maps      tableMaps
-	prepared  preparedSet
-	programs  programs
-	delivery  delivery
+	cursor     *cursor.Cursor
+	sink       source.Sink
+	maps       tableMaps
+	prepared   preparedSet
+	programs   programs
+	delivery   delivery
+	unreported unreported
+	// strangers are new tables that wait for the backlog to show where they come from.
+	strangers []description
 	told      event.Position // the last that the sink was given
 	moved     bool           // since then
 	unflushed bool
@@ -68,17 +72,22 @@ func (c *Connector) openStream(ctx context.Context, conn *mysql.Conn, from sourc
 				"this data directory was made for another source than the database %q: correct the URL, or use another data directory", s.database))
 		}
 	}
-	found, err := c.survey(ctx, conn, resuming && s.cursor.Selection == c.selection.checksum())
-	if err != nil {
+	if s.settings, err = readSettings(ctx, conn); err != nil {
 		return nil, err
 	}
-	if s.settings = found.settings; resuming {
-		err = prove(ctx, conn, s.settings, s.cursor)
-	} else if s.cursor, err = logEnd(ctx, conn, s.settings.scheme()); err == nil {
-		// A table that was made or altered before the stream's start must be known.
-		found, err = c.survey(ctx, conn, false)
+	scheme := s.settings.scheme()
+	if resuming {
+		scheme = s.cursor.Scheme
 	}
-	if err != nil {
+	// The catalog holds all that lies before this place. What keeps it from being read, the survey names better.
+	present, unreadable := logEnd(ctx, conn, scheme)
+	found, err := c.survey(ctx, conn, resuming && s.cursor.Selection == c.selection.checksum())
+	if err == nil && resuming {
+		err = prove(ctx, conn, s.settings, s.cursor)
+	} else {
+		s.cursor = present
+	}
+	if err = cmp.Or(err, unreadable); err != nil {
 		return nil, err
 	}
 	end, err := logEnd(ctx, conn, s.cursor.Scheme)
@@ -91,7 +100,7 @@ func (c *Connector) openStream(ctx context.Context, conn *mysql.Conn, from sourc
 	if s.dump, err = openDump(ctx, conn.Endpoint, request); err != nil {
 		return nil, explain(err, s.cursor)
 	}
-	if err := s.start(found.tables, resuming); err != nil {
+	if err := s.start(descriptions(found.tables, present.Position(), s.backlogEnd), resuming); err != nil {
 		s.dump.close()
 		return nil, err
 	}
@@ -101,7 +110,7 @@ func (c *Connector) openStream(ctx context.Context, conn *mysql.Conn, from sourc
 func (s *stream) databaseSum() uint32 { return crc32.ChecksumIEEE([]byte(s.database)) }
 
 // start ties the cursor to the open log, and tells the sink what is captured.
-func (s *stream) start(tables []*event.Table, resuming bool) error {
+func (s *stream) start(tables []description, resuming bool) error {
 	at, server := s.cursor, s.settings.serverName()
 	if resuming && at.Server != server || at.File != s.dump.File {
 		if err := at.Enter(s.dump.File, s.dump.Created, binlog.FirstOffset); err != nil {
@@ -111,25 +120,20 @@ func (s *stream) start(tables []*event.Table, resuming bool) error {
 	at.Server, at.Created, at.Selection = server, s.dump.Created, s.connector.selection.checksum()
 	at.Database = s.databaseSum()
 	s.maps = tableMaps{database: s.database, selection: s.connector.selection}
+	s.told = at.Position()
 	s.move()
 	if !resuming {
 		if err := cmp.Or(s.advance(), s.sink.Flush()); err != nil {
 			return err
 		}
 	}
-	for _, name := range s.connector.selection.named() {
-		if !slices.Contains(namesOf(tables), name) {
-			tables = append(tables, &event.Table{TableName: name, Engine: s.engine})
-		}
-	}
-	s.captured = &captured{sink: s.sink, tables: map[event.TableName]description{}}
-	return s.captured.add(tables, s.backlogEnd, at.Position())
+	return s.resumeCapture(tables)
 }
 
 func (s *stream) run(ctx context.Context, sink source.Sink) error {
 	defer context.AfterFunc(ctx, s.dump.close)()
 	s.sink = sink
-	s.dump.BeforeWaiting(s.beforeWaiting)
+	s.dump.BeforeWaiting(func() error { return s.beforeWaiting(ctx) })
 	reading := assembler{log: s.dump.Reader, maps: &s.maps, between: s.passOver}
 	for {
 		txn, err := reading.next()
@@ -174,6 +178,9 @@ func (s *stream) passOver(e *binlog.Event) error {
 
 // finish passes a whole transaction to the sink.
 func (s *stream) finish(ctx context.Context, txn *transaction) error {
+	if err := s.settleBetween(ctx); err != nil {
+		return err
+	}
 	before := s.cursor.Position()
 	if err := s.cursor.Pass(txn.id, txn.last); err != nil {
 		return broken("%w", err)
@@ -196,11 +203,34 @@ func (s *stream) finish(ctx context.Context, txn *transaction) error {
 	if err != nil {
 		return err
 	}
-	if s.move(); !s.delivery.begun {
-		return nil
+	return s.commit(ctx)
+}
+
+// commit ends the transaction in hand, with the schema changes that can be reported by then.
+func (s *stream) commit(ctx context.Context) error {
+	if err := s.settle(ctx); err != nil {
+		return err
 	}
-	s.told, s.moved, s.unflushed = s.cursor.Position(), false, true
-	return s.sink.Commit(s.state)
+	d, changed := &s.delivery, s.unreported.changed
+	if changed {
+		s.cursor.Unreported = s.unreported.save()
+		s.noteOwed(false)
+	}
+	if s.move(); d.begun {
+		s.told, s.moved, s.unflushed = s.cursor.Position(), false, true
+		if err := s.sink.Commit(s.state); err != nil {
+			return err
+		}
+	}
+	if len(d.gone)+len(d.come) > 0 {
+		if err := s.captured.relist(d.gone, d.come, d.txn.Position-1); err != nil {
+			return err
+		}
+	}
+	if changed {
+		s.noteOwed(true)
+	}
+	return nil
 }
 
 // move notes that all before the cursor has been dealt with.
@@ -216,7 +246,10 @@ func (s *stream) advance() error {
 }
 
 // beforeWaiting runs at least once a heartbeat, and never while the sink is within a transaction.
-func (s *stream) beforeWaiting() error {
+func (s *stream) beforeWaiting(ctx context.Context) error {
+	if err := s.settleBetween(ctx); err != nil {
+		return err
+	}
 	if s.moved && (s.unflushed || uint64(s.told) < s.awaited.Load() || time.Since(s.advanced) >= advanceInterval) {
 		if err := s.advance(); err != nil {
 			return err
@@ -257,26 +290,12 @@ func (s *stream) barrier(ctx context.Context, conn *mysql.Conn) (event.Position,
 	if err != nil {
 		return 0, err
 	}
-	names, err := s.connector.selection.candidates(ctx, conn)
-	if err != nil {
-		return 0, err
-	}
-	names = slices.DeleteFunc(names, func(name event.TableName) bool {
-		_, known := s.captured.get(name)
-		return known || !s.connector.selection.matches(name)
-	})
-	tables, err := mysql.Describe(ctx, conn, names)
-	if err != nil {
+	if err := s.admitStrangers(ctx, conn, at.Scheme, at.Position()); err != nil {
 		return 0, err
 	}
 	end, err := logEnd(ctx, conn, at.Scheme)
 	if err != nil {
 		return 0, err
-	}
-	if len(tables) > 0 {
-		if err := s.admit(tables, end.Position(), at.Position()); err != nil {
-			return 0, err
-		}
 	}
 	position := max(end.Position(), at.Position())
 	s.await(position)

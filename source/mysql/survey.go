@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
 	"github.com/sqlsync-io/sqlsync/internal/dialect/mysql"
+	"github.com/sqlsync-io/sqlsync/internal/finding"
 	"github.com/sqlsync-io/sqlsync/source"
 	"github.com/sqlsync-io/sqlsync/source/mysql/internal/binlog"
 )
@@ -41,12 +41,12 @@ type survey struct {
 
 // refusal gathers all that must be mended, so that it can be named at once.
 type refusal struct {
-	problems []string
+	problems []error
 	err      error // the first failure of a check
 }
 
 func (r *refusal) add(format string, args ...any) {
-	r.problems = append(r.problems, fmt.Sprintf(format, args...))
+	r.problems = append(r.problems, fmt.Errorf(format, args...))
 }
 
 func (r *refusal) fail(err error) {
@@ -59,7 +59,7 @@ func (r *refusal) result() error {
 	if r.err != nil || len(r.problems) == 0 {
 		return r.err
 	}
-	return connection.Rejected(errors.New("the source is not ready:\n  - " + strings.Join(r.problems, "\n  - ")))
+	return connection.Rejected(finding.List("the source is not ready", r.problems))
 }
 
 // survey checks that the selected tables can be captured. If the named ones were all there once,
@@ -98,8 +98,8 @@ func (c *Connector) survey(ctx context.Context, conn *mysql.Conn, namedWereSeen 
 func (c *Connector) checkTables(tables []*event.Table, server settings, r *refusal) {
 	for _, table := range tables {
 		if slices.Contains(table.Extras, "system versioning") {
-			r.add("table %s is system-versioned, so the log mixes its history with its rows: leave it out, or ALTER TABLE %s DROP SYSTEM VERSIONING;",
-				table, mysql.Quoter.Table(table.TableName))
+			r.add("table %s is system-versioned, so the log mixes its history with its rows: leave it out, or delete its history with %w",
+				table, finding.SQLf("ALTER TABLE %s DROP SYSTEM VERSIONING;", mysql.Quoter.Table(table.TableName)))
 		}
 		for _, key := range table.ForeignKeys {
 			if cascades(key) && !server.logsCascades() && !c.selection.matches(key.Parent) {
@@ -122,9 +122,7 @@ type privilegeCheck struct {
 // need reports whether an attempt that takes the privilege succeeded.
 func (p *privilegeCheck) need(privilege, object string, attempt error) bool {
 	if isDenied(attempt) {
-		at := strings.LastIndexByte(p.user, '@')
-		p.add("the user lacks a privilege: GRANT %s ON %s TO %s@%s;", privilege, object,
-			mysql.Quoter.Literal(p.user[:max(at, 0)]), mysql.Quoter.Literal(p.user[at+1:]))
+		p.add("the user lacks a privilege: run %w", mysql.Grant(privilege, object, p.user))
 	} else {
 		p.fail(attempt)
 	}

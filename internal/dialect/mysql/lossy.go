@@ -78,11 +78,8 @@ func (c *catalog) readLabels(ctx context.Context, table string, column *event.Co
 	if err != nil || slices.Equal(labels, t.Labels) {
 		return err
 	}
-	literals := make([]string, len(labels))
-	for i, label := range labels {
-		literals[i] = definitionLiteral(label)
-	}
-	t.Labels, t.Native = labels, string(t.Kind)+"("+strings.Join(literals, ",")+")"
+	t.Labels = labels
+	t.Native = Declaration(*t)
 	return nil
 }
 

@@ -67,6 +67,9 @@ type GTID struct {
 	Sequence       uint64
 	// Begins is set if the event also stands for BEGIN.
 	Begins bool
+	// Void is set if the statement that follows changes nothing: it begins or rolls back an ALTER
+	// TABLE that MariaDB logs in two phases.
+	Void bool
 	// CommitMicros is zero in MariaDB.
 	CommitMicros int64
 }
@@ -78,6 +81,7 @@ func (e *Event) GTID() (g GTID, err error) {
 			var m replication.MariadbGTIDEvent
 			err := m.Decode(e.Body)
 			g = GTID{Domain: m.GTID.DomainID, Server: e.Server, Sequence: m.GTID.SequenceNumber, Begins: !m.IsStandalone()}
+			g.Void = isVoid(e.Body)
 			return err
 		}
 		var m replication.GtidTaggedLogEvent
@@ -91,6 +95,16 @@ func (e *Event) GTID() (g GTID, err error) {
 		return err
 	})
 	return g, err
+}
+
+// isVoid reads the further flags of MariaDB's GTID event. Only an XA transaction has more before them.
+func isVoid(body []byte) bool {
+	const flagsAt, hasCommitID, isXA, startsAlter, rollsBackAlter = 12, 2, 64 | 128, 2, 8
+	at := flagsAt + 1
+	if body[flagsAt]&hasCommitID != 0 {
+		at += 8
+	}
+	return body[flagsAt]&isXA == 0 && at < len(body) && body[at]&(startsAlter|rollsBackAlter) != 0
 }
 
 // PreviousGTIDs decodes the event with which MySQL starts each file.
@@ -107,6 +121,8 @@ type Query struct {
 	Database, Text []byte
 	SQLMode        uint64
 	Collation      uint16 // of the client, in whose character set Text is
+	// LiteralCollation is that of the connection, to whose character set literals are converted.
+	LiteralCollation uint16
 }
 
 // Query decodes a Statement event.
@@ -140,7 +156,7 @@ func (q *Query) readSettings(b []byte) {
 		case catalog:
 			b = b[2+int(b[1]):]
 		case charset:
-			q.Collation = binary.LittleEndian.Uint16(b[1:])
+			q.Collation, q.LiteralCollation = binary.LittleEndian.Uint16(b[1:]), binary.LittleEndian.Uint16(b[3:])
 			return
 		default:
 			return

@@ -23,6 +23,7 @@ func (u Undecodable) Error() string { return string(u) }
 
 // Layout is a table as it was when its rows were logged.
 type Layout struct {
+	// Table has the name, type and NotNull of each column, and the key.
 	Table   *event.Table
 	Columns []Column
 }
@@ -80,7 +81,8 @@ func readLayout(ctx context.Context, description []byte, today *event.Table, cha
 			return nil, Undecodable(fmt.Sprintf("has the column %s, which %s", name, err))
 		}
 		if layout.Columns = append(layout.Columns, c); !c.Hidden {
-			layout.Table.Columns = append(layout.Table.Columns, event.Column{Name: name, Type: c.Type})
+			_, nullable := logged.Nullable(i)
+			layout.Table.Columns = append(layout.Table.Columns, event.Column{Name: name, Type: c.Type, NotNull: !nullable})
 		}
 	}
 	layout.Table.Key = loggedKey(logged, layout.Table, today)

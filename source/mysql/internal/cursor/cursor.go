@@ -45,6 +45,8 @@ type Cursor struct {
 	Created   uint32
 	LastStart uint64
 	LastSum   uint32
+	// Unreported holds, without spaces, the schema changes that lie before it and are yet to be reported.
+	Unreported string
 
 	fileNumber uint64
 	gtids      gtids // nil for Offsets
@@ -146,6 +148,7 @@ func (c *Cursor) AppendState(state []byte) []byte {
 	for _, n := range [...]uint64{uint64(c.Selection), c.Offset, uint64(c.Created), c.LastStart, uint64(c.LastSum), uint64(c.Database)} {
 		state = append(strconv.AppendUint(state, n, 10), ' ')
 	}
+	state = append(append(state, c.Unreported...), ' ')
 	if state = append(append(state, c.Server...), ' '); c.gtids != nil {
 		state = c.gtids.appendText(state)
 	}
@@ -155,13 +158,13 @@ func (c *Cursor) AppendState(state []byte) []byte {
 // Parse reads a saved state.
 func Parse(state []byte) (*Cursor, error) {
 	unreadable := fmt.Errorf("the saved position %.80q was not written by this version of sqlsync for a MySQL or MariaDB source", state)
-	fields := strings.SplitN(string(state), " ", 11)
-	if len(fields) != 11 || fields[0] != stateVersion || len(fields[1]) != 1 {
+	fields := strings.SplitN(string(state), " ", 12)
+	if len(fields) != 12 || fields[0] != stateVersion || len(fields[1]) != 1 {
 		return nil, unreadable
 	}
-	c, err := New(Scheme(fields[1][0]), fields[10], 0, fields[9])
+	c, err := New(Scheme(fields[1][0]), fields[11], 0, fields[10])
 	if err == nil {
-		c.Server = fields[8]
+		c.Unreported, c.Server = fields[8], fields[9]
 		_, err = fmt.Sscan(strings.Join(fields[2:8], " "), &c.Selection, &c.Offset, &c.Created, &c.LastStart, &c.LastSum, &c.Database)
 	}
 	if err != nil {

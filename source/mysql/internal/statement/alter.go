@@ -2,7 +2,13 @@ package statement
 
 import "strings"
 
-const newKey = "was given a unique index, which may become its key"
+// alteration gathers what the clauses of one ALTER TABLE do.
+type alteration struct {
+	*parser
+	Effect
+	// redefaulted lists the columns whose default is set or dropped apart from their definition.
+	redefaulted []string
+}
 
 func (p *parser) alter() {
 	p.take("ONLINE")
@@ -11,13 +17,15 @@ func (p *parser) alter() {
 		return
 	}
 	p.take("IF", "EXISTS")
-	table := p.table()
+	a := alteration{parser: p, Effect: Effect{Action: Alter, Name: p.table()}}
 	if p.take("WAIT") {
 		p.next()
 	}
 	p.take("NOWAIT")
+	a.Cause = "was altered (" + p.summary() + ")"
+	p.add(Alter, a.Name, "") // its place is ahead of the other effects
 	if ignore {
-		p.add(Change, table, "was altered with IGNORE, which can remove rows")
+		p.add(Change, a.Name, "was altered with IGNORE, which can remove rows")
 	}
 	for len(p.tokens) > 0 {
 		var clause tokens
@@ -26,47 +34,68 @@ func (p *parser) alter() {
 		} else {
 			clause, p.tokens = p.cut(",")
 		}
-		if !p.clause(table, clause) {
-			p.add(Change, table, "was altered ("+clause.summary()+")")
+		if !a.clause(clause) {
+			p.add(Change, a.Name, "was altered ("+clause.summary()+")")
 		}
 	}
-	p.add(Adjust, table, "")
+	for i, c := range a.Columns {
+		for _, name := range a.redefaulted {
+			if c.Old == "" && strings.EqualFold(c.New, name) {
+				a.Columns[i].Default = Default{Form: Computed}
+			}
+		}
+	}
+	if p.Effects[0] = a.Effect; a.To != (Name{}) {
+		p.renamed(a.Name, a.To)
+	}
 }
 
-// clause notes what one part of ALTER TABLE does. It returns false for a plain change.
-func (p *parser) clause(table Name, c tokens) bool {
+// clause notes what one part of ALTER TABLE does. It returns false if that may change rows.
+func (a *alteration) clause(c tokens) bool {
 	switch {
 	case c.take("ADD"):
-		return p.addClause(table, c)
-	case c.take("DROP", "INDEX"), c.take("DROP", "KEY"):
-		p.dropObject(DropIndex, table, c)
-	case c.take("DROP", "FOREIGN", "KEY"):
-		p.dropObject(DropForeignKey, table, c)
-	case c.take("DROP", "CONSTRAINT"):
-		p.dropObject(DropConstraint, table, c)
-	case c.take("DROP", "CHECK"), c.take("RENAME", "INDEX"), c.take("RENAME", "KEY"):
+		return a.addClause(c)
+	case c.take("DROP"):
+		return a.dropClause(c)
+	case c.at("MODIFY", "CHANGE"):
+		return a.redefine(c)
+	case c.take("RENAME", "INDEX"), c.take("RENAME", "KEY"):
 	case c.take("RENAME", "COLUMN"):
-		return false
+		column := Column{Conditional: c.take("IF", "EXISTS"), Old: c.next()}
+		c.take("TO")
+		column.New = c.next()
+		a.Columns = append(a.Columns, column)
 	case c.take("RENAME"):
 		c.skip("TO", "AS", "=")
-		p.renamed(table, c.name(p.database))
-	case c.at("EXCHANGE"), c.take("CONVERT", "PARTITION"), c.at("CONVERT") && c[1:].at("TABLE"):
+		a.To = c.name(a.database)
+	case c.take("CONVERT", "TO"):
+		a.Recoded = true
+		return a.isStrict()
+	case c.at("EXCHANGE"), c.take("CONVERT", "PARTITION"):
 		_, c = c.cut("TABLE")
-		other := c.name(p.database)
-		p.add(Change, other, "traded rows with a partition of "+table.Table)
-		p.add(Ensure, other, "")
+		other := c.name(a.database)
+		a.add(Change, other, "traded rows with a partition of "+a.Name.Table)
+		a.add(Ensure, other, "")
+		return false
+	case c.take("CONVERT", "TABLE"):
+		a.add(Drop, c.name(a.database), "became a partition of "+a.Name.Table)
 		return false
 	case c.at("REORGANIZE"): // rows that fit none of the new lists are removed
 		return !c.has("VALUES", "IN")
-	case c.at("ALTER", "ANALYZE", "OPTIMIZE", "CHECK", "REBUILD", "COALESCE", "ORDER", "PARTITION", "REMOVE",
-		"ENABLE", "DISABLE", "FORCE"):
+	case c.take("ALTER"):
+		c.take("COLUMN")
+		c.take("IF", "EXISTS")
+		a.redefaulted = append(a.redefaulted, c.next())
+	case c.at("ANALYZE", "OPTIMIZE", "CHECK", "REBUILD", "COALESCE", "ORDER", "PARTITION", "REMOVE", "ENABLE", "DISABLE", "FORCE"):
 	default:
 		return c.onlyOptions()
 	}
 	return true
 }
 
-func (p *parser) addClause(table Name, c tokens) bool {
+func (a *alteration) isStrict() bool { return a.sqlMode&strictModes != 0 }
+
+func (a *alteration) addClause(c tokens) bool {
 	if c.take("CONSTRAINT") {
 		c.take("IF", "NOT", "EXISTS")
 		if !c.at("PRIMARY", "UNIQUE", "FOREIGN", "CHECK") {
@@ -74,22 +103,60 @@ func (p *parser) addClause(table Name, c tokens) bool {
 		}
 	}
 	switch {
-	case c.at("UNIQUE"):
-		p.add(AddUnique, table, newKey)
-		return true
 	case c.at("FOREIGN"):
-		return !c.has("CASCADE") && !c.has("SET")
+		return !c.cascades()
+	case c.at("PRIMARY"), c.take("SYSTEM", "VERSIONING"), c.take("PERIOD", "FOR"), c.take("PERIOD", "IF"):
+		return false
+	case c.at("UNIQUE", "INDEX", "KEY", "FULLTEXT", "SPATIAL", "CHECK", "PARTITION"), c.take("VECTOR", "INDEX"), c.take("VECTOR", "KEY"):
+		return true
 	}
-	return c.at("INDEX", "KEY", "FULLTEXT", "SPATIAL", "CHECK", "PARTITION")
+	c.take("COLUMN")
+	conditional := c.take("IF", "NOT", "EXISTS")
+	if !c.at("(") {
+		return a.define(Column{New: c.next(), Conditional: conditional}, c)
+	}
+	plain := c[len(c)-1].is(")") && !conditional
+	for list := c[1:max(len(c)-1, 1)]; len(list) > 0 && plain; {
+		c, list = list.cut(",")
+		plain = !c.at("(") && a.addClause(c)
+	}
+	return plain
 }
 
-func (p *parser) dropObject(action Action, table Name, c tokens) {
-	c.take("IF", "EXISTS")
-	object := c.next()
-	if strings.EqualFold(object, "PRIMARY") {
-		action = Change
+func (t tokens) cascades() bool {
+	return t.has("CASCADE") || t.has("DELETE", "SET") || t.has("UPDATE", "SET")
+}
+
+func (a *alteration) dropClause(c tokens) bool {
+	switch {
+	case c.at("INDEX", "KEY", "CHECK"):
+	case c.take("FOREIGN", "KEY"), c.take("CONSTRAINT"):
+		c.take("IF", "EXISTS")
+		object := c.next()
+		a.Effects = append(a.Effects, Effect{
+			Action: DropConstraint, Name: a.Name, Object: object, Cause: "lost " + object + ", which may have been a cascading foreign key",
+		})
+	case c.at("PRIMARY", "PARTITION"):
+		return false
+	default:
+		c.take("COLUMN")
+		column := Column{Conditional: c.take("IF", "EXISTS"), Old: c.next()}
+		if c.skip("RESTRICT", "CASCADE"); len(c) > 0 && !c.at("PARTITION", "REMOVE") { // as in DROP SYSTEM VERSIONING
+			return false
+		}
+		a.Columns = append(a.Columns, column)
 	}
-	p.Effects = append(p.Effects, Effect{action, table, "lost " + object + ", which may have been its key or a cascading foreign key", object})
+	return true
+}
+
+func (a *alteration) redefine(c tokens) bool {
+	renames := strings.EqualFold(c.next(), "CHANGE")
+	c.take("COLUMN")
+	column := Column{Conditional: c.take("IF", "EXISTS"), Old: c.next(), Redefined: true}
+	if column.New = column.Old; renames {
+		column.New = c.next()
+	}
+	return a.define(column, c)
 }
 
 // onlyOptions reports whether the tokens set table options that leave columns and rows alone.

@@ -16,21 +16,20 @@ const (
 	Create Action = iota
 	Ensure
 	Truncate
-	// Change alters the table's definition, identity or rows.
+	// Change rewrites or removes rows, or may.
 	Change
-	// DropDatabase is a Change to every table of a database.
+	// Alter changes at most the definition, and the columns that it lists.
+	Alter
+	Rename
+	Drop
+	// DropDatabase drops every table of a database.
 	DropDatabase
 	// Write changes rows, which are not logged. The name may be a view's.
 	Write
 	// Call runs a stored function that writes.
 	Call
-	// AddUnique, DropIndex, DropConstraint and DropForeignKey matter only for some tables.
-	AddUnique
-	DropIndex
+	// DropConstraint drops what may be a foreign key whose actions are not logged.
 	DropConstraint
-	DropForeignKey
-	// Adjust alters nothing that a copy of the rows depends on.
-	Adjust
 )
 
 // Effect is one action on one table.
@@ -39,8 +38,14 @@ type Effect struct {
 	Name   Name
 	// Cause completes a sentence that starts with the table's name.
 	Cause string
-	// Object is the index or constraint that is dropped.
+	// Object is the constraint that is dropped.
 	Object string
+	// To is the name that Rename gives.
+	To Name
+	// Columns lists what Alter does to columns, all at once: each Old is a name from before it.
+	Columns []Column
+	// Recoded is set if Alter converts all texts to another character set.
+	Recoded bool
 }
 
 // Statement is what a statement does.
@@ -55,7 +60,7 @@ const Unlogged = "was changed by a statement that was logged without its rows, b
 
 // Parse reads a statement that ran in the given default database.
 func Parse(sql, database string, sqlMode uint64) Statement {
-	p := parser{tokens: tokenize(sql, sqlMode), database: database}
+	p := parser{tokens: tokenize(sql, sqlMode), database: database, sqlMode: sqlMode}
 	for p.take("SET", "STATEMENT") {
 		_, p.tokens = p.cut("FOR")
 	}
@@ -88,6 +93,7 @@ func OpensTransaction(sql string, sqlMode uint64) bool {
 type parser struct {
 	tokens
 	database string
+	sqlMode  uint64
 	Statement
 }
 
@@ -160,22 +166,15 @@ func (p *parser) create() {
 		name := p.table()
 		if replace {
 			p.add(Change, name, "was replaced by a new table")
+			action = Ensure
 		}
 		p.add(action, name, "was created anew")
 	case p.at("DATABASE", "SCHEMA") && replace:
 		p.next()
 		p.add(DropDatabase, Name{Database: p.next()}, "was dropped with its database")
 	case p.at("UNIQUE", "FULLTEXT", "SPATIAL", "VECTOR", "INDEX"):
-		unique := p.at("UNIQUE")
-		before, after := p.cut("ON")
-		name := after.name(p.database)
-		if _, index := before.cut("INDEX"); replace {
-			p.dropObject(DropIndex, name, index)
-		}
-		if unique {
-			p.add(AddUnique, name, newKey)
-		}
-		p.add(Adjust, name, "")
+		_, after := p.cut("ON")
+		p.add(Alter, after.name(p.database), "got an index")
 	}
 }
 
@@ -184,14 +183,14 @@ func (p *parser) drop() {
 	case "TABLE", "TABLES":
 		p.take("IF", "EXISTS")
 		for more := true; more; more = p.take(",") {
-			p.add(Change, p.table(), "was dropped")
+			p.add(Drop, p.table(), "was dropped")
 		}
 	case "DATABASE", "SCHEMA":
 		p.take("IF", "EXISTS")
 		p.add(DropDatabase, Name{Database: p.next()}, "was dropped with its database")
 	case "INDEX":
-		index, after := p.cut("ON")
-		p.dropObject(DropIndex, after.name(p.database), index)
+		_, after := p.cut("ON")
+		p.add(Alter, after.name(p.database), "lost an index")
 	}
 }
 
@@ -208,6 +207,5 @@ func (p *parser) rename() {
 }
 
 func (p *parser) renamed(from, to Name) {
-	p.add(Change, from, "was renamed to "+to.Table)
-	p.add(Create, to, "was replaced by the table "+from.Table)
+	p.Effects = append(p.Effects, Effect{Action: Rename, Name: from, To: to})
 }

@@ -5,11 +5,13 @@ import (
 	"strings"
 )
 
-// The bits of sql_mode that change how text is read.
+// The bits of sql_mode that change what a statement means.
 const (
 	ansiQuotes         = 1 << 2
 	bracketQuotes      = 1 << 10 // MariaDB's MSSQL mode
 	noBackslashEscapes = 1 << 20
+	strictModes        = 3 << 21
+	emptyStringIsNull  = 1 << 32 // in MariaDB
 )
 
 type kind uint8
@@ -24,7 +26,8 @@ const (
 type token struct {
 	kind  kind
 	text  string
-	depth int // of parentheses
+	depth int    // of parentheses
+	value string // of a literal, whose text is empty, so that it gets into no message
 }
 
 func (t token) is(texts ...string) bool {
@@ -59,16 +62,18 @@ func tokenize(sql string, sqlMode uint64) tokens {
 			closing := strings.Replace(sql[:1], "[", "]", 1)
 			var name string
 			name, sql = cutQuoted(sql, closing[0], false)
-			all = append(all, token{quoted, strings.ReplaceAll(name, closing+closing, closing), depth})
+			all = append(all, token{kind: quoted, text: strings.ReplaceAll(name, closing+closing, closing), depth: depth})
 		case c == '\'', c == '"':
-			_, sql = cutQuoted(sql, c, sqlMode&noBackslashEscapes == 0)
-			all = append(all, token{literal, "", depth})
+			var inside string
+			escapes := sqlMode&noBackslashEscapes == 0
+			inside, sql = cutQuoted(sql, c, escapes)
+			all = append(all, token{kind: literal, depth: depth, value: unescape(inside, c, escapes)})
 		case isWordByte(c):
 			end := 1
 			for end < len(sql) && isWordByte(sql[end]) {
 				end++
 			}
-			t := token{word, sql[:end], depth}
+			t := token{kind: word, text: sql[:end], depth: depth}
 			if len(all) > 0 && all[len(all)-1].is(".") { // even a keyword is a name here
 				t.kind = quoted
 			}
@@ -77,7 +82,7 @@ func tokenize(sql string, sqlMode uint64) tokens {
 			if c == ')' {
 				depth--
 			}
-			all, sql = append(all, token{symbol, sql[:1], depth}), sql[1:]
+			all, sql = append(all, token{kind: symbol, text: sql[:1], depth: depth}), sql[1:]
 			if c == '(' {
 				depth++
 			}
@@ -96,6 +101,24 @@ func cutQuoted(sql string, closing byte, escapes bool) (inside, rest string) {
 		}
 	}
 	return sql[1:], ""
+}
+
+var escaped = map[byte]string{'0': "\x00", 'b': "\b", 'n': "\n", 'r': "\r", 't': "\t", 'Z': "\x1a", '%': `\%`, '_': `\_`}
+
+func unescape(inside string, quote byte, escapes bool) string {
+	var value strings.Builder
+	for i := 0; i < len(inside); i++ {
+		c := inside[i]
+		if (c == quote || c == '\\' && escapes) && i+1 < len(inside) {
+			i++
+			if special, is := escaped[inside[i]]; is {
+				value.WriteString(special)
+				continue
+			}
+		}
+		value.WriteByte(inside[i])
+	}
+	return value.String()
 }
 
 // tokens is what is left of a statement.
@@ -130,9 +153,14 @@ func (t *tokens) next() (text string) {
 	return text
 }
 
+// index returns the place of the first of the words outside parentheses, or -1.
+func (t tokens) index(words ...string) int {
+	return slices.IndexFunc(t, func(k token) bool { return k.depth == t[0].depth && k.is(words...) })
+}
+
 // cut splits at the first of the words outside parentheses.
 func (t tokens) cut(words ...string) (before, after tokens) {
-	if i := slices.IndexFunc(t, func(k token) bool { return k.depth == 0 && k.is(words...) }); i >= 0 {
+	if i := t.index(words...); i >= 0 {
 		return t[:i], t[i+1:]
 	}
 	return t, nil
