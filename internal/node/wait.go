@@ -11,6 +11,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dispatch"
+	"github.com/sqlsync-io/sqlsync/source"
 )
 
 // ErrStopping ends a wait on a node that is shutting down.
@@ -54,20 +55,42 @@ func (s *service) wait(ctx context.Context) error {
 func (p *pipeline) wait(ctx context.Context) error {
 	position, err := p.barrier(ctx)
 	if err == nil {
-		err = each(p.attached(), func(a *attachment) error {
-			ctx, cancel := until(ctx, a.ended, p.exhausted)
-			defer cancel()
-			if a.stopped.Load() || a.Wait(ctx, position) == nil || a.stopped.Load() {
-				return nil
-			}
-			return cmp.Or(a.ended.failure(), p.behind(a))
-		})
+		if err = p.awaitListeners(ctx, position); err == nil {
+			position, err = p.awaitReports(ctx, position)
+		}
 		p.passed(position)
 	}
 	if err != nil && p.stopping.Err() != nil && p.failures() == nil {
 		return ErrStopping
 	}
 	return err
+}
+
+func (p *pipeline) awaitListeners(ctx context.Context, position event.Position) error {
+	return each(p.attached(), func(a *attachment) error {
+		ctx, cancel := until(ctx, a.ended, p.exhausted)
+		defer cancel()
+		if a.stopped.Load() || a.Wait(ctx, position) == nil || a.stopped.Load() {
+			return nil
+		}
+		return cmp.Or(a.ended.failure(), p.behind(a))
+	})
+}
+
+// awaitReports waits for schema changes before a barrier whose events come after it, and returns
+// the position that this took.
+func (p *pipeline) awaitReports(ctx context.Context, barrier event.Position) (event.Position, error) {
+	deferrer, defers := ability[source.Deferrer](p.source())
+	if !defers {
+		return barrier, nil
+	}
+	capturing, cancel := until(ctx, p.exhausted, p.captured)
+	defer cancel()
+	position, err := deferrer.Reported(capturing, barrier)
+	if err != nil {
+		return barrier, cmp.Or(p.sourceTrouble(), p.sourceError(errUnreported))
+	}
+	return position, p.awaitListeners(ctx, position)
 }
 
 func (p *pipeline) barrier(ctx context.Context) (position event.Position, err error) {
@@ -99,6 +122,7 @@ func (p *pipeline) barrier(ctx context.Context) (position event.Position, err er
 
 var (
 	errNotConnected = errors.New("it has not answered yet")
+	errUnreported   = errors.New("a schema change has been read from it, but not yet its outcome")
 	errNoLease      = errors.New("the active node cannot write the group's lease: see that the arbiter is up")
 )
 
