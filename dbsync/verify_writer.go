@@ -1,0 +1,133 @@
+package dbsync
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/verify"
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
+)
+
+// writer is a listener that has a checkpoint on the target, as a verification sees it. It
+// implements verify.Progress.
+type writer struct {
+	verifier *verifier
+	// ledger has the token, and applied the position, that the checkpoint was first seen with.
+	ledger  ledger
+	applied event.Position
+	// records holds its tables, by their names on the target.
+	records map[event.TableName]record
+	// followed is not set after a copy that no stream follows.
+	followed bool
+	stream   verify.Stream
+
+	// moved is set once the checkpoint has changed, and running also while a session is seen.
+	moved, running bool
+	// impersonated is set once a repair has connected in its name, after which sessions tell nothing.
+	impersonated bool
+}
+
+// readWriters brings the list of writers up to date.
+func (v *verifier) readWriters(ctx context.Context) error {
+	db, names := v.sync.db, &v.sync.ledger
+	if found, err := v.Target.Describe(ctx, []event.TableName{db.Place(checkpointsTable), db.Place(recordsTable)}); err != nil || len(found) < 2 {
+		return err
+	}
+	byOwner := map[string]*writer{}
+	err := dialect.EachRow(ctx, v.Target, func(rows *sql.Rows) error {
+		w, format := &writer{verifier: v, ledger: ledger{db: db}}, 0
+		if err := rows.Scan(&w.ledger.owner, &w.ledger.stream, &w.ledger.listener, &format, &w.ledger.token, &w.applied); err != nil {
+			return err
+		} else if format != ledgerFormat {
+			return fmt.Errorf("a checkpoint has format %d, and this sqlsync reads %d: upgrade sqlsync", format, ledgerFormat)
+		}
+		if i := slices.IndexFunc(v.writers, func(known *writer) bool { return known.ledger.owner == w.ledger.owner }); i >= 0 {
+			w = v.writers[i]
+		} else {
+			w.stream.Progress, w.followed, v.writers = w, w.applied > 0, append(v.writers, w)
+		}
+		w.records, byOwner[w.ledger.owner] = map[event.TableName]record{}, w
+		return nil
+	}, "SELECT owner, stream, listener, format, token, applied FROM "+names.checkpoints())
+	if err != nil {
+		return fmt.Errorf("reading %s: %w", checkpointsTable, err)
+	}
+	return dialect.EachRow(ctx, v.Target, func(rows *sql.Rows) error {
+		var owner string
+		var text []byte
+		var r record
+		if err := rows.Scan(&owner, &text); err != nil {
+			return err
+		} else if json.Unmarshal(text, &r) != nil || r.Definition == nil {
+			return fmt.Errorf("a row of %s is damaged: delete it, and drop the table that it describes", recordsTable)
+		}
+		if w := byOwner[owner]; w != nil {
+			w.records[db.Place(r.Definition.TableName)], w.followed = r, w.followed || r.Proof != ""
+		}
+		return nil
+	}, "SELECT owner, record FROM "+names.records())
+}
+
+// writersOf returns those that have copied a table, the likeliest to be meant first.
+func (v *verifier) writersOf(ctx context.Context, place event.TableName) (found []*writer, err error) {
+	for _, w := range v.writers {
+		r, copied := w.records[place]
+		if !copied {
+			continue
+		}
+		// Asking is put off where the answer cannot matter yet.
+		if len(v.writers) > 1 || r.Phase == loading {
+			if _, err := w.Running(ctx); err != nil {
+				return nil, err
+			}
+		}
+		found = append(found, w)
+	}
+	rank := func(w *writer) (rank int) {
+		if !w.running {
+			rank += 2
+		}
+		if w.ledger.listener != v.Params.Name {
+			rank++
+		}
+		return rank
+	}
+	slices.SortStableFunc(found, func(a, b *writer) int { return rank(a) - rank(b) })
+	return found, nil
+}
+
+// Running notices a stream that starts later by its claim.
+func (w *writer) Running(ctx context.Context) (_ bool, err error) {
+	if !w.moved {
+		if _, err := w.Applied(ctx); err != nil {
+			return false, err
+		}
+	}
+	if w.moved {
+		w.running = true
+	} else if !w.impersonated {
+		w.running, err = w.verifier.Target.HasWriter(ctx, w.ledger.owner)
+	}
+	return w.running, err
+}
+
+func (w *writer) Present(ctx context.Context) (event.Position, error) {
+	like := w.applied
+	for _, r := range w.records {
+		like = max(like, r.Snapshot)
+	}
+	return w.verifier.Present(ctx, w.ledger.stream, like)
+}
+
+func (w *writer) Applied(ctx context.Context) (applied event.Position, err error) {
+	var token string
+	if err := w.verifier.Target.QueryRowContext(ctx, "SELECT token, applied FROM "+w.ledger.checkpoints()+w.ledger.mine()).Scan(&token, &applied); err != nil {
+		return 0, fmt.Errorf("reading the target's checkpoint: %w", err)
+	}
+	w.moved = w.moved || token != w.ledger.token || applied != w.applied
+	return applied, nil
+}
