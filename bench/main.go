@@ -42,6 +42,8 @@ var workloads = slices.Concat(
 	listenerWorkloads,
 	pollWorkloads,
 	clientWorkloads,
+	tableWorkloads(testdb.Postgres, testdb.MariaDB, testdb.MySQL, testdb.SQLite),
+	verifyWorkloads,
 )
 
 type options struct {

@@ -134,7 +134,9 @@ func (v *verifier) prepare(ctx context.Context) error {
 }
 
 // place returns the name that a source's table has on the target.
-func (v *verifier) place(name event.TableName) event.TableName { return v.sync.db.Place(v.View.Name(name)) }
+func (v *verifier) place(name event.TableName) event.TableName {
+	return v.sync.db.Place(v.View.Name(name))
+}
 
 // describe reads the tables' definitions on both sides, and what the target records of its writers.
 func (v *verifier) describe(ctx context.Context, names []event.TableName) error {

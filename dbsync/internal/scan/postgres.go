@@ -45,7 +45,9 @@ func openPostgres(ctx context.Context, c Config) (Catalog, error) {
 
 const beginReading = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
 
-func (p *postgresCatalog) Identity(ctx context.Context) (string, error) { return postgres.Identity(ctx, p) }
+func (p *postgresCatalog) Identity(ctx context.Context) (string, error) {
+	return postgres.Identity(ctx, p)
+}
 
 func (p *postgresCatalog) reading(ctx context.Context, work func() error) error {
 	_, err := p.ExecContext(ctx, beginReading+p.opening)

@@ -213,4 +213,3 @@ func (t *comparison) tellApart(ctx context.Context, group []uint32) ([]*lead, er
 	// A value starts with its length, so natural numbers come in their order.
 	return slices.SortedFunc(maps.Values(leads), func(a, b *lead) int { return slices.Compare(a.locators[onTarget], b.locators[onTarget]) }), err
 }
-
