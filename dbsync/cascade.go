@@ -31,6 +31,9 @@ func (s *Synchronizer) outdateOrphans() {
 		for _, child := range s.tables {
 			behind := func(k event.ForeignKey) bool {
 				parent := s.tables[k.Parent]
+				if parent != nil && parent.Dropped {
+					return false
+				}
 				if parent == nil || parent.Phase == loading {
 					return s.stream.claim.Attached.Matches(k.Parent)
 				}
@@ -49,7 +52,7 @@ func (s *Synchronizer) link() error {
 		child := s.tables[name]
 		for _, key := range unloggedKeys(child.Definition) {
 			parent := s.tables[key.Parent]
-			if child.Phase == loading || parent == nil {
+			if child.Phase == loading || parent == nil || child.Pending != nil || parent.Pending != nil {
 				continue
 			}
 			link := plan.Link{Child: &child.plan, OnDelete: key.OnDelete, OnUpdate: key.OnUpdate, Snapshot: child.Snapshot,

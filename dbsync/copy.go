@@ -26,6 +26,9 @@ func (s *Synchronizer) beginCopy(ctx context.Context, c listener.Copy) error {
 	if err := s.ensureAlive(ctx); err != nil {
 		return err
 	}
+	if err := s.makeWay(ctx, c.Tables); err != nil {
+		return err
+	}
 	names := make([]event.TableName, len(c.Tables))
 	for i, definition := range c.Tables {
 		names[i] = definition.TableName

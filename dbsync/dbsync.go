@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 
 	"github.com/sqlsync-io/sqlsync/connection"
@@ -30,7 +31,9 @@ type settings struct {
 	Password string `yaml:"password"`
 	// Existing says what to do with a target table that already holds rows.
 	Existing string `yaml:"existing"`
-	Types    struct {
+	// Schema says what to do when the source's tables change.
+	Schema string `yaml:"schema" doc:"What a change to the source's schema does: follow alters the target but drops nothing, mirror also drops, hold waits for the operator."`
+	Types  struct {
 		convert.Rules    `yaml:",inline"`
 		schema.Overrides `yaml:",inline"`
 	} `yaml:"types"`
@@ -107,6 +110,9 @@ func (s settings) validate() error {
 	}
 	if s.Existing != "" && s.Existing != replaceExisting && s.Existing != keepExisting {
 		return fmt.Errorf("existing is %q: write %s or %s", s.Existing, replaceExisting, keepExisting)
+	}
+	if !slices.Contains([]string{"", followSchema, mirrorSchema, holdSchema}, s.Schema) {
+		return fmt.Errorf("schema is %q: write %s, %s or %s", s.Schema, followSchema, mirrorSchema, holdSchema)
 	}
 	return s.Types.Validate()
 }

@@ -26,6 +26,11 @@ func (s *Synchronizer) create(ctx context.Context, designer schema.Designer, t *
 	if err != nil {
 		return err
 	}
+	// A type that is there already may be from before the source's got further labels.
+	work := &alteration{Synchronizer: s, table: t.Definition.TableName, cause: "is new"}
+	if err := work.run(ctx, designer.Labels(&event.Table{}, t.Definition)); err != nil {
+		return err
+	}
 	if err = s.createFrom(ctx, blueprint, t); err != nil && !failed(err, target.Lost) {
 		// A default or check may call a function that the target lacks.
 		refusal := err

@@ -79,6 +79,7 @@ type record struct {
 	Truncated bool `json:"truncated,omitempty"`
 	// Birth is that of the target table's stamp, when it was last seen.
 	Birth string `json:"birth,omitempty"`
+	history
 }
 
 func (l *ledger) checkpoints() string { return l.db.Table(l.db.Place(checkpointsTable)) }

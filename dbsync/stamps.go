@@ -85,13 +85,19 @@ func (s *Synchronizer) reviewTables(ctx context.Context) error {
 	return err
 }
 
+// reviewNow precedes sqlsync's own DDL, after which a stamp no longer tells of anyone else's.
+func (s *Synchronizer) reviewNow(ctx context.Context) error {
+	s.stream.nextReview = time.Time{}
+	return s.reviewTables(ctx)
+}
+
 // forgetRemade has those tables copied again that had rows, may have been made anew, and are empty.
 // One that holds rows is taken to have been rebuilt or restored with them.
 func (s *Synchronizer) forgetRemade(ctx context.Context) error {
 	var remade []event.TableName
 	var kept []record
 	for name, t := range s.tables {
-		if t.Phase == loading || t.Birth == t.stamp.Birth {
+		if t.Phase == loading || t.Birth == t.stamp.Birth || t.Pending != nil {
 			continue
 		}
 		filled, err := s.holdsRows(ctx, name)

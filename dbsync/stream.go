@@ -25,7 +25,13 @@ type stream struct {
 	lastUsed  time.Time
 	// nextReview is when the stamps of all tables are next compared.
 	nextReview time.Time
-	applier    applier
+	// written holds the tables that the open transaction has written.
+	written map[event.TableName]bool
+	// altered is the last transaction that changed a table. Some table has a change pending if
+	// migrating is set, and is owed constraints if owes is.
+	altered         event.Position
+	migrating, owes bool
+	applier         applier
 }
 
 // writeBatch applies a batch of the stream.
@@ -37,17 +43,27 @@ func (s *Synchronizer) writeBatch(ctx context.Context, batch event.Batch) error 
 		if err := s.reviewTables(ctx); err != nil {
 			return err
 		}
+		if err := s.finishMigrations(ctx); err != nil {
+			return err
+		}
 		if len(batch.Events) == 0 && batch.Position <= s.stream.stored {
-			return nil
+			return s.tighten(ctx)
 		}
 	} else if end := startOf(batch.Events, s.stream.open+1); end < len(batch.Events) {
 		// A large transaction commits alone, so that a bad one after it does not undo it.
-		if err := s.writeGoodPart(ctx, event.Batch{Events: batch.Events[:end], Position: s.stream.open, Proof: batch.Proof}); err != nil {
+		if err := s.writeBatch(ctx, event.Batch{Events: batch.Events[:end], Position: s.stream.open, Proof: batch.Proof}); err != nil {
 			return err
 		}
 		batch.Events = batch.Events[end:]
 	}
-	return s.writeGoodPart(ctx, batch)
+	batch, err := s.followAlterations(ctx, batch)
+	if err == nil {
+		err = s.writeRows(ctx, batch)
+	}
+	if err != nil {
+		return err
+	}
+	return s.tighten(ctx)
 }
 
 // writeGoodPart applies a batch. If the target refuses a transaction's data, it still commits the
@@ -98,7 +114,7 @@ func (s *Synchronizer) writeGoodPart(ctx context.Context, batch event.Batch) err
 // transaction: later rows would have other columns, or be written over the row that was in the way.
 func (s *Synchronizer) offerToPark(err error) error {
 	bad, known := errors.AsType[*badChange](err)
-	if !known || bad.position == 0 || errors.As(err, new(schemaChange)) || bad.table != nil && bad.table.KeyMayMerge && failed(err, target.Duplicate) {
+	if !known || bad.position == 0 || bad.table != nil && bad.table.KeyMayMerge && failed(err, target.Duplicate) {
 		return err
 	}
 	return &listener.DataError{Position: bad.position, Err: err}
@@ -112,7 +128,7 @@ func startOf(events []event.Event, position event.Position) int {
 // writeAll applies a batch and moves the checkpoint, in one transaction or not at all.
 func (s *Synchronizer) writeAll(ctx context.Context, batch event.Batch, apply func(*applier, context.Context, []plan.Change) error) error {
 	session, st := s.sessions.main, &s.stream
-	changes, err := st.applier.prepare(s.tables, batch.Events)
+	changes, err := st.applier.prepare(s.tables, s.currentRows(batch.Events))
 	begins := st.open == 0
 	if err != nil && begins {
 		return err
@@ -143,7 +159,12 @@ func (s *Synchronizer) writeAll(ctx context.Context, batch event.Batch, apply fu
 		s.log.Warn("all rows come again, and the target's table keeps its own, so it also keeps any that the source has deleted since its last full traversal", "table", name.String())
 	}
 	if batch.Continues {
-		st.open = batch.Events[0].Transaction.Position
+		if st.open = batch.Events[0].Transaction.Position; begins {
+			st.written = map[event.TableName]bool{}
+		}
+		for name := range st.applier.touched {
+			st.written[name] = true
+		}
 		return nil
 	}
 	if err := session.Commit(ctx); err != nil {

@@ -54,6 +54,11 @@ func (s *Synchronizer) loadTables(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if moved, err := s.concludeMoves(ctx, records, found); err != nil {
+		return err
+	} else if moved {
+		return s.loadTables(ctx)
+	}
 	s.tables = map[event.TableName]*table{}
 	for i, name := range names {
 		switch t := (&table{record: records[i], stamp: stamps[i]}); {
@@ -72,8 +77,14 @@ func (s *Synchronizer) loadTables(ctx context.Context) error {
 		return err
 	}
 	s.outdateOrphans()
+	s.stream.altered, s.stream.migrating, s.stream.owes = 0, false, false
 	for name, t := range s.tables {
 		if t.Phase == loading {
+			continue
+		}
+		s.stream.altered, s.stream.owes = max(s.stream.altered, t.Altered), s.stream.owes || t.Owed
+		if t.Pending != nil { // the target's table is between two definitions
+			s.stream.migrating = true
 			continue
 		}
 		if err := s.bind(t, found[name]); err != nil {
@@ -162,17 +173,17 @@ func (t *table) check(is *event.Table) error {
 	return nil
 }
 
-func (t *table) schemaChanged(cause string) error {
-	if t.NoRows { // dropping it would lose rows that no copy brings back
-		return schemaChange{fmt.Errorf("source table %s %s, which sqlsync does not follow: alter %s on the target to match, "+
-			"and run sqlsync listener resync; or detach the table", t.Definition, cause, t.plan.Name)}
-	}
-	return schemaChange{fmt.Errorf("source table %s %s, which sqlsync does not follow: to have it copied again, run sqlsync listener resync "+
-		"or drop %s on the target; or detach the table", t.Definition, cause, t.plan.Name)}
+func (t *table) schemaChanged(cause string) error { return schemaChange{t.Definition.TableName, cause} }
+
+// schemaChange is a change to a source table that shows only in its rows.
+type schemaChange struct {
+	table event.TableName
+	cause string
 }
 
-// schemaChange is a change to a source table that all its later rows depend on.
-type schemaChange struct{ error }
+func (c schemaChange) Error() string {
+	return fmt.Sprintf("source table %s %s: to have it copied again, run sqlsync listener resync", c.table, c.cause)
+}
 
 // difference says how the columns changed, or returns "".
 func difference(was, is *event.Table) string {
@@ -196,5 +207,5 @@ func difference(was, is *event.Table) string {
 
 // sameType allows for a log that does not tell a column's declaration.
 func sameType(was, is event.Type) bool {
-	return was.Kind == is.Kind && (is.Native == "" || was.Native == is.Native)
+	return was.Kind == is.Kind && (is.Native == "" || was.Native == "" || was.Native == is.Native)
 }

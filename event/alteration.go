@@ -82,6 +82,16 @@ func (a Alteration) Origin(column string) (old string, existed bool) {
 	return column, true
 }
 
+// Successor returns the name that an old column has from here on, unless it was dropped.
+func (a Alteration) Successor(old string) (column string, kept bool) {
+	for column, from := range a.Renamed {
+		if from == old {
+			return column, true
+		}
+	}
+	return old, !slices.Contains(a.Removed, old)
+}
+
 // Widens reports whether every value of an earlier type is the same value in this one. Any other
 // change of a column's type takes a new copy.
 func (t Type) Widens(was Type) bool {

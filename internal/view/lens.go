@@ -90,7 +90,13 @@ func (l *Lens) shape(table *event.Table) (s *shape, err error) {
 
 // show changes an event into what is shown of it, if anything is.
 func (l *Lens) show(s *shape, e *event.Event) (shown bool, err error) {
+	if e.Op == event.OpSchemaChange && l.view.selected.Matches(e.Table.TableName) {
+		e.After, err = l.alter(e)
+	}
 	e.Table = s.shown
+	if err != nil {
+		return false, err
+	}
 	if s.test == nil && s.from == nil || e.Op == event.OpTruncate || e.Op == event.OpSchemaChange {
 		return true, nil
 	}

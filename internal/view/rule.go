@@ -30,6 +30,10 @@ type Options struct {
 // IsZero reports whether no option is set.
 func (o Options) IsZero() bool { return o.Where == "" && o.Rename == "" && !o.reshapes() }
 
+func (o Options) hidesData() bool {
+	return o.Where != "" || len(o.Columns)+len(o.Exclude)+len(o.Mask) > 0
+}
+
 func (o Options) reshapes() bool {
 	return len(o.Columns)+len(o.Exclude)+len(o.Mask)+len(o.RenameColumns) > 0
 }

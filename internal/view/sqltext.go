@@ -1,81 +1,12 @@
 package view
 
-import (
-	"regexp"
-	"slices"
-	"strings"
-
-	"github.com/sqlsync-io/sqlsync/event"
-)
-
-const (
-	sqlWord       = `[\pL_][\pL\pN_$]*`
-	doubleQuoted  = `"(?:[^"]|"")*"`
-	backQuoted    = "`(?:[^`]|``)*`"
-	standardText  = `'(?:[^']|'')*'`
-	postgresWords = `::` + sqlWord + `(?: varying| precision| with(?:out)? time zone)?|(?:USING|COLLATE) (?:` + sqlWord + `|` + doubleQuoted + `)`
-)
-
-// Each of these finds, as its first group, what may name a column in the text of an expression.
-// The rest of a match is to be passed over: texts, numbers, types, and the names of functions.
-var (
-	postgresNames = regexp.MustCompile(standardText + `|` + postgresWords + `|\d\w*|` + sqlWord + `\(|(` + sqlWord + `|` + doubleQuoted + `)`)
-	mysqlNames    = regexp.MustCompile(`'(?:[^'\\]|\\.|'')*'|(` + backQuoted + `)`)
-	sqliteNames   = regexp.MustCompile(standardText + `|\d\w*|` + sqlWord + `\s*\(|(` + sqlWord + `|` + doubleQuoted + `|` + backQuoted + `|\[[^\]]*\])`)
-)
-
-// mention is a column's name in a text.
-type mention struct {
-	column     string
-	start, end int
-}
-
-func mentions(table *event.Table, text string) (all []mention) {
-	names, same := mysqlNames, strings.EqualFold
-	switch table.Engine {
-	case event.Postgres:
-		names, same = postgresNames, func(a, b string) bool { return a == b }
-	case event.SQLite:
-		names = sqliteNames
-	}
-	for _, match := range names.FindAllStringSubmatchIndex(text, -1) {
-		start, end := match[2], match[3]
-		if start < 0 {
-			continue
-		}
-		name := text[start:end]
-		if quote := name[:1]; strings.ContainsAny(quote, "\"`[") {
-			name = strings.ReplaceAll(name[1:len(name)-1], quote+quote, quote)
-		}
-		if place := slices.IndexFunc(table.Columns, func(c event.Column) bool { return same(c.Name, name) }); place >= 0 {
-			all = append(all, mention{table.Columns[place].Name, start, end})
-		}
-	}
-	return all
-}
+import "github.com/sqlsync-io/sqlsync/internal/dialect"
 
 // mentioned lists the columns that a text in the source's SQL uses.
-func (s *shape) mentioned(text string) (columns []string) {
-	for _, m := range mentions(s.source, text) {
-		columns = append(columns, m.column)
-	}
-	return columns
-}
+func (s *shape) mentioned(text string) []string { return dialect.Mentioned(s.source, text) }
 
 // rewrite puts the shown names into a text in the source's SQL. It returns "" if the text uses
 // values that are not shown.
 func (s *shape) rewrite(text string) (shown string, fits bool) {
-	quote := `"`
-	if s.source.Engine == event.MySQL || s.source.Engine == event.MariaDB {
-		quote = "`"
-	}
-	for _, m := range slices.Backward(mentions(s.source, text)) {
-		if s.conceals(m.column) {
-			return "", false
-		}
-		if name := s.columnName(m.column); name != m.column {
-			text = text[:m.start] + quote + strings.ReplaceAll(name, quote, quote+quote) + quote + text[m.end:]
-		}
-	}
-	return text, true
+	return dialect.RenameIn(s.source, text, func(column string) (string, bool) { return s.columnName(column), !s.conceals(column) })
 }

@@ -13,8 +13,9 @@ const stampVersion = 1
 
 // stamp is kept with a table's copy, and tells whether today's options would give the same one.
 type stamp struct {
-	Version int             `json:"version"`
-	Source  event.TableName `json:"source"`
+	Version int `json:"version"`
+	// Source is left out unless an option renames the table, so that the stamp outlasts a rename on the source.
+	Source event.TableName `json:"source,omitzero"`
 	// Digest stands for the table's options, and for those of Parents that bear on foreign keys.
 	Digest  string            `json:"digest"`
 	Parents []event.TableName `json:"parents,omitempty"`
@@ -33,6 +34,9 @@ func (v *View) Stamp(table *event.Table, related bool) string {
 	}
 	if s.Digest = v.digest(s); s.Digest == "" && s.Parents == nil && s.Unsent == nil {
 		return ""
+	}
+	if v.Name(s.Source) == s.Source {
+		s.Source = event.TableName{}
 	}
 	text, _ := json.Marshal(s) // it holds only texts
 	return string(text)

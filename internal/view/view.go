@@ -61,7 +61,7 @@ func (v *View) rule(table event.TableName) *rule {
 func (v *View) ConcealsByName(table event.TableName) bool {
 	r := v.rule(table)
 	_, exact := r.Pattern.Literal()
-	return exact && (r.Where != "" || len(r.Columns)+len(r.Exclude)+len(r.Mask) > 0)
+	return exact && r.hidesData()
 }
 
 // Name returns the name under which a source table is shown.

@@ -95,7 +95,9 @@ func (t *draft) chooseGenerated() {
 }
 
 // define returns a column's part of CREATE TABLE.
-func (t *draft) define(c *column) string {
+func (t *draft) define(c *column) string { return t.defineWith(c, t.defaultClause(c)) }
+
+func (t *draft) defineWith(c *column, defaultClause string) string {
 	words := []string{t.Quoter.Name(c.Name), c.to.Native}
 	if c.collation != "" {
 		words = append(words, "COLLATE "+c.collation) // on MySQL this implies the character set
@@ -107,12 +109,14 @@ func (t *draft) define(c *column) string {
 		}
 		words = append(words, "GENERATED ALWAYS AS ("+c.generated+storage)
 	}
-	if c.NotNull || c.inKey && !t.native {
+	if t.refusesNull(c) {
 		words = append(words, "NOT NULL")
 	}
-	words = append(words, t.defaultClause(c), t.counterClause(c), t.columnOptions(c))
+	words = append(words, defaultClause, t.counterClause(c), t.columnOptions(c))
 	return strings.Join(slices.DeleteFunc(words, func(word string) bool { return word == "" }), " ")
 }
+
+func (t *draft) refusesNull(c *column) bool { return c.NotNull || c.inKey && !t.native }
 
 func (t *draft) defaultClause(c *column) string {
 	value, ok := c.Default, !t.plain && !c.overridden

@@ -68,7 +68,7 @@ type draft struct {
 
 	columns     []*column
 	omitted     []string // the names of the source's columns that are not among columns
-	constraints []string // what follows the columns in Create
+	constraints []piece  // what follows the columns in Create
 	statements  []string // what follows CREATE TABLE in Create
 	names       map[string]bool
 	keyServed   bool // an index serves the key
@@ -76,12 +76,20 @@ type draft struct {
 }
 
 func (d Designer) design(source *event.Table, plain bool) (Blueprint, error) {
+	t, err := d.draft(source, plain)
+	if err != nil {
+		return Blueprint{}, err
+	}
+	return t.Blueprint, nil
+}
+
+func (d Designer) draft(source *event.Table, plain bool) (*draft, error) {
 	t := &draft{Designer: d, source: source, name: d.Place(source.TableName), plain: plain, names: map[string]bool{}}
 	t.table = d.Quoter.Table(t.name)
 	t.native = source.Engine == d.Engine
 	t.family = t.native || isMySQL(source.Engine) && isMySQL(d.Engine)
 	if err := t.checkNames(); err != nil {
-		return Blueprint{}, fmt.Errorf("table %q: %w", source.String(), err)
+		return nil, fmt.Errorf("table %q: %w", source.String(), err)
 	}
 	t.addRequirements()
 	t.chooseTypes()
@@ -97,9 +105,21 @@ func (d Designer) design(source *event.Table, plain bool) (Blueprint, error) {
 	t.addChecks()
 	t.addForeignKeys()
 	t.noteDifferences()
-	create := fmt.Sprintf("CREATE TABLE %s (\n  %s\n) %s", t.table, strings.Join(append(items, t.constraints...), ",\n  "), t.options())
-	t.Create = strings.Join(append([]string{strings.TrimSpace(create)}, t.statements...), ";\n")
-	return t.Blueprint, nil
+	t.Create = strings.Join(append([]string{t.createTable(t.table, items, "\n  ")}, t.statements...), ";\n")
+	return t, nil
+}
+
+// createTable puts a gap before each column and constraint.
+func (t *draft) createTable(table string, items []string, gap string) string {
+	for _, constraint := range t.constraints {
+		items = append(items, constraint.clause)
+	}
+	return strings.TrimSpace(fmt.Sprintf("CREATE TABLE %s (%s%s%s) %s", table, gap, strings.Join(items, ","+gap), gap[:1], t.options()))
+}
+
+// declare adds a constraint to Create.
+func (t *draft) declare(kind pieceKind, name, clause string) {
+	t.constraints = append(t.constraints, piece{Part: Part{Name: name}, kind: kind, clause: clause})
 }
 
 func isMySQL(e event.Engine) bool { return e == event.MySQL || e == event.MariaDB }
@@ -150,10 +170,15 @@ func (t *draft) addChecks() {
 			continue
 		}
 		definition := "CHECK (" + expression + ")"
-		if check.Name != "" {
-			definition = "CONSTRAINT " + t.Quoter.Name(t.constraintName(check.Name)) + " " + definition
+		name := check.Name
+		if name == "" && t.Engine != event.SQLite { // the server would choose one, by which it could not be found again
+			name = t.uniqueName("check_"+strings.Join(dialect.Mentioned(t.source, check.Expression), "_"), 0)
 		}
-		t.constraints = append(t.constraints, definition)
+		if name != "" {
+			name = t.constraintName(name)
+			definition = "CONSTRAINT " + t.Quoter.Name(name) + " " + definition
+		}
+		t.declare(checkPiece, name, definition)
 	}
 }
 

@@ -20,7 +20,7 @@ func (t *draft) addForeignKeys() {
 		case !t.hasColumns(k.Columns) || slices.Contains(k.ParentColumns, "") || isMySQL(t.Engine) && !t.mysqlCanRefer(k):
 			t.note("The foreign key %q is left out, since the target cannot have one on its columns.", k.Name)
 		case t.Engine == event.SQLite:
-			t.constraints = append(t.constraints, t.foreignKey(k))
+			t.declare(foreignKeyPiece, "", t.foreignKey(k))
 		default:
 			name := t.constraintName(k.Name)
 			t.ForeignKeys = append(t.ForeignKeys, Part{Name: name, Build: t.addConstraint(name, t.foreignKey(k))})

@@ -100,7 +100,7 @@ func (t *draft) addNativeIndex(x event.Index, essential bool) {
 	case !x.Constraint:
 		t.Indexes = append(t.Indexes, t.createIndex(t.indexName(x.Name), x.Unique, x.Native, essential))
 	case t.Engine == event.SQLite:
-		t.constraints = append(t.constraints, x.Native)
+		t.declare(indexPiece, "", x.Native)
 	case x.Columns != nil && simpleConstraint.MatchString(x.Native):
 		t.addIndex(x, essential)
 	default:
@@ -122,7 +122,7 @@ func (t *draft) addIndex(x event.Index, essential bool) {
 	case isMySQL(t.Engine):
 		t.addMySQLIndex(x, essential)
 	case t.Engine == event.SQLite && kind != "":
-		t.constraints = append(t.constraints, kind+" "+list)
+		t.declare(indexPiece, "", kind+" "+list)
 	default:
 		var name string
 		if x.Primary && !t.native {

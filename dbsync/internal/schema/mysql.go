@@ -238,13 +238,13 @@ func (t *draft) addMySQLKey(x event.Index, kind, list string, essential bool) {
 	})
 	t.counterLed = t.counterLed || leads
 	if kind == "PRIMARY" {
-		t.constraints = append(t.constraints, "PRIMARY KEY "+list)
+		t.declare(indexPiece, "PRIMARY", "PRIMARY KEY "+list)
 		return
 	}
 	name := t.indexName(x.Name)
 	definition := strings.TrimSpace(kind + " KEY " + t.Quoter.Name(name) + " " + list)
 	if leads {
-		t.constraints = append(t.constraints, definition)
+		t.declare(indexPiece, name, definition)
 		return
 	}
 	t.Indexes = append(t.Indexes, Part{Name: name, Build: "ALTER TABLE " + t.table + " ADD " + definition, Essential: essential})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/convert"
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
 )
 
 func (t *draft) translateCheck(expression string) (string, bool) {
@@ -80,8 +81,16 @@ func (t *draft) convertLiteral(c *column, literal term) (event.Value, bool) {
 			class, text = event.Integer, map[string]string{"t": "1", "f": "0"}[text]
 		}
 	}
+	return t.convertValue(c, event.Value{Class: class, Data: []byte(text)})
+}
+
+func (t *draft) convertValue(c *column, v event.Value) (event.Value, bool) {
 	source := &event.Table{Engine: t.source.Engine, Columns: []event.Column{{Type: c.Type}}}
-	mapping, err := convert.NewMapping(source, &event.Table{Engine: t.Engine, Columns: []event.Column{{Type: c.to}}}, convert.Rules{}, nil)
+	to := c.to
+	if t.Engine == event.SQLite {
+		to = sqlite.TypeOf(to.Native)
+	}
+	mapping, err := convert.NewMapping(source, &event.Table{Engine: t.Engine, Columns: []event.Column{{Type: to}}}, convert.Rules{}, nil)
 	if err != nil {
 		return event.Value{}, false
 	}
@@ -89,7 +98,7 @@ func (t *draft) convertLiteral(c *column, literal term) (event.Value, bool) {
 	if err != nil {
 		return event.Value{}, false
 	}
-	row, err := converter.Append(nil, event.Row{}.AppendString(class, text))
+	row, err := converter.Append(nil, event.Row{}.Append(v))
 	if err != nil {
 		return event.Value{}, false
 	}

@@ -1,0 +1,102 @@
+package dbsync
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/schema"
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
+)
+
+const causeOfReshape = "has another definition"
+
+// makeWay readies the target for copies, in transactions of its own. It sets aside what is kept of
+// dropped tables, and makes the types and labels that reshape will need.
+func (s *Synchronizer) makeWay(ctx context.Context, definitions []*event.Table) error {
+	for _, definition := range definitions {
+		if err := s.setAside(ctx, definition.TableName); err != nil {
+			return err
+		}
+		t := s.tables[definition.TableName]
+		if t == nil || !s.needsReshape(t.record, definition) {
+			continue
+		}
+		plan, err := s.migration(t.record, schema.ByName(t.Definition, definition))
+		if err != nil {
+			return err
+		}
+		work := &alteration{Synchronizer: s, table: definition.TableName, cause: causeOfReshape}
+		if err := work.provide(ctx, plan.Requires(), plan.Labels(t.Definition, definition)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Synchronizer) needsReshape(earlier record, definition *event.Table) bool {
+	return !schema.Same(earlier.Definition, definition)
+}
+
+// reshape brings a table that has the form of an earlier copy to a new definition, within the session's
+// transaction, and may be repeated. A table that holds rows may refuse. With drop set, columns that
+// the definition has lost go, whatever the parameter schema says.
+func (s *Synchronizer) reshape(ctx context.Context, session target.Session, place event.TableName, earlier record, definition *event.Table, drop bool) error {
+	plan, err := s.migration(earlier, schema.ByName(earlier.Definition, definition))
+	if err != nil {
+		return err
+	}
+	plan.Drops = plan.Drops || drop
+	there, err := s.describeWithin(ctx, session, place)
+	if err != nil {
+		return err
+	}
+	err = session.QueryRowContext(ctx, "SELECT 1 FROM "+s.db.Table(place)+" LIMIT 1").Scan(new(int))
+	empty := errors.Is(err, sql.ErrNoRows)
+	if err != nil && !empty {
+		return classify(s.db, err)
+	}
+	work := &alteration{Synchronizer: s, table: definition.TableName, cause: causeOfReshape}
+	for _, statement := range plan.Reshape(there, empty) {
+		guarded := statement.SQL
+		savepoint := statement.Optional && session.Server().Engine == event.Postgres
+		if savepoint {
+			guarded = "SAVEPOINT sqlsync_optional; " + guarded
+		}
+		if _, err = s.ledger.exec(ctx, session, guarded); statement.Optional && isRefusal(err) {
+			if work.leaveOut(err, statement.SQL); savepoint {
+				_, err = s.ledger.exec(ctx, session, "ROLLBACK TO SAVEPOINT sqlsync_optional")
+			} else {
+				err = nil
+			}
+		}
+		if err != nil {
+			return work.refused(err, statement.SQL)
+		}
+	}
+	return nil
+}
+
+// describeWithin describes a table inside a transaction, where a PostgreSQL session would end that.
+func (s *Synchronizer) describeWithin(ctx context.Context, session target.Session, place event.TableName) (*target.Description, error) {
+	found := map[event.TableName]*target.Description{}
+	var err error
+	if session.Server().Engine != event.Postgres {
+		found, err = session.Describe(ctx, []event.TableName{place})
+	} else if _, err = session.ExecContext(ctx, "SAVEPOINT sqlsync_describe"); err == nil {
+		var tables []*event.Table
+		if tables, err = postgres.Describe(ctx, session, []event.TableName{place}); err == nil {
+			_, err = session.ExecContext(ctx, "ROLLBACK TO SAVEPOINT sqlsync_describe") // which undoes its settings
+		}
+		for _, table := range tables {
+			found[place] = &target.Description{Table: table, Referenced: true}
+		}
+	}
+	if err == nil && found[place] == nil {
+		return nil, fmt.Errorf("table %s is gone from the target", place)
+	}
+	return found[place], classify(s.db, err)
+}
