@@ -34,8 +34,13 @@ func (a *applier) start(s *Synchronizer, session target.Session) {
 	a.Synchronizer, a.session, a.conflicts = s, session, map[*plan.Table]int{}
 }
 
-// apply takes the fast path where that is safe and works, and else the ordered one.
+// apply writes changes, and keeps the counters ahead of them.
 func (a *applier) apply(ctx context.Context, changes []plan.Change) error {
+	return a.applyCounting(ctx, changes, a.applyFastest)
+}
+
+// applyFastest takes the fast path where that is safe and works, and else the ordered one.
+func (a *applier) applyFastest(ctx context.Context, changes []plan.Change) error {
 	if len(changes) == 0 {
 		return nil
 	}
@@ -48,7 +53,7 @@ func (a *applier) apply(ctx context.Context, changes []plan.Change) error {
 	if len(changes) < smallestFold {
 		return a.applyOrdered(ctx, changes)
 	}
-	return inHalves(ctx, changes, a.apply)
+	return inHalves(ctx, changes, a.applyFastest)
 }
 
 // applyOrdered keeps the source's order. Only a change that fails here, alone, is bad.

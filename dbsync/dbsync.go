@@ -57,8 +57,9 @@ type Synchronizer struct {
 	ledger   ledger
 	sessions *sessions
 	// tables holds the copied tables, and those of a copy in progress, by their source's names.
-	tables map[event.TableName]*table
-	stream stream
+	tables  map[event.TableName]*table
+	stream  stream
+	compass compass
 
 	conflicts, replacements atomic.Uint64
 }
@@ -82,8 +83,9 @@ func New(_ context.Context, params listener.Params) (listener.Listener, error) {
 		return nil, err
 	}
 	owner := digest(params.Stream + "/" + params.Name)[:16]
+	s.compass.orient(params)
 	var err error
-	if s.db, err = open(target.Config{URL: s.settings.Target, Password: s.settings.Password, Dir: params.Dir, Owner: owner}); err != nil {
+	if s.db, err = open(target.Config{URL: s.settings.Target, Password: s.settings.Password, Dir: params.Dir, Owner: owner, Trail: s.compass.trail}); err != nil {
 		return nil, fmt.Errorf("target: %w", err)
 	}
 	s.ledger = ledger{db: s.db, owner: owner, stream: params.Stream, listener: params.Name}
@@ -140,7 +142,7 @@ func (s *Synchronizer) ProcessEvents(ctx context.Context, batch event.Batch) err
 	if batch.IsCopy() {
 		return s.sessions.explain(ctx, s.writeChunk(ctx, batch.Events))
 	}
-	if err := s.writeBatch(ctx, batch); err != nil {
+	if err := s.relay(ctx, batch, s.writeBatch); err != nil {
 		return s.sessions.explain(ctx, s.offerToPark(err))
 	}
 	if batch.CaughtUp && !batch.Continues {
@@ -157,5 +159,6 @@ func (s *Synchronizer) Report() listener.Report {
 // Close abandons any unfinished transaction.
 func (s *Synchronizer) Close() error {
 	s.sessions.close()
+	s.compass.close()
 	return nil
 }

@@ -20,10 +20,10 @@ const (
 // A block starts with these little-endian fields. Records follow, each starting with a tag:
 //
 //	tagTable   JSON                   the block's next table, counted from zero
-//	tagBegin   position, commit time  the transaction of the events that follow, relative to the header
+//	tagBegin   position, time, trail  the transaction of the events that follow, relative to the header
 //	an Op      flags, table, rows     an event
 //
-// Numbers are uvarints. JSON and rows follow their length plus one; a nil row is a zero.
+// Numbers are uvarints. JSON, trails and rows follow their length plus one; a nil row is a zero.
 const (
 	atChecksum    = 0  // uint32: CRC32C of all that follows it
 	atLength      = 4  // uint32: of the whole block

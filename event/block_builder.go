@@ -94,6 +94,7 @@ func (b *BlockBuilder) write(table *packedTable, e *Event) {
 		}
 		out = binary.AppendUvarint(append(out, tagBegin), uint64(b.txn.Position-b.after))
 		out = binary.AppendUvarint(out, uint64(b.txn.CommitMicros-b.firstCommit))
+		out = appendBytes(out, []byte(b.txn.Trail.Mark()))
 		b.txnWritten = true
 	}
 	if table.number >= len(b.tables) || b.tables[table.number] != table {
@@ -138,6 +139,7 @@ func (b *BlockBuilder) Cut() Block {
 		case tagBegin:
 			open.number()
 			open.number()
+			open.bytes()
 		default:
 			b.write(tables[open.event(tag, &e)], &e)
 		}

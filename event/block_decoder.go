@@ -60,6 +60,9 @@ func (d *Decoder) Decode(b Block, into []Event) ([]Event, error) {
 		case tag == tagBegin:
 			txn.Position = b.After() + Position(r.number())
 			txn.CommitMicros = b.firstCommitMicros() + int64(r.number())
+			if mark := r.bytes(); string(mark) != txn.Trail.Mark() {
+				txn.Trail = ParseTrail(string(mark))
+			}
 		case next == len(events) || Op(tag) <= tagBegin || tag > math.MaxUint8:
 			return into, errMalformed
 		default:

@@ -32,7 +32,7 @@ func TestBlocksRoundTrip(t *testing.T) {
 		}
 		for range rapid.IntRange(1, 6).Draw(t, "transactions") {
 			position += Position(rapid.IntRange(1, 1000).Draw(t, "step"))
-			txn, ordinals := Transaction{position, rapid.Int64().Draw(t, "time")}, map[TableName]uint32{}
+			txn, ordinals := Transaction{position, rapid.Int64().Draw(t, "time"), rapid.SampledFrom([]Trail{{}, NewTrail(Hop{HopName("a"), HopName("b")})}).Draw(t, "trail")}, map[TableName]uint32{}
 			builder.Begin(txn)
 			for earlier := range rapid.IntRange(0, 5).Draw(t, "events") {
 				e := Event{

@@ -27,6 +27,8 @@ const (
 type Transaction struct {
 	Position     Position
 	CommitMicros int64 // since the Unix epoch
+	// Trail is set if a DBSynchronizer wrote the transaction.
+	Trail Trail
 }
 
 // CommitTime is when the source committed.

@@ -33,6 +33,8 @@ type Column struct {
 	Default string `json:"default,omitempty"`
 	// Counter marks a serial, identity, auto-increment or rowid column. It has no Default.
 	Counter bool `json:"counter,omitempty"`
+	// Sequence is PostgreSQL's own text of the options of a Counter that does not count up by one.
+	Sequence string `json:"sequence,omitempty"`
 	// Generated is the expression of a generated column, which is stored unless Virtual.
 	Generated string `json:"generated,omitempty"`
 	Virtual   bool   `json:"virtual,omitempty"`

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
+	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
 )
 
 func (t *draft) addIndexes() {
@@ -121,6 +122,8 @@ func (t *draft) addIndex(x event.Index, essential bool) {
 	switch {
 	case isMySQL(t.Engine):
 		t.addMySQLIndex(x, essential)
+	case x.Primary && t.column(x.Columns[0]).Counter && t.isRowID(t.column(x.Columns[0])):
+		t.declare(indexPiece, "", sqlite.WithAutoincrement(kind+" "+list)) // the source gives out no id twice
 	case t.Engine == event.SQLite && kind != "":
 		t.declare(indexPiece, "", kind+" "+list)
 	default:
