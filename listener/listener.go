@@ -88,10 +88,17 @@ type Checkpoint struct {
 	CopyProofs map[event.Position]string
 	// Views gives each copy's entry in Copy.Views. If it is nil, the queue's record counts.
 	Views map[event.TableName]string
+	// Unfinished holds a Resumer's interrupted copies.
+	Unfinished map[event.TableName]Progress
+	// UnloggedKeys lists each table's foreign keys whose actions the source does not log.
+	UnloggedKeys map[event.TableName][]event.ForeignKey
+	// InUse is set once a Stager's first copy is over. Staged lists the tables that its stages have left.
+	InUse  bool
+	Staged []event.TableName
 }
 
 // Copier is a CheckpointOwner that keeps track of its copies. It gets chunks of a copy from
-// several goroutines at once, but never beside a batch of the stream.
+// several goroutines at once, but never beside a batch of the stream. See also Resumer and Stager.
 type Copier interface {
 	CheckpointOwner
 	// BeginCopy prepares to take tables from their first row. It returns them in stages, each to
@@ -121,6 +128,8 @@ type Copy struct {
 	// Views stands for the options, such as filters and masks, of each table that has any. A copy
 	// that was made with other options is forgotten and made again.
 	Views map[event.TableName]string
+	// Progress has the tables that a Resumer gets by spans. Those with Rows go on from there.
+	Progress map[event.TableName]Progress
 	// NoRows means that no chunks follow, because of snapshot: never or a source without
 	// snapshots. Rows that the listener already has must stay.
 	NoRows bool

@@ -81,7 +81,7 @@ func (f *follower) setStamp(table event.TableName, stamp string) {
 // renamesEnd returns how far the queue must be followed before tables are copied, since they may be
 // the listener's own under new names. Capture queues a rename before it lists the name.
 func (d *Dispatcher) renamesEnd(at place, missing []event.TableName, captured *eventqueue.Captured) (end event.Position) {
-	if d.SnapshotAfter != nil {
+	if d.SnapshotAfter != nil || d.parent != nil {
 		return 0
 	}
 	if d.listed != captured {

@@ -36,7 +36,10 @@ type copier struct {
 	snapshot Snapshot
 
 	// own is the listener, if it is a Copier.
-	own                 listener.Copier
+	own listener.Copier
+	// resumer and spanner are the listener and the snapshot, if they can do that.
+	resumer             listener.Resumer
+	spanner             spanner
 	recording           sync.Mutex
 	delivered, finished atomic.Bool
 }
@@ -45,8 +48,16 @@ type copier struct {
 type tableCopy struct {
 	source, shown *event.Table
 	stamp         string
-	rows          atomic.Uint32
-	partsDone     atomic.Int64
+	// key names the source's key, and place is the table's in CopyProgress.
+	key   []string
+	place int
+	// progress is nil unless the table is copied by spans. If it was resumed, actions are those that
+	// reach it, and changed is set if the queue has events that bear on it.
+	progress  *listener.Progress
+	actions   []action
+	changed   bool
+	rows      atomic.Uint32
+	partsDone atomic.Int64
 	// begun is used only for a listener that is no Copier, whose parts come one at a time.
 	begun bool
 }
@@ -54,12 +65,6 @@ type tableCopy struct {
 func (c *copier) run(ctx context.Context) error {
 	began := time.Now()
 	c.own, _ = c.Listener.(listener.Copier)
-	c.progress.update(func(s *standing) {
-		s.copy = CopyProgress{Tables: len(c.tables)}
-		for _, table := range c.tables {
-			s.copy.EstimatedRows += table.EstimatedRows
-		}
-	})
 	stages, err := c.begin(ctx)
 	for i := 0; i < len(stages) && err == nil; i++ {
 		err = c.copyStage(ctx, stages[i])
@@ -75,13 +80,15 @@ func (c *copier) begin(ctx context.Context) (stages [][]*tableCopy, err error) {
 	if err := c.View.CheckNames(c.attached); err != nil {
 		return nil, err
 	}
-	plan := listener.Copy{Snapshot: c.position, Proof: c.proof, Views: map[event.TableName]string{}, NoRows: c.snapshot == nil}
+	plan := listener.Copy{Snapshot: c.position, Proof: c.proof, Views: map[event.TableName]string{}, NoRows: c.snapshot == nil,
+		Progress: map[event.TableName]listener.Progress{}}
 	for _, name := range c.attached {
 		plan.Attached = append(plan.Attached, c.View.Name(name))
 	}
 	byName := map[event.TableName]*tableCopy{}
-	for _, source := range c.tables {
-		t := &tableCopy{source: source, stamp: c.View.Stamp(source, c.own != nil)}
+	var all []*tableCopy
+	for i, source := range c.tables {
+		t := &tableCopy{source: source, key: source.ColumnNames(source.Key), place: i, stamp: c.View.Stamp(source, c.own != nil)}
 		if t.shown, err = c.View.Table(source); err == nil && c.own != nil {
 			err = c.View.CheckCascades(source)
 		}
@@ -91,7 +98,17 @@ func (c *copier) begin(ctx context.Context) (stages [][]*tableCopy, err error) {
 		if plan.Tables, byName[t.shown.TableName] = append(plan.Tables, t.shown), t; t.stamp != "" {
 			plan.Views[t.shown.TableName] = t.stamp
 		}
+		all = append(all, t)
 	}
+	if err := c.divide(ctx, all); err != nil {
+		return nil, err
+	}
+	for _, t := range all {
+		if t.progress != nil {
+			plan.Progress[t.shown.TableName] = *t.progress
+		}
+	}
+	c.announce(all)
 	order := [][]*event.Table{plan.Tables}
 	if c.own != nil {
 		err = guarded(func() (err error) {
@@ -105,7 +122,38 @@ func (c *copier) begin(ctx context.Context) (stages [][]*tableCopy, err error) {
 			stages[i] = append(stages[i], byName[table.TableName])
 		}
 	}
+	for _, t := range all {
+		if err == nil && t.resumed() {
+			c.Log.Info("going on with an interrupted copy", "table", t.source.String(), "rows", t.progress.Rows)
+			err = c.removeChanged(ctx, t)
+		}
+	}
 	return stages, err
+}
+
+// announce starts the copy's progress.
+func (c *copier) announce(tables []*tableCopy) {
+	all := CopyProgress{Tables: len(tables)}
+	for _, t := range tables {
+		one := TableProgress{Name: t.shown.TableName, EstimatedRows: t.source.EstimatedRows}
+		if t.resumed() {
+			one.Rows, one.ResumedRows = t.progress.Rows, t.progress.Rows
+		}
+		all.Table, all.Rows, all.EstimatedRows = append(all.Table, one), all.Rows+one.Rows, all.EstimatedRows+one.EstimatedRows
+	}
+	c.progress.update(func(s *standing) { s.copy = all })
+}
+
+// advance counts a table's rows, or its end.
+func (c *copier) advance(t *tableCopy, rows int, done bool) {
+	c.progress.update(func(s *standing) {
+		s.copy.Table = slices.Clone(s.copy.Table)
+		s.copy.Table[t.place].Rows += int64(rows)
+		s.copy.Rows += int64(rows)
+		if s.copy.Table[t.place].Done = done; done {
+			s.copy.TablesDone++
+		}
+	})
 }
 
 func (c *copier) copyStage(ctx context.Context, tables []*tableCopy) error {
@@ -116,7 +164,9 @@ func (c *copier) copyStage(ctx context.Context, tables []*tableCopy) error {
 	slices.SortStableFunc(tables, func(a, b *tableCopy) int { return cmp.Compare(b.source.EstimatedRows, a.source.EstimatedRows) })
 	for _, t := range tables {
 		parts := 1
-		if c.snapshot != nil {
+		if t.progress != nil {
+			parts = len(t.progress.Spans)
+		} else if c.snapshot != nil {
 			parts = c.snapshot.Parts(t.source)
 		}
 		for part := range parts {
@@ -139,11 +189,52 @@ func (c *copier) copyPart(ctx context.Context, t *tableCopy, part int) error {
 	if err := ctx.Err(); err != nil || c.snapshot == nil {
 		return err
 	}
+	show := c.shower(t)
+	if t.progress != nil {
+		return c.spanner.ReadSpan(ctx, t.source, t.progress.Spans[part], func(rows []event.Row, rest string) error {
+			handling, shown, err := show(ctx, rows)
+			if err != nil {
+				return err
+			}
+			chunk := listener.Chunk{Table: t.shown, Events: shown, Span: part, Rest: rest, Rows: int64(len(rows))}
+			store := func(ctx context.Context, _ event.Batch) error { return c.resumer.ProcessChunk(ctx, chunk) }
+			if err := c.process(handling, store, event.Batch{Events: shown}); err != nil {
+				return err
+			}
+			c.progress.update(c.recovered)
+			c.advance(t, len(rows), false)
+			return nil
+		})
+	}
+	return c.snapshot.Read(ctx, t.source, part, func(rows []event.Row) error {
+		handling, shown, err := show(ctx, rows)
+		if err != nil {
+			return err
+		}
+		for chunk := range slices.Chunk(shown, cmp.Or(c.BatchSize, len(rows), 1)) {
+			if err := c.markUnfinished(t); err != nil {
+				return err
+			}
+			if err := c.deliverChunk(handling, chunk); err != nil {
+				return err
+			}
+		}
+		c.advance(t, len(rows), false)
+		return nil
+	})
+}
+
+// shower returns what turns a table's rows, at the allowed rate, into the events that the listener
+// is shown, and the context to handle them in. Both are valid until its next call.
+func (c *copier) shower(t *tableCopy) func(context.Context, []event.Row) (context.Context, []event.Event, error) {
 	read := event.Event{Op: event.OpRead, Table: t.source, PossibleDuplicate: c.mayHaveCopied,
 		Transaction: event.Transaction{Position: c.position, CommitMicros: time.Now().UnixMicro()}}
 	var events, shown []event.Event
 	lens := c.View.Lens()
-	return c.snapshot.Read(ctx, t.source, part, func(rows []event.Row) (err error) {
+	return func(ctx context.Context, rows []event.Row) (_ context.Context, _ []event.Event, err error) {
+		if err := c.throttle(ctx, rows); err != nil {
+			return ctx, nil, err
+		}
 		events, read.Ordinal = slices.Grow(events[:0], len(rows)), t.rows.Add(uint32(len(rows)))-uint32(len(rows))
 		for _, read.After = range rows {
 			events = append(events, read)
@@ -151,20 +242,11 @@ func (c *copier) copyPart(ctx context.Context, t *tableCopy, part int) error {
 		}
 		if lens == nil {
 			shown = events
-		} else if shown, err = lens.Apply(shown[:0], events); err != nil {
-			return err
+		} else {
+			shown, err = lens.Apply(shown[:0], events)
 		}
-		for chunk := range slices.Chunk(shown, cmp.Or(c.BatchSize, len(rows), 1)) {
-			if err := c.markUnfinished(t); err != nil {
-				return err
-			}
-			if err := c.deliverChunk(c.View.Handling(ctx, events), chunk); err != nil {
-				return err
-			}
-		}
-		c.progress.update(func(s *standing) { s.copy.Rows += int64(len(rows)) })
-		return nil
-	})
+		return c.View.Handling(ctx, events), shown, err
+	}
 }
 
 // deliverChunk tries a chunk again for a while, so that a short outage does not undo a long copy.
@@ -196,6 +278,11 @@ func (c *copier) deliverChunk(ctx context.Context, events []event.Event) error {
 
 // finish records a table's copy: in the cursor, as far as the listener does not.
 func (c *copier) finish(ctx context.Context, t *tableCopy) error {
+	if t.resumed() {
+		if err := c.restoreChanged(ctx, t); err != nil {
+			return err
+		}
+	}
 	if c.own != nil {
 		if err := guarded(func() error { return c.own.FinishTable(ctx, t.shown) }); err != nil {
 			return err
@@ -205,14 +292,14 @@ func (c *copier) finish(ctx context.Context, t *tableCopy) error {
 		return err
 	}
 	c.finished.Store(true)
-	c.progress.update(func(s *standing) { s.copy.TablesDone++ })
+	c.advance(t, 0, true)
 	return nil
 }
 
 func (c *copier) record(name event.TableName, stamp string) error {
 	c.recording.Lock()
 	defer c.recording.Unlock()
-	cursor, _ := c.Queue.Cursor(c.Name)
+	cursor := c.loadCursor()
 	copied, stamps := map[event.TableName]event.Position{}, map[event.TableName]string{}
 	maps.Copy(copied, cursor.Copied)
 	maps.Copy(stamps, cursor.Views)
@@ -223,5 +310,5 @@ func (c *copier) record(name event.TableName, stamp string) error {
 		stamps[name] = stamp
 	}
 	cursor.Copied, cursor.Views = copied, stamps
-	return c.Queue.SetCursor(c.Name, cursor)
+	return c.saveCursor(cursor)
 }

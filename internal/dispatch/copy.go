@@ -53,11 +53,26 @@ func (d *Dispatcher) CopyOnly(ctx context.Context, tables []event.TableName) err
 // copy gives the listener some or all of the tables that it lacks.
 func (d *Dispatcher) copy(ctx, eager context.Context, at place, tables []event.TableName, captured *eventqueue.Captured) (err error) {
 	c, began := &copier{Dispatcher: d, at: at, attached: d.attached(captured)}, time.Now()
+	if d.parent != nil {
+		c.attached = d.family
+	}
 	d.progress.update(func(s *standing) { s.consistent = false })
 	if err := c.admit(ctx, eager, tables, captured); err != nil {
 		return &copyError{err, time.Since(began)}
 	}
 	withRows := slices.DeleteFunc(slices.Clone(tables), func(t event.TableName) bool { return d.NoSnapshot && !at.resyncs(t) })
+	if d.stages(at) && len(withRows) < len(tables) { // these first, before the stream passes their changes
+		tables, withRows = slices.DeleteFunc(tables, func(t event.TableName) bool { return slices.Contains(withRows, t) }), nil
+		if err := c.refuseGap(tables); err != nil {
+			return err
+		}
+	} else if d.stages(at) && d.aside == nil {
+		if err := d.openAside(eager, tables, captured); err != nil || d.aside != nil {
+			return cmp.Or(err, listener.ErrResume)
+		}
+	} else if d.aside != nil {
+		return d.streamBeside(ctx, eager, at, captured)
+	}
 	if len(withRows) > 0 {
 		tables, err = withRows, c.copyRows(ctx, eager, withRows)
 	} else {

@@ -13,6 +13,11 @@ import (
 // handle delivers what was gathered, unless none of it is of use to the listener.
 func (f *follower) handle(ctx, eager context.Context) (delivered bool, err error) {
 	batch := f.batches.Batch
+	if f.parent != nil {
+		if batch, err = f.forStage(batch); err != nil {
+			return false, err
+		}
+	}
 	if f.lens != nil {
 		ctx = f.View.Handling(ctx, batch.Events)
 		clear(f.shown)

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/eventqueue"
@@ -84,7 +86,11 @@ type Dispatcher struct {
 	listed   *eventqueue.Captured
 	listedBy event.Position
 	// givenUp holds tables whose copies are to be voided at the next resume.
-	givenUp []event.TableName
+	givenUp  []event.TableName
+	attempts map[event.TableName]attempt
+	// limiter is nil unless the rate of copies is limited.
+	limiter *rate.Limiter
+	staging
 }
 
 // New makes a Dispatcher. From then on the queue keeps what the listener has not handled.
@@ -96,7 +102,7 @@ func New(config Config) (*Dispatcher, error) {
 	if config.Inherited == nil {
 		config.Inherited = func() event.Position { return 0 }
 	}
-	d := &Dispatcher{Config: config, replays: make(chan *replay), vanished: map[event.TableName]*eventqueue.Captured{}}
+	d := newDispatcher(config)
 	head := d.Queue.Head().Position
 	cursor, known := d.Queue.Cursor(d.Name)
 	if known {
@@ -109,6 +115,13 @@ func New(config Config) (*Dispatcher, error) {
 	}
 	d.progress.standing = standing{acknowledged: cursor.Position, consistent: known}
 	return d, nil
+}
+
+func newDispatcher(config Config) *Dispatcher {
+	return &Dispatcher{
+		Config: config, replays: make(chan *replay), limiter: newLimiter(config.CopyRate),
+		vanished: map[event.TableName]*eventqueue.Captured{}, attempts: map[event.TableName]attempt{},
+	}
 }
 
 // Run delivers events until drain is closed, which lets the current batch finish, or ctx ends.
@@ -132,6 +145,7 @@ func (d *Dispatcher) Run(ctx context.Context, drain <-chan struct{}) error {
 	d.progress.update(func(s *standing) { s.running, s.stopped = true, false })
 	defer d.progress.update(func(s *standing) { s.running, s.stopped = false, true })
 	defer d.answerReplay(errNotRunning)
+	defer d.closeAside()
 
 	for eager.Err() == nil {
 		err := d.serve(ctx, eager)
@@ -156,11 +170,20 @@ func (d *Dispatcher) serve(ctx, eager context.Context) error {
 		return d.declare(eager, at)
 	}
 	captured := d.Queue.Captured()
-	if missing := append(d.missing(at.Copied, captured), d.outdated(at, captured)...); len(missing) > 0 {
+	missing := append(d.missing(at.Copied, captured), d.outdated(at, captured)...)
+	if d.parent == nil {
+		if err := d.reviewAside(eager, at, missing, captured); err != nil {
+			return err
+		}
+	}
+	if len(missing) > 0 {
 		if end := d.renamesEnd(at, missing, captured); at.reached < end {
 			return d.followRenames(ctx, eager, at, end, captured)
 		}
 		return d.copy(ctx, eager, at, missing, captured)
+	}
+	if d.parent != nil && d.still {
+		return d.standStill(eager, at, captured)
 	}
 	return d.follow(ctx, eager, at, forever)
 }
@@ -201,6 +224,7 @@ func (d *Dispatcher) pause(ctx context.Context, delay time.Duration) {
 // hold records a failure. It logs the first of a hold, and later ones if they are news: a text
 // can differ each time in nothing but a port.
 func (d *Dispatcher) hold(err error) {
+	cmp.Or(d.parent, d).progress.failed(err)
 	d.progress.update(func(s *standing) {
 		news := s.failure == "" || s.failure != err.Error() && time.Since(d.warnedAt) >= warnEvery
 		if news && !connection.IsFatal(err) {
@@ -213,9 +237,9 @@ func (d *Dispatcher) hold(err error) {
 
 // recovered ends a hold.
 func (d *Dispatcher) recovered(s *standing) {
-	if s.failure != "" {
+	if s.failure != s.asideFailure {
 		d.Log.Info("the listener goes on")
-		s.failure = ""
+		s.failure = s.asideFailure
 	}
 }
 
@@ -244,7 +268,7 @@ func (d *Dispatcher) process(ctx context.Context, method func(context.Context, e
 	if err := guarded(func() error { return method(ctx, batch) }); err != nil {
 		return err
 	}
-	d.progress.counts.addEvents(batch.Events)
+	cmp.Or(d.parent, d).progress.counts.addEvents(batch.Events)
 	return nil
 }
 

@@ -55,6 +55,8 @@ type follower struct {
 	// open is the transaction of which the listener has a part, or zero.
 	open        event.Position
 	alterations []alteration
+	// watched holds, in a stage, the actions by which other tables reach each of its own.
+	watched map[event.TableName][]action
 }
 
 // follow delivers batches until a table needs a copy, a position is reached, eager ends, or the
@@ -70,12 +72,15 @@ func (d *Dispatcher) follow(ctx, eager context.Context, at place, until event.Po
 	if d.Conflate && !f.copies {
 		f.conflater = newConflater()
 	}
-	f.cursor, _ = d.Queue.Cursor(d.Name)
-	if len(at.Copied) > 0 {
-		f.newest = slices.Max(slices.Collect(maps.Values(at.Copied)))
+	f.cursor = d.loadCursor()
+	if f.newest = at.newest(); d.parent != nil {
+		f.watchParents(at)
 	}
 	reader, err := d.Queue.Read(f.reached)
-	if errors.Is(err, eventqueue.ErrTrimmed) {
+	if errors.Is(err, eventqueue.ErrTrimmed) && d.parent != nil && len(at.Copied) > 0 {
+		d.givenUp = slices.Collect(maps.Keys(at.Copied))
+		return listener.ErrResume
+	} else if errors.Is(err, eventqueue.ErrTrimmed) {
 		return fmt.Errorf("the listener stands at position %d, but had reached %d and the queue no longer holds the changes between: "+
 			"was its target restored from a backup, or the listener removed and added again? Drop the replicated tables there, or run sqlsync listener resync, and they are copied again", f.reached, f.cursor.Position)
 	} else if err != nil {
@@ -86,7 +91,7 @@ func (d *Dispatcher) follow(ctx, eager context.Context, at place, until event.Po
 	if f.owns {
 		f.batches.state = reader.State
 	}
-	if err := f.proveStart(eager, at.Checkpoint); err != nil {
+	if err := f.proveStart(eager, at); err != nil {
 		return err
 	}
 	if f.reached > f.cursor.Position {
@@ -104,7 +109,7 @@ func (f *follower) wants(table event.TableName) event.Position {
 	if snapshot, found := f.copied[table]; found {
 		return max(f.reached, snapshot)
 	}
-	if f.Snapshot == nil && f.Tables.Matches(table) {
+	if f.Snapshot == nil && f.Tables.Matches(table) || f.watches(table) {
 		return f.reached
 	}
 	return forever
@@ -215,14 +220,14 @@ func (f *follower) review(ctx context.Context) (covered bool, err error) {
 		return true, nil
 	}
 	if captured := f.Queue.Captured(); captured != f.captured {
-		if len(f.missing(f.copied, captured)) > 0 {
+		if f.aside == nil && len(f.missing(f.copied, captured)) > 0 || f.aside != nil && captured != f.examined {
 			return false, nil
 		}
 		f.captured = captured
 		f.findUncaptured()
 	}
 	if !f.settled && f.reached >= f.newest {
-		if copier, copies := f.Listener.(listener.Copier); copies {
+		if copier, copies := f.Listener.(listener.Copier); copies && f.aside == nil {
 			if err := guarded(func() error { return copier.Settle(ctx) }); err != nil {
 				return false, err
 			}
@@ -230,7 +235,7 @@ func (f *follower) review(ctx context.Context) (covered bool, err error) {
 		f.settled = true
 	}
 	// Until capture has named its tables, the first copy is still to come.
-	consistent := f.settled && f.captured != nil && len(f.uncaptured) == 0
+	consistent := f.settled && f.captured != nil && len(f.uncaptured) == 0 && f.aside == nil
 	f.progress.update(func(s *standing) { s.acknowledged, s.consistent, s.covers = f.reached, consistent, f.captured })
 	return true, nil
 }
@@ -249,5 +254,5 @@ func (f *follower) acknowledge() {
 // moveCursor lets the queue forget what has been reached.
 func (f *follower) moveCursor() error {
 	f.cursor.Position = f.reached
-	return f.Queue.SetCursor(f.Name, f.cursor)
+	return f.saveCursor(f.cursor)
 }

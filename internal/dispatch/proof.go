@@ -14,7 +14,6 @@ import (
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/eventqueue"
-	"github.com/sqlsync-io/sqlsync/listener"
 )
 
 // A listener may have changes that it did not get from this queue: from another node's, or from a
@@ -49,10 +48,8 @@ func parseProof(proof string) (eventqueue.Checkpoint, error) {
 
 // proveStart returns once the place from which the listener goes on is proved. It leaves the
 // snapshots that lie further on for later, so that the other tables need not wait for them.
-func (f *follower) proveStart(ctx context.Context, at listener.Checkpoint) error {
-	if f.proof = at.Proof; f.reached > at.Position {
-		f.proof = at.CopyProofs[f.reached]
-	}
+func (f *follower) proveStart(ctx context.Context, at place) error {
+	f.proof = at.proof()
 	if err := f.doubt(f.proof); err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ type place struct {
 
 // resume returns where the listener stands: by its own checkpoint if it has one.
 func (d *Dispatcher) resume(ctx context.Context) (at place, err error) {
-	at.cursor, _ = d.Queue.Cursor(d.Name)
+	at.cursor = d.loadCursor()
 	at.cursor.Views = maps.Clone(at.cursor.Views)
 	maps.DeleteFunc(at.cursor.Views, func(t event.TableName, _ string) bool { return !d.Tables.Matches(t) })
 	maps.DeleteFunc(at.cursor.Copied, func(t event.TableName, _ event.Position) bool { return !d.Tables.Matches(t) || at.resyncs(t) })
@@ -31,7 +31,23 @@ func (d *Dispatcher) resume(ctx context.Context) (at place, err error) {
 	if at.reached = max(at.Position, at.cursor.Position); len(at.Copied) > 0 {
 		at.reached = max(at.Position, slices.Min(slices.Collect(maps.Values(at.Copied))))
 	}
-	return at, d.Queue.SetCursor(d.Name, at.cursor)
+	return at, d.saveCursor(at.cursor)
+}
+
+// newest returns the position of the latest snapshot, from which on all tables stand at one position.
+func (at place) newest() (position event.Position) {
+	for _, snapshot := range at.Copied {
+		position = max(position, snapshot)
+	}
+	return position
+}
+
+// proof goes with reached.
+func (at place) proof() string {
+	if at.reached > at.Position {
+		return at.CopyProofs[at.reached]
+	}
+	return at.Proof
 }
 
 func (at place) resyncs(table event.TableName) bool { return at.cursor.Views[table] == resyncMark }
@@ -84,8 +100,12 @@ func (d *Dispatcher) claim(ctx context.Context, at *place) (err error) {
 		at.Position = at.cursor.Position
 		return nil
 	}
+	attached := slices.Concat(d.Tables, d.View.NewNames())
+	if d.parent != nil {
+		attached = exactly(d.shownNames(slices.DeleteFunc(slices.Clone(d.family), func(t event.TableName) bool { return !d.Tables.Matches(t) })))
+	}
 	at.Checkpoint, err = owner.Resume(ctx, listener.Claim{
-		Epoch: d.Epoch, Holder: d.Holder, Home: at.cursor.Home, Attached: slices.Concat(d.Tables, d.View.NewNames()),
+		Epoch: d.Epoch, Holder: d.Holder, Home: at.cursor.Home, Attached: attached,
 		Parks: d.DeadLetter || d.Queue.CountLetters(d.Name) > 0,
 	})
 	at.cursor.Home = at.Home

@@ -10,6 +10,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
 	"github.com/sqlsync-io/sqlsync/internal/dialect/mysql"
+	"github.com/sqlsync-io/sqlsync/internal/finding"
 	"github.com/sqlsync-io/sqlsync/source"
 	"github.com/sqlsync-io/sqlsync/source/mysql/internal/cursor"
 )
@@ -109,8 +110,8 @@ func describeForCopy(ctx context.Context, conn *mysql.Conn, names []event.TableN
 	r := refusal{err: err}
 	for _, table := range tables {
 		if table.Options != "ENGINE=InnoDB" {
-			r.add("table %s has %s, which cannot be read consistently without blocking its writers: leave it out, or ALTER TABLE %s ENGINE=InnoDB;",
-				table, table.Options, mysql.Quoter.Table(table.TableName))
+			r.add("table %s has %s, which cannot be read consistently without blocking its writers: leave it out, or run %w",
+				table, table.Options, finding.SQLf("ALTER TABLE %s ENGINE=InnoDB;", mysql.Quoter.Table(table.TableName)))
 		}
 	}
 	return tables, r.result()
@@ -125,31 +126,44 @@ func (s *snapshot) Tables() []*event.Table { return s.tables }
 func (s *snapshot) Parts(table *event.Table) int { return s.splits[table.TableName].parts }
 
 func (s *snapshot) Read(ctx context.Context, table *event.Table, part int, emit func([]event.Row) error) error {
-	var reader *mysql.Conn
+	return s.withReader(ctx, func(reader *mysql.Conn) error {
+		span, exists, err := s.splits[table.TableName].span(ctx, reader, part)
+		if err != nil || !exists {
+			return err
+		}
+		return readRows(ctx, reader, table, emit, within(table, span))
+	})
+}
+
+// withReader waits for a free connection.
+func (s *snapshot) withReader(ctx context.Context, read func(*mysql.Conn) error) error {
 	select {
-	case reader = <-s.free:
+	case reader := <-s.free:
 		defer func() { s.free <- reader }()
+		return read(reader)
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	where, err := s.splits[table.TableName].where(ctx, reader, part)
-	if err != nil {
-		return err
-	}
+}
+
+// readRows passes on, in chunks, the rows that each of the clauses selects.
+func readRows(ctx context.Context, reader *mysql.Conn, table *event.Table, emit func([]event.Row) error, clauses ...string) error {
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()
 	chunker, scanner := source.Chunker{Emit: emit}, mysql.NewScanner(table.Columns)
-	err = dialect.EachRow(ctx, reader, func(rows *sql.Rows) (err error) {
-		if chunker.Buffer, err = scanner.AppendRow(chunker.Buffer, rows); err == nil {
-			err = chunker.EndRow()
-		}
+	for _, clause := range clauses {
+		err := dialect.EachRow(ctx, reader, func(rows *sql.Rows) (err error) {
+			if chunker.Buffer, err = scanner.AppendRow(chunker.Buffer, rows); err == nil {
+				err = chunker.EndRow()
+			}
+			if err != nil {
+				abandon() // or the rest of the part would be fetched and thrown away
+			}
+			return err
+		}, selectFrom(table)+clause)
 		if err != nil {
-			abandon() // or the rest of the part would be fetched and thrown away
+			return err
 		}
-		return err
-	}, selectFrom(table)+where)
-	if err != nil {
-		return err
 	}
 	return chunker.Flush()
 }

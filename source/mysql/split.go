@@ -23,17 +23,18 @@ type split struct {
 	parts  int
 	column event.Column
 	table  string
+	whole  *event.Table
 	step   int64 // rows in a part
 
 	mu sync.Mutex
-	// bounds holds, as SQL, where each part after the first starts. Unless the column is an
+	// bounds holds where each part after the first starts. Unless the column is an
 	// integer they take a walk along the key, which is put off until they are needed.
-	bounds []string
+	bounds []event.Value
 	walked bool
 }
 
 func newSplit(ctx context.Context, conn *mysql.Conn, table *event.Table) (*split, error) {
-	s := &split{parts: 1, table: mysql.Quoter.Table(table.TableName), walked: true}
+	s := &split{parts: 1, whole: table, table: mysql.Quoter.Table(table.TableName), walked: true}
 	if !splittable(table) {
 		return s, nil
 	}
@@ -59,7 +60,7 @@ func newSplit(ctx context.Context, conn *mysql.Conn, table *event.Table) (*split
 	}
 	width.Div(width.Sub(&width, &bound), big.NewInt(int64(s.parts)))
 	for range s.parts - 1 {
-		s.bounds = append(s.bounds, bound.Add(&bound, &width).String())
+		s.bounds = append(s.bounds, event.Value{Class: event.Plain, Data: bound.Add(&bound, &width).Append(nil, 10)})
 	}
 	return s, nil
 }
@@ -69,11 +70,15 @@ func splittable(table *event.Table) bool {
 	if len(table.Key) == 0 || slices.ContainsFunc(table.Indexes, func(i event.Index) bool { return i.Primary && i.Columns == nil }) {
 		return false
 	}
-	switch t := table.Columns[table.Key[0]].Type; t.Kind {
+	return hasRanges(table.Columns[table.Key[0]].Type)
+}
+
+func hasRanges(t event.Type) bool {
+	switch t.Kind {
 	case event.KindInt:
 		return t.Size > 16 // this leaves out YEAR, which reads small numbers as years
 	case event.KindText:
-		return slices.Contains([]string{"utf8mb4", "utf8mb3", "utf8", "latin1", "ascii"}, t.Charset)
+		return slices.Contains([]string{"utf8mb4", "utf8mb3", "utf8", "utf16", "utf32", "ucs2", "latin1", "ascii"}, t.Charset)
 	case event.KindBytes, event.KindUUID, event.KindDecimal, event.KindDate, event.KindTimestamp, event.KindInstant:
 		return true
 	}
@@ -86,33 +91,32 @@ func (s *split) keyAfter(ctx context.Context, conn *mysql.Conn, where string, ro
 		mysql.Quoter.Name(s.column.Name), s.table, where, rows))
 }
 
-// where returns the clause that selects a part's rows.
-func (s *split) where(ctx context.Context, conn *mysql.Conn, part int) (string, error) {
+// span returns a part's range, unless the table has turned out to need fewer parts.
+func (s *split) span(ctx context.Context, conn *mysql.Conn, part int) (_ source.KeySpan, exists bool, _ error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for !s.walked && len(s.bounds) <= part && len(s.bounds) < s.parts-1 {
-		row, err := s.keyAfter(ctx, conn, s.clause(len(s.bounds)), s.step)
+		row, err := s.keyAfter(ctx, conn, within(s.whole, s.known(len(s.bounds))), s.step)
 		if err != nil {
-			return "", err
+			return source.KeySpan{}, false, err
 		}
 		if s.walked = row == nil; !s.walked {
-			s.bounds = append(s.bounds, string(mysql.AppendLiteral(nil, s.column.Type, row.At(0))))
+			s.bounds = append(s.bounds, row.At(0))
 		}
 	}
-	return s.clause(part), nil
+	if part > len(s.bounds) {
+		return source.KeySpan{}, false, nil
+	}
+	return s.known(part), true, nil
 }
 
-// clause selects a part by the bounds that are known. The last of them has no end.
-func (s *split) clause(part int) string {
-	if part > len(s.bounds) {
-		return " WHERE FALSE"
-	}
-	where, name := " WHERE TRUE", mysql.Quoter.Name(s.column.Name)
+// known gives a part's range by the bounds that are known. The last of them has no end.
+func (s *split) known(part int) (span source.KeySpan) {
 	if part > 0 {
-		where += " AND " + name + " >= " + s.bounds[part-1]
+		span.From = &s.bounds[part-1]
 	}
 	if part < len(s.bounds) {
-		where += " AND " + name + " < " + s.bounds[part]
+		span.Below = &s.bounds[part]
 	}
-	return where
+	return span
 }

@@ -16,9 +16,16 @@ import (
 // CopyRows passes the table's columns of the rows that a FROM clause gives to emit, in chunks.
 func CopyRows(ctx context.Context, conn *pgconn.PgConn, table *event.Table, from string, emit func([]event.Row) error) error {
 	p := &copyParser{chunker: source.Chunker{Emit: emit}}
+	return p.copy(ctx, conn, table, from)
+}
+
+func (p *copyParser) copy(ctx context.Context, conn *pgconn.PgConn, table *event.Table, from string) error {
 	var names []string
 	for _, c := range table.Columns {
 		names, p.isBytes = append(names, pg.Quoter.Name(c.Name)), append(p.isBytes, c.Type.Kind == event.KindBytes)
+	}
+	if p.placed {
+		names = append(names, "ctid")
 	}
 	_, err := conn.CopyTo(ctx, p, "COPY (SELECT "+strings.Join(names, ", ")+" FROM "+from+") TO STDOUT")
 	switch {
@@ -36,6 +43,9 @@ type copyParser struct {
 	isBytes   []bool
 	unescaped []byte
 	refused   error // by Emit
+	// placed is set if each line ends with the row's place, and place is that of the last.
+	placed bool
+	place  []byte
 }
 
 func (p *copyParser) Write(line []byte) (_ int, err error) {
@@ -43,6 +53,13 @@ func (p *copyParser) Write(line []byte) (_ int, err error) {
 		return 0, errMalformed
 	}
 	rest, row := line[:len(line)-1], p.chunker.Buffer
+	if p.placed {
+		tab := bytes.LastIndexByte(rest, '\t')
+		if tab < 0 {
+			return 0, errMalformed
+		}
+		rest, p.place = rest[:tab], append(p.place[:0], rest[tab+1:]...)
+	}
 	escapes := bytes.IndexByte(rest, '\\') >= 0
 	for i, isBytes := range p.isBytes {
 		field := rest

@@ -32,6 +32,7 @@ var errOvertaken = errors.New("tables were altered or truncated each time that a
 var readerSettings = []pg.Setting{
 	{Name: "lock_timeout", Value: "10s"},
 	{Name: "row_security", Value: "off"},
+	{Name: "synchronize_seqscans", Value: "off"},
 	{Name: "jit", Value: "off"},
 	{Name: "max_parallel_workers_per_gather", Value: "0"},
 }
@@ -48,6 +49,9 @@ type snapshot struct {
 	// known holds the tables as the stream has them.
 	known map[event.TableName]*table
 	parts map[event.TableName][]string // what follows FROM
+	// heaps has the tables that are read heap by heap.
+	heaps   map[event.TableName][]heap
+	horizon spanOrigin
 	// readers holds one for each that is not in use; nil stands for one that is not open yet.
 	readers chan *pgconn.PgConn
 }
@@ -59,7 +63,8 @@ func (c *Connector) Snapshot(ctx context.Context, tables []event.TableName) (sou
 		if err != nil {
 			return nil, err
 		}
-		v := &snapshot{connector: c, anchor: anchor, parts: map[event.TableName][]string{}, readers: make(chan *pgconn.PgConn, source.Readers)}
+		v := &snapshot{connector: c, anchor: anchor, parts: map[event.TableName][]string{}, heaps: map[event.TableName][]heap{},
+			readers: make(chan *pgconn.PgConn, source.Readers)}
 		for range source.Readers {
 			v.readers <- nil
 		}
@@ -106,6 +111,9 @@ func (v *snapshot) open(ctx context.Context, names []event.TableName) (err error
 		if known := v.known[t.TableName]; known != nil {
 			t.Key = known.keyOf(t) // see restoreKeys
 		}
+	}
+	if err := v.noteHorizon(ctx); err != nil {
+		return err
 	}
 	return v.anchor.QueryRowContext(ctx, "SELECT pg_export_snapshot()").Scan(&v.name)
 }
@@ -195,7 +203,7 @@ WITH RECURSIVE tree(place, root, id) AS (
 	UNION ALL
 	SELECT place, root, inhrelid FROM tree JOIN pg_class c ON c.oid = id AND relkind = 'p' JOIN pg_inherits ON inhparent = id
 )
-SELECT place - 1, format('%I.%I', nspname, relname), relkind = 'p',
+SELECT place - 1, format('%I.%I', nspname, relname), id, relfilenode, relkind = 'p',
 	coalesce(relkind <> 'f' AND has_table_privilege(id, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE') AND NOT row_security_active(id), false),
 	coalesce(pg_relation_size(id), 0), current_setting('block_size')::int,
 	coalesce(pg_relation_filenode(id), 0) = relfilenode
@@ -221,10 +229,11 @@ func (v *snapshot) lockAndSplit(ctx context.Context) error {
 		var (
 			place                            int
 			name                             string
+			file                             heapFile
 			size, blockSize                  int64
 			partitioned, readable, unchanged bool
 		)
-		if err := rows.Scan(&place, &name, &partitioned, &readable, &size, &blockSize, &unchanged); err != nil {
+		if err := rows.Scan(&place, &name, &file.Table, &file.File, &partitioned, &readable, &size, &blockSize, &unchanged); err != nil {
 			return err
 		}
 		if !unchanged {
@@ -232,7 +241,8 @@ func (v *snapshot) lockAndSplit(ctx context.Context) error {
 		}
 		if !partitioned {
 			table := v.tables[place].TableName
-			v.parts[table] = append(v.parts[table], split("ONLY "+name, size, blockSize)...)
+			h := heap{file, "ONLY " + name, size, size / blockSize}
+			v.parts[table], v.heaps[table] = append(v.parts[table], h.parts()...), append(v.heaps[table], h)
 			whole[place] = whole[place] || !readable
 		}
 		return nil
@@ -240,19 +250,20 @@ func (v *snapshot) lockAndSplit(ctx context.Context) error {
 	for place, t := range v.tables {
 		if whole[place] || v.parts[t.TableName] == nil {
 			v.parts[t.TableName] = []string{quoted[place]}
+			delete(v.heaps, t.TableName)
 		}
 	}
 	return err
 }
 
-// split divides a table into ranges of blocks. No row of the snapshot lies beyond its present size.
-func split(from string, size, blockSize int64) (parts []string) {
-	count, blocks := min(size/partBytes, mostParts), size/blockSize
-	if count < 2 {
-		return []string{from}
+// parts returns what follows FROM for each range of blocks.
+func (h heap) parts() (parts []string) {
+	spans := h.spans()
+	if len(spans) == 1 {
+		return []string{h.from}
 	}
-	for i := range count {
-		parts = append(parts, fmt.Sprintf("%s WHERE ctid >= '(%d,0)' AND ctid < '(%d,0)'", from, blocks*i/count, blocks*(i+1)/count))
+	for _, span := range spans {
+		parts = append(parts, h.from+span.condition())
 	}
 	return parts
 }
@@ -265,7 +276,14 @@ func (v *snapshot) Tables() []*event.Table { return v.tables }
 
 func (v *snapshot) Parts(table *event.Table) int { return len(v.parts[table.TableName]) }
 
-func (v *snapshot) Read(ctx context.Context, table *event.Table, part int, emit func([]event.Row) error) (err error) {
+func (v *snapshot) Read(ctx context.Context, table *event.Table, part int, emit func([]event.Row) error) error {
+	return v.withReader(ctx, func(reader *pgconn.PgConn) error {
+		return CopyRows(ctx, reader, table, v.parts[table.TableName][part], emit)
+	})
+}
+
+// withReader waits for a free connection.
+func (v *snapshot) withReader(ctx context.Context, read func(*pgconn.PgConn) error) (err error) {
 	var reader *pgconn.PgConn
 	select {
 	case reader = <-v.readers:
@@ -281,7 +299,7 @@ func (v *snapshot) Read(ctx context.Context, table *event.Table, part int, emit 
 			return err
 		}
 	}
-	if err = CopyRows(ctx, reader, table, v.parts[table.TableName][part], emit); err != nil {
+	if err = read(reader); err != nil {
 		hangUp(reader)
 		reader = nil
 	}

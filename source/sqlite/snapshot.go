@@ -106,24 +106,43 @@ func (s *snapshot) Tables() []*event.Table { return s.tables }
 func (s *snapshot) Parts(*event.Table) int { return 1 }
 
 func (s *snapshot) Read(ctx context.Context, table *event.Table, _ int, emit func([]event.Row) error) error {
-	var conn *sqlite.Conn
+	return s.read(ctx, table, emit, "", nil)
+}
+
+// withConn waits for a free connection.
+func (s *snapshot) withConn(ctx context.Context, read func(*sqlite.Conn) error) error {
 	select {
-	case conn = <-s.free:
+	case conn := <-s.free:
 		defer func() { s.free <- conn }()
+		return read(conn)
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	chunker, scanner := source.Chunker{Emit: emit}, sqlite.NewScanner(len(table.Columns))
-	err := dialect.EachRow(ctx, conn, func(rows *sql.Rows) (err error) {
+}
+
+// read passes on, in chunks, the rows that a clause selects with each list of parameters.
+func (s *snapshot) read(ctx context.Context, table *event.Table, emit func([]event.Row) error, clause string, parameters ...[]event.Value) error {
+	chunker, scanner, query := source.Chunker{Emit: emit}, sqlite.NewScanner(len(table.Columns)), selectFrom(table)+clause
+	take := func(rows *sql.Rows) (err error) {
 		if chunker.Buffer, err = scanner.Append(chunker.Buffer, rows); err != nil {
 			return err
 		}
 		return chunker.EndRow()
-	}, selectFrom(table))
-	if err != nil {
-		return err
 	}
-	return chunker.Flush()
+	return s.withConn(ctx, func(conn *sqlite.Conn) (err error) {
+		for _, values := range parameters {
+			bound := make([]any, len(values))
+			for i, value := range values {
+				if bound[i], err = sqlite.Bind(value); err != nil {
+					return err
+				}
+			}
+			if err := dialect.EachRow(ctx, conn, take, query, bound...); err != nil {
+				return err
+			}
+		}
+		return chunker.Flush()
+	})
 }
 
 func (s *snapshot) Close() (err error) {
