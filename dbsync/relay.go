@@ -24,7 +24,7 @@ func (s *Synchronizer) relay(ctx context.Context, batch event.Batch, write func(
 		if batch.Continues {
 			return nil
 		}
-		return write(context.WithValue(ctx, trailKey{}, event.Trail{}), batch)
+		return write(ctx, batch)
 	}
 	own := s.compass.hop(ctx)
 	for len(batch.Events) > 0 {

@@ -256,6 +256,9 @@ func (d *decoder) message(c *cursor) error {
 	transactional := c.byte()&1 != 0
 	c.uint64()
 	prefix := c.string()
+	if trail := event.ParseTrail(prefix); transactional && !trail.IsZero() {
+		d.txn.Trail = trail
+	}
 	if transactional && prefix == source.SkipMark {
 		if d.begun && !d.skipped {
 			d.session.warnings.say("a transaction was marked with " + source.SkipMark + " after it had changed rows, and those changes are delivered: make the mark its first statement")

@@ -6,8 +6,8 @@ import (
 	"regexp"
 )
 
-// The binlog keeps a savepoint's name, if its transaction has written by then, and the comments
-// of a statement that commits by itself. So a trail takes no table and no privilege.
+// The binlog keeps a savepoint's name, if its transaction has written by then. So a trail takes no
+// table and no privilege.
 
 var commitsByItself = regexp.MustCompile(`^(?i)\s*(ALTER|CREATE|DROP|RENAME|TRUNCATE)\s`)
 
@@ -19,10 +19,10 @@ func (s *session) markSQL() string {
 	return "SAVEPOINT " + s.trail.Mark() + ";"
 }
 
-// ExecContext marks DDL, and the writes that it commits.
+// ExecContext marks the writes that DDL commits.
 func (s *session) ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error) {
-	if !s.trail.IsZero() && commitsByItself.MatchString(query) {
-		query = s.markSQL() + "/* " + s.trail.Mark() + " */ " + query
+	if commitsByItself.MatchString(query) {
+		query = s.markSQL() + query
 	}
 	return s.Conn.ExecContext(ctx, query, args...)
 }
