@@ -69,17 +69,16 @@ func (s *session) beginAgain(ctx context.Context, conn *pg.Conn) error {
 	}
 	s.floor = slot.confirmed
 	s.safe.Store(uint64(s.floor))
-	names := namesOf(s.ledger.Load().Tables)
-	changes := make([]change, len(names))
-	for i, name := range names {
-		changes[i] = change{name, source.GivenUp}
-	}
-	if _, err := s.emit(ctx, conn, changes); err != nil {
+	known := s.ledger.Load()
+	names := namesOf(known.Tables)
+	// The messages of the latest revisions may have been in that log.
+	if _, err := s.emit(ctx, conn, &message{Revision: known.Revision, GivenUp: names}); err != nil {
 		return err
 	}
-	if err := s.sink.Capturing(nil, 0); err != nil {
+	s.passed = known.Revision
+	if err := s.list(nil, 0); err != nil {
 		return err
 	}
 	s.log.Warn("capture goes on from the present, since the source's backlog was given up at max_source_lag")
-	return s.sink.Capturing(names, s.floor)
+	return s.list(names, s.floor)
 }

@@ -19,6 +19,7 @@ import (
 // The SQLSTATEs that are told apart.
 const (
 	undefinedTable   = "42P01"
+	deadlockDetected = "40P01"
 	lockNotAvailable = "55P03"
 	noFreeSlot       = "53400"
 	shuttingDown     = "57P03"

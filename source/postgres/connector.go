@@ -5,8 +5,9 @@
 // a snapshot's or a keepalive's, covers exactly the transactions at positions up to N.
 //
 // The log does not show changes to the catalog. So the catalog is compared with a ledger that is
-// kept in the publication's comment, and each difference is written to the log as a message, in
-// the transaction that updates the ledger.
+// kept in the publication's comment. The differences make a revision, whose number is written to the
+// log in the transaction that updates the ledger. They are reported when the stream comes to that
+// message, or sooner where a row has the new form.
 package postgres
 
 import (
@@ -107,7 +108,7 @@ func (c *Connector) Traverse(ctx context.Context, from source.Checkpoint, sink s
 	group, running := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.watch(running) })
 	group.Go(func() (err error) {
-		d := newDecoder(s, sink, max(from.Position, s.floor))
+		d := newDecoder(s, sink, max(from.Position, s.floor), progressOf(from))
 		for err == nil {
 			if s.farBehind(d.position) {
 				err = s.readInBulk(running, d)

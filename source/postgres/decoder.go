@@ -32,6 +32,12 @@ type decoder struct {
 	skipped bool // the application has marked it
 	ours    bool // it holds a message of this stream
 
+	// progress is how far schema changes have been reported, and state is the checkpoint's with it.
+	progress progress
+	state    []byte
+	// passing holds the revisions that the transaction has reported.
+	passing []*revision
+
 	ledger    *ledger
 	relations map[uint32]*relation
 	tables    map[event.TableName]*event.Table
@@ -42,9 +48,9 @@ type decoder struct {
 	before, after event.Row
 }
 
-func newDecoder(s *session, sink source.Sink, from event.Position) *decoder {
+func newDecoder(s *session, sink source.Sink, from event.Position, reported progress) *decoder {
 	return &decoder{
-		session: s, sink: sink, position: from, told: from,
+		session: s, sink: sink, position: from, told: from, progress: reported, state: s.stateWith(reported),
 		relations: map[uint32]*relation{}, tables: map[event.TableName]*event.Table{}, types: map[pg.TypeRef]event.Type{},
 	}
 }
@@ -73,7 +79,7 @@ func (d *decoder) decode(ctx context.Context, data []byte) (err error) {
 		}
 	case 'M':
 		if !d.repeats {
-			err = d.message(&c)
+			err = d.message(ctx, &c)
 		}
 	case 'O', 'Y': // the names of origins and types
 	default:
@@ -98,28 +104,37 @@ func (d *decoder) commit() error {
 	d.inTxn, d.begun, d.ours = false, false, false
 	d.reach(d.txn.Position)
 	if begun {
-		if err := d.sink.Commit(d.session.state); err != nil {
+		if err := d.sink.Commit(d.state); err != nil {
 			return err
 		}
 		d.told, d.unflushed = d.position, true
 	}
-	if ours {
-		return d.flush(true)
+	if !ours {
+		return nil
 	}
-	return nil
+	if err := d.flush(true); err != nil || d.passing == nil {
+		return err
+	}
+	passed := d.passing
+	d.passing = nil
+	return d.session.pass(passed, d.txn.Position)
 }
 
 // reach notes that every transaction up to the position has been sent.
 func (d *decoder) reach(position event.Position) {
-	if !d.inTxn {
-		d.position = max(d.position, position)
+	if !d.inTxn && position > d.position {
+		d.position = position
+		select {
+		case d.session.logMoved <- struct{}{}:
+		default:
+		}
 	}
 }
 
 // flush has the sink write what it holds. Unless urgent, mere progress may wait.
 func (d *decoder) flush(urgent bool) error {
 	if !d.inTxn && (urgent || time.Since(d.advancedAt) >= advanceInterval) && (d.position > d.told || d.advancedAt.IsZero()) {
-		if err := d.sink.Advance(source.Checkpoint{Position: d.position, State: d.session.state}); err != nil {
+		if err := d.sink.Advance(source.Checkpoint{Position: d.position, State: d.state}); err != nil {
 			return err
 		}
 		d.told, d.unflushed, d.advancedAt = d.position, true, time.Now()
@@ -168,6 +183,12 @@ func (d *decoder) change(ctx context.Context, kind byte, c *cursor) error {
 			return err
 		}
 		e.After = d.after
+		if r.labelled && !r.knowsLabels(d.news) {
+			if err := d.learnLabels(ctx, r); err != nil || r.table == nil {
+				return err
+			}
+			e.Table = r.table
+		}
 	}
 	if c.bad {
 		return errMalformed
@@ -219,26 +240,27 @@ func (d *decoder) truncate(ctx context.Context, c *cursor) error {
 		return errMalformed
 	}
 	emptied := map[uint32]bool{}
-	var tables []*event.Table
+	var firsts []*relation // one for each table
 	for range count {
 		r, err := d.relation(ctx, c.uint32())
 		if err != nil {
 			return err
 		}
 		emptied[r.oid] = true
-		if r.table != nil && !slices.ContainsFunc(tables, func(t *event.Table) bool { return t.TableName == r.table.TableName }) {
-			tables = append(tables, r.table)
+		if r.table != nil && !slices.ContainsFunc(firsts, func(first *relation) bool { return first.table.TableName == r.table.TableName }) {
+			firsts = append(firsts, r)
 		}
 	}
-	for _, t := range tables {
-		e := event.Event{Op: event.OpTruncate, Table: t}
-		owner := d.ledger.at(d.txn.Position, func(known *table) bool { return known.TableName == t.TableName })
-		if owner == nil || owner.Members[0].File == 0 && slices.ContainsFunc(owner.Members, func(m *member) bool {
+	for _, r := range firsts {
+		var err error
+		if !r.owner.Members[0].holdsRows() && slices.ContainsFunc(r.owner.Members, func(m *member) bool {
 			return m.holdsRows() && !emptied[m.OID] && !d.isLater(m)
 		}) {
-			e = event.SchemaChange(t.TableName, "had some of its partitions truncated")
+			err = d.report(r.table.TableName, event.Alteration{Cause: "had some of its partitions truncated", Recopy: true})
+		} else {
+			err = d.add(&event.Event{Op: event.OpTruncate, Table: r.table})
 		}
-		if err := d.add(&e); err != nil {
+		if err != nil {
 			return err
 		}
 	}
@@ -252,7 +274,7 @@ func (d *decoder) isLater(m *member) bool {
 
 // message handles an application's mark, and this stream's own messages. Any user can write one,
 // so others are passed over.
-func (d *decoder) message(c *cursor) error {
+func (d *decoder) message(ctx context.Context, c *cursor) error {
 	transactional := c.byte()&1 != 0
 	c.uint64()
 	prefix := c.string()
@@ -270,12 +292,13 @@ func (d *decoder) message(c *cursor) error {
 		return nil
 	}
 	d.ours = true
-	for _, change := range m.Changes {
-		e := event.SchemaChange(change.Table, change.Cause)
-		if err := d.add(&e); err != nil {
+	if err := d.passRevisions(ctx, m.Revision); err != nil {
+		return err
+	}
+	for _, name := range m.GivenUp {
+		if err := d.report(name, event.Alteration{Cause: source.GivenUp, Recopy: true}); err != nil {
 			return err
 		}
-		d.unbindAll()
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -30,7 +29,7 @@ type facts struct {
 	parent    uint32 // of a partition
 	attached  bool   // it was a table before it was a partition
 	extension string // that owns it
-	written   uint32 // the transaction that last wrote its row in the catalog
+	stamp     int32
 
 	identity        string
 	identityIndex   uint32 // zero unless one is usable
@@ -43,10 +42,15 @@ type facts struct {
 	ownerRole string
 }
 
+// stampSQL changes whenever the log could describe a relation c of pg_class in another way.
+const stampSQL = `hashtext(concat_ws(' ', c.relname, c.relnamespace, c.relfilenode,
+	(SELECT sum(hashtext(attnum || ' ' || xmin::text)) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0),
+	(SELECT sum(hashtext(indexrelid || ' ' || xmin::text)) FROM pg_index WHERE indrelid = c.oid)))`
+
 // ATTACH PARTITION, unlike PARTITION OF, rewrites the rows of the columns in the very command
 // that adds the link.
 const detailsQuery = `
-SELECT relfilenode, c.xmin::text, coalesce(h.xmin::text, '0'),
+SELECT relfilenode, ` + stampSQL + `, coalesce(h.xmin::text, '0'),
 	EXISTS (SELECT FROM pg_attribute a WHERE attrelid = h.inhrelid
 		AND CASE WHEN attnum < 0 THEN NOT a.xmin = h.xmin ELSE a.xmin = h.xmin AND a.cmin = h.cmin END),
 	relreplident::text, coalesce(x.indexrelid, 0),
@@ -56,16 +60,15 @@ SELECT relfilenode, c.xmin::text, coalesce(h.xmin::text, '0'),
 	pg_has_role(relowner, 'USAGE'),
 	coalesce(has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE'), false), row_security_active(c.oid),
 	ARRAY(SELECT attname FROM unnest(` + pg.KeySQL + `) number JOIN pg_attribute ON attrelid = c.oid AND attnum = number ORDER BY 1),
-	CASE WHEN is_root THEN (SELECT json_agg(json_build_object(
-		'number', attnum, 'name', attname, 'type', atttypid::bigint, 'modifier', atttypmod,
-		'generated', CASE WHEN attgenerated <> '' THEN hashtext(adbin::text) END,
-		'labels', CASE WHEN atttypid >= 16384 THEN (SELECT json_object_agg(e.oid, enumlabel) FROM pg_type t
-			JOIN pg_enum e ON enumtypid = ANY (ARRAY[t.oid, typelem, typbasetype]) WHERE t.oid = atttypid) END,
-		'written', a.xmin::text::bigint, 'default', d.oid::bigint,
-		'traits', hashtext(concat_ws(' ', attnotnull, attstattarget, attacl, attidentity, attstorage, attcompression, attoptions, adbin))
-	) ORDER BY attnum)
-	FROM pg_attribute a LEFT JOIN pg_attrdef d ON adrelid = attrelid AND adnum = attnum
-	WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped) END,
+	CASE WHEN NOT is_root THEN ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum) END,
+	relnatts, coalesce((SELECT oid FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p'), 0),
+	CASE WHEN is_root THEN hashtext(concat_ws(' ',
+		(SELECT sum(hashtext(concat(oid, conname, convalidated, condeferrable, condeferred))) FROM pg_constraint WHERE conrelid = c.oid),
+		(SELECT sum(hashtext(concat(indexrelid::regclass, indexrelid))) FROM pg_index WHERE indrelid = c.oid AND indisvalid),
+		(SELECT sum(hashtext(concat(attnum, attnotnull, attidentity, attcollation))) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
+		(SELECT sum(oid::bigint) FROM pg_attrdef WHERE adrelid = c.oid))) ELSE 0 END,
+	is_root AND (EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype IN ('f', 'x'))
+		OR EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisunique AND NOT indisprimary)),
 	EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v'),
 	coalesce((SELECT rolname FROM pg_roles WHERE oid = relowner AND NOT rolsuper), '')
 FROM unnest($1::oid[], $2::bool[]) WITH ORDINALITY wanted(id, is_root, place) JOIN pg_class c ON c.oid = id
@@ -76,6 +79,9 @@ ORDER BY place`
 
 // readDetails completes tables that were listed in the same snapshot.
 func readDetails(ctx context.Context, conn *pg.Conn, tables []*table) error {
+	if err := readColumns(ctx, conn, tables); err != nil {
+		return err
+	}
 	var (
 		oids    pq.Int64Array
 		isRoot  pq.BoolArray
@@ -91,15 +97,19 @@ func readDetails(ctx context.Context, conn *pg.Conn, tables []*table) error {
 	return dialect.EachRow(ctx, conn, func(rows *sql.Rows) error {
 		m, t := members[0], owners[0]
 		members, owners = members[1:], owners[1:]
-		var key []string
-		var columns []byte
-		err := rows.Scan(&m.File, &m.written, &m.Link, &m.attached, &m.identity, &m.identityIndex, pq.Array(&m.identityColumns),
-			pq.Array(&m.primaryColumns), &m.owned, &m.readable, &m.rowSecurity, pq.Array(&key), &columns, &m.hasVirtual, &m.ownerRole)
-		if err != nil || columns == nil {
-			return err
+		var (
+			own   table // what is the table's, if the member is the table
+			order []string
+		)
+		err := rows.Scan(&m.File, &m.stamp, &m.Link, &m.attached, &m.identity, &m.identityIndex, pq.Array(&m.identityColumns),
+			pq.Array(&m.primaryColumns), &m.owned, &m.readable, &m.rowSecurity, pq.Array(&own.Key), pq.Array(&order),
+			&own.Width, &own.KeyID, &own.Rules, &own.Constrained, &m.hasVirtual, &m.ownerRole)
+		if m == t.Members[0] {
+			t.Key, t.Width, t.KeyID, t.Rules, t.Constrained = own.Key, own.Width, own.KeyID, own.Rules, own.Constrained
+		} else if numbers := t.numbersOf(order); m.attached || !slices.IsSorted(numbers) {
+			m.Order = numbers
 		}
-		t.Key = key
-		return json.Unmarshal(columns, &t.Columns)
+		return err
 	}, detailsQuery, oids, isRoot)
 }
 

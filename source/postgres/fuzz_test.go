@@ -55,10 +55,11 @@ func FuzzDecoder(f *testing.F) {
 		r := readRelation(&cursor{rest: description})
 		owner := &table{TableName: r.name, Members: []*member{{OID: r.oid, File: 1}}}
 		types := map[pg.TypeRef]event.Type{{OID: bytea, Modifier: -1}: {Kind: event.KindBytes}}
-		r.table, r.bound = r.define(owner, types), true
+		r.table, r.owner, r.bound = r.define(r.name, owner, types), owner, true
 		s := &session{Connector: &Connector{name: "sqlsync_ab", warnings: warnings{log: slog.New(slog.DiscardHandler)}}}
 		s.ledger.Store(&ledger{Tables: []*table{owner}})
-		d := newDecoder(s, wholeEvents{t: t}, 0)
+		s.seen.Store(&visibility{Max: 1})
+		d := newDecoder(s, wholeEvents{t: t}, 0, progress{})
 		d.relations[r.oid], d.ledger = r, s.ledger.Load()
 		_ = d.decode(t.Context(), message) // it may refuse the message
 	})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -20,9 +21,18 @@ type relation struct {
 	identity string
 	columns  []loggedColumn
 
-	// bound is set once table and the columns' places agree with the ledger.
-	bound bool
-	table *event.Table // nil if it is not captured
+	// confirmed is set once the ledger is known to account for this description.
+	confirmed bool
+	// numbers gives the columns' numbers in the table, once they are proved.
+	numbers []int16
+	// learnedAt is the last transaction for which labels were looked up.
+	learnedAt event.Position
+
+	// bound is set once the fields below it, and the columns' places, agree with the ledger.
+	bound    bool
+	table    *event.Table // nil if it is not captured
+	owner    *table
+	labelled bool // some column has labels
 }
 
 type loggedColumn struct {
@@ -30,6 +40,7 @@ type loggedColumn struct {
 	ref        pg.TypeRef
 	inIdentity bool
 	place      int // in the table, whose order a partition need not share
+	labels     map[string]bool
 }
 
 func readRelation(c *cursor) *relation {
@@ -64,111 +75,163 @@ func (d *decoder) followLedger() {
 // unbindAll makes each relation consult the ledger again.
 func (d *decoder) unbindAll() {
 	d.ledger = d.session.ledger.Load()
-	clear(d.types)
 	for _, r := range d.relations {
 		r.bound = false
 	}
 }
 
 func (d *decoder) bind(ctx context.Context, r *relation) error {
-	holdsIt := func(t *table) bool { return t.member(r.oid) != nil }
-	owner := d.ledger.at(d.txn.Position, holdsIt)
-	if owner == nil {
-		// The ledger must know a new partition before its rows go out, or its end could go unseen.
-		if err := d.onceVisible(ctx, func(conn *pg.Conn) error { return d.session.inspect(ctx, conn) }); err != nil {
+	if !r.confirmed {
+		if err := d.confirm(ctx, r); err != nil {
 			return err
 		}
-		d.followLedger()
-		owner = d.ledger.at(d.txn.Position, holdsIt)
+		r.confirmed = true
 	}
+	return d.rebind(ctx, r, false)
+}
+
+// rebind reports what must come before a row of the relation, and defines its table.
+func (d *decoder) rebind(ctx context.Context, r *relation, newLabel bool) error {
 	r.bound, r.table = true, nil
-	if owner == nil {
+	h := d.ledger.history(r.oid, d.xid, d.progress)
+	if h == nil {
 		d.session.warnings.say(fmt.Sprintf("passing over logged changes to %q, which is no longer selected, or no longer part of a selected table", r.name))
 	}
-	if owner == nil || !d.session.tables.Matches(owner.TableName) {
+	if h == nil || !d.session.tables.Matches(h.base.TableName) {
 		return nil
 	}
-	if err := d.resolveTypes(ctx, r); err != nil {
+	types, err := d.typesOf(ctx, r, h)
+	if err != nil {
 		return err
 	}
-	// Partitions with one definition share one value.
-	if defined := r.define(owner, d.types); !reflect.DeepEqual(defined, d.tables[owner.TableName]) {
-		d.tables[owner.TableName] = defined
+	step := d.nextStep(r, h, types, newLabel)
+	if step != nil {
+		h.told, h.toldOf = step.told, h.last()
 	}
-	r.table = d.tables[owner.TableName]
-	return nil
+	// Partitions with one definition share one value.
+	name := h.base.TableName
+	if defined := r.define(name, h.reported(), types); !reflect.DeepEqual(defined, d.tables[name]) {
+		d.tables[name] = defined
+	}
+	r.table, r.owner = d.tables[name], h.latest()
+	if step == nil {
+		return nil
+	}
+	return d.takeStep(r, h, step)
 }
 
 // define places the columns, and returns the definition under which the rows go out.
-func (r *relation) define(owner *table, types map[pg.TypeRef]event.Type) *event.Table {
-	ordered := make([]*loggedColumn, len(r.columns))
-	for i := range r.columns {
-		ordered[i] = &r.columns[i]
+func (r *relation) define(name event.TableName, owner *table, types typeSet) *event.Table {
+	numbers := r.numbers
+	if numbers == nil {
+		numbers = owner.numbersOf(r.names())
 	}
-	if owner.Members[0].OID != r.oid {
-		rank := func(c *loggedColumn) uint {
-			return uint(slices.IndexFunc(owner.Columns, func(known column) bool { return known.Name == c.name })) // unknown ones last
+	order := make([]int, len(r.columns))
+	for i := range order {
+		order[i] = i
+	}
+	if owner.oid() != r.oid {
+		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(uint16(numbers[a]-1), uint16(numbers[b]-1)) }) // unknown ones last
+	}
+	t, key := &event.Table{TableName: name, Engine: event.Postgres}, owner.keyNumbers()
+	r.labelled = false
+	for place, i := range order {
+		c := &r.columns[i]
+		c.place, c.labels = place, nil
+		defined := event.Column{Name: c.name, Type: types[c.ref]}
+		if known := owner.column(numbers[i]); known != nil && known.Custom != nil && known.ref() == c.ref {
+			defined.Type, c.labels = *known.Custom, known.labelSet()
 		}
-		slices.SortStableFunc(ordered, func(a, b *loggedColumn) int { return cmp.Compare(rank(a), rank(b)) })
-	}
-	t := &event.Table{TableName: owner.TableName, Engine: event.Postgres}
-	for place, c := range ordered {
-		c.place = place
-		t.Columns = append(t.Columns, event.Column{Name: c.name, Type: types[c.ref]})
-		if c.inIdentity && (r.identity != identityFull || slices.Contains(owner.Key, c.name)) {
+		t.Columns, r.labelled = append(t.Columns, defined), r.labelled || c.labels != nil
+		if c.inIdentity && (r.identity != identityFull || slices.Contains(key, numbers[i])) {
 			t.Key = append(t.Key, place)
 		}
 	}
-	if r.identity == identityFull && len(t.Key) != len(owner.Key) {
+	if r.identity == identityFull && len(t.Key) != len(key) {
 		t.Key = nil
 	}
 	return t
 }
 
-func (d *decoder) resolveTypes(ctx context.Context, r *relation) error {
-	var missing []pg.TypeRef
-	resolve := func(conn *pg.Conn) error {
-		types, err := pg.ResolveTypes(ctx, conn, missing)
-		for ref, t := range types {
-			d.types[ref] = t
-		}
-		return err
+func (r *relation) names() []string {
+	names := make([]string, len(r.columns))
+	for i, c := range r.columns {
+		names[i] = c.name
 	}
-	// A type that is not found was dropped since, or its transaction is not yet visible.
-	for _, with := range []func(context.Context, func(*pg.Conn) error) error{d.session.use, d.onceVisible} {
-		missing = nil
-		for _, c := range r.columns {
-			if d.types[c.ref].Native == "" {
-				missing = append(missing, c.ref)
-			}
-		}
-		if missing == nil {
-			break
-		}
-		if err := with(ctx, resolve); err != nil {
-			return err
-		}
-	}
-	return nil
+	return names
 }
 
-// onceVisible runs work when the catalog shows what the current transaction did. A commit is in
-// the log before that, for long if it waits for a synchronous standby.
-func (d *decoder) onceVisible(ctx context.Context, work func(*pg.Conn) error) error {
-	for {
-		var pending bool
-		err := d.session.use(ctx, func(conn *pg.Conn) error {
-			err := conn.QueryRowContext(ctx, "SELECT EXISTS (SELECT FROM pg_locks WHERE transactionid = $1::xid AND mode = 'ExclusiveLock')", d.xid).Scan(&pending)
-			if err != nil || pending {
+type typeSet map[pg.TypeRef]event.Type
+
+// typesOf returns the types that a relation's columns have, and had or will have in its history.
+func (d *decoder) typesOf(ctx context.Context, r *relation, h *history) (typeSet, error) {
+	types, wanted := typeSet{}, make([]pg.TypeRef, len(r.columns))
+	for i, c := range r.columns {
+		wanted[i] = c.ref
+	}
+	for _, version := range h.versions() {
+		for _, c := range version.Columns {
+			if wanted = append(wanted, c.ref()); c.Custom != nil {
+				types[c.ref()] = *c.Custom
+			}
+		}
+	}
+	wanted = slices.DeleteFunc(wanted, func(ref pg.TypeRef) bool { return types[ref].Kind != "" })
+	if missing := slices.DeleteFunc(slices.Clone(wanted), func(ref pg.TypeRef) bool { return d.types[ref].Kind != "" }); len(missing) > 0 {
+		if err := d.session.use(ctx, func(conn *pg.Conn) error {
+			resolved, err := pg.ResolveTypes(ctx, conn, missing)
+			maps.Copy(d.types, resolved)
+			return err
+		}); err != nil {
+			return nil, err
+		}
+	}
+	for _, ref := range wanted {
+		types[ref] = d.types[ref]
+	}
+	return types, nil
+}
+
+// confirm makes sure that the ledger knows of whatever changed a relation before this transaction.
+// The same names and types may stand for other columns, and a new partition's end could go unseen.
+func (d *decoder) confirm(ctx context.Context, r *relation) error {
+	return d.awaitLedger(ctx, func(conn *pg.Conn) (bool, error) {
+		m := d.session.ledger.Load().owner(r.oid).member(r.oid)
+		if m == nil {
+			return false, nil
+		}
+		return stampsHold(ctx, conn, []*member{m})
+	})
+}
+
+// awaitLedger takes up a ledger that was made once the catalog showed what this transaction did, or
+// one that suffices. A commit is in the log before that, for long if it waits for a synchronous standby.
+func (d *decoder) awaitLedger(ctx context.Context, suffices func(*pg.Conn) (bool, error)) error {
+	s := d.session
+	defer d.followLedger()
+	for !s.seen.Load().sees(d.xid) {
+		var done bool
+		err := s.use(ctx, func(conn *pg.Conn) (err error) {
+			var now visibility
+			if err := conn.QueryRowContext(ctx, "SELECT pg_current_snapshot()").Scan(&now); err != nil || !now.sees(d.xid) {
 				return err
 			}
-			return work(conn)
+			if suffices != nil {
+				if done, err = suffices(conn); done || err != nil {
+					return err
+				}
+			}
+			done = true
+			return s.inspect(ctx, conn)
 		})
-		if err != nil || !pending {
+		if isBusy(err) {
+			s.warnings.say("the stream waits, since " + err.Error())
+		} else if err != nil || done {
 			return err
 		}
 		if err := connection.Sleep(ctx, 50*time.Millisecond); err != nil {
 			return err
 		}
 	}
+	return nil
 }

@@ -143,7 +143,7 @@ func TestNewPartitionsOfAKeylessTableStayWritable(t *testing.T) {
 
 func TestDamagedMessagesAreRefused(t *testing.T) {
 	for _, data := range []string{"", "B\x00", "R\x00\x00\x00\x01public", "I\x00\x00\x00\x09N", "T\xff\xff\xff\xff\x00", "S"} {
-		d := newDecoder(newSession(&Connector{}, nil), nil, 0)
+		d := newDecoder(newSession(&Connector{}, nil), nil, 0, progress{})
 		same(t, d.decode(t.Context(), []byte(data)), errMalformed)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"sync"
 	"sync/atomic"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -19,12 +20,24 @@ type session struct {
 	*Connector
 	// dialer hides the connector's. It stays with the server whose history Init has proved.
 	dialer
-	sink  source.Sink
-	state []byte // of every checkpoint
+	sink source.Sink
+	// here is the server, and state is that as the state of a checkpoint.
+	here  origin
+	state []byte
 	// floor is where the stream goes on, if the log before it was given up.
 	floor  event.Position
 	ledger atomic.Pointer[ledger]
 	slot   atomic.Pointer[slotStatus] // as last seen
+	// seen is the latest view of the catalog that agrees with the ledger. It is stored after that.
+	seen atomic.Pointer[visibility]
+	// logMoved wakes the watcher.
+	logMoved chan struct{}
+
+	// listing is held to tell the sink of the captured tables, and guards the last revision and
+	// the last list that it has had.
+	listing sync.Mutex
+	passed  int
+	listed  []event.TableName
 
 	// These belong to Init, then to Traverse, then to the last SaveCheckpoint.
 	sender *pgconn.PgConn // idle
@@ -40,7 +53,8 @@ type session struct {
 }
 
 func newSession(c *Connector, sink source.Sink) *session {
-	return &session{Connector: c, dialer: newDialer(c.server, c.name, new(atomic.Value)), sink: sink, turn: make(chan struct{}, 1)}
+	return &session{Connector: c, dialer: newDialer(c.server, c.name, new(atomic.Value)), sink: sink,
+		turn: make(chan struct{}, 1), logMoved: make(chan struct{}, 1)}
 }
 
 // use lends the control connection to work. After a failure it is closed, which ends any
@@ -109,9 +123,10 @@ func (s *session) start(ctx context.Context, from source.Checkpoint) error {
 		if s.state, err = json.Marshal(here); err != nil {
 			return err
 		}
-		if from.Position == 0 {
+		if s.here = here; from.Position == 0 {
 			return s.begin(ctx, conn)
 		}
+		s.passed = progressOf(from).Revision
 		return s.resume(ctx, conn, from.Position)
 	})
 }
@@ -145,10 +160,11 @@ func (s *session) begin(ctx context.Context, conn *pg.Conn) error {
 		}
 		since = slot.confirmed
 	}
-	if err := s.sink.Advance(source.Checkpoint{Position: slot.confirmed, State: s.state}); err != nil {
+	s.passed = s.ledger.Load().Revision // every copy will be from later
+	if err := s.sink.Advance(source.Checkpoint{Position: slot.confirmed, State: s.stateWith(progress{Revision: s.passed})}); err != nil {
 		return err
 	}
-	return s.sink.Capturing(namesOf(s.ledger.Load().Tables), since)
+	return s.list(namesOf(s.ledger.Load().Tables), since)
 }
 
 // renewSlot makes a slot that starts at the present, in place of any other.
@@ -202,7 +218,7 @@ func (s *session) takeOver(ctx context.Context, conn *pg.Conn) (*survey, error) 
 
 // reconcileAll is reconcile that fails unless every selected table ends up captured.
 func (s *session) reconcileAll(ctx context.Context, conn *pg.Conn, found *survey) error {
-	if err := s.reconcile(ctx, conn, found); err != nil {
+	if err := s.settle(ctx, conn, found); err != nil {
 		return err
 	}
 	return s.unfit.refusal()

@@ -19,8 +19,10 @@ import (
 // survey is the catalog at one moment, as far as it concerns the stream.
 type survey struct {
 	digest      string
+	seen        *visibility
 	publication *publication // nil if there is none
 	names       map[uint32]event.TableName
+	partitions  map[uint32]bool
 	tables      []*table // selected and fit, sorted
 	unfit       unfitTables
 	// unfilterable holds the tables that are captured, but without the old rows that a filter needs.
@@ -28,6 +30,8 @@ type survey struct {
 	unknown      error // about a table that is named outright
 	// findings lists all that is wrong with the selected tables, and those that are passed over.
 	findings []error
+	// definitions holds the whole definitions of the tables that differ from the ledger.
+	definitions map[event.TableName]*event.Table
 }
 
 // unfitTables says why selected tables cannot be captured.
@@ -50,12 +54,15 @@ func (v *survey) refusal() error {
 	return errors.Join(connection.Rejected(v.unknown), v.unfit.refusal())
 }
 
-// surveyAlone is survey in a transaction of its own.
+// surveyAlone is survey in a transaction of its own, for a stream that is to act on it.
 func (c *Connector) surveyAlone(ctx context.Context, conn *pg.Conn) (*survey, error) {
 	if _, err := conn.ExecContext(ctx, beginReading); err != nil {
 		return nil, err
 	}
 	found, err := c.survey(ctx, conn)
+	if err == nil {
+		err = found.describeChanged(ctx, conn)
+	}
 	if err == nil {
 		_, err = conn.ExecContext(ctx, "COMMIT")
 	}
@@ -64,9 +71,9 @@ func (c *Connector) surveyAlone(ctx context.Context, conn *pg.Conn) (*survey, er
 
 // survey reads the catalog, and locks none of the application's tables.
 func (c *Connector) survey(ctx context.Context, conn *pg.Conn) (v *survey, err error) {
-	v = &survey{unfit: unfitTables{}, unfilterable: unfitTables{}}
+	v = &survey{unfit: unfitTables{}, unfilterable: unfitTables{}, seen: &visibility{}}
 	var user string
-	if err := conn.QueryRowContext(ctx, "SELECT current_user, ("+digestQuery+")").Scan(&user, &v.digest); err != nil {
+	if err := conn.QueryRowContext(ctx, "SELECT current_user, pg_current_snapshot(), ("+digestQuery+")").Scan(&user, v.seen, &v.digest); err != nil {
 		return nil, err
 	}
 	if v.publication, err = c.readPublication(ctx, conn); err != nil {
@@ -87,7 +94,7 @@ func (c *Connector) survey(ctx context.Context, conn *pg.Conn) (v *survey, err e
 	if err := restoreKeys(ctx, conn, selected, known.Identities); err != nil {
 		return nil, err
 	}
-	captured := byName(known.Tables)
+	captured := byOID(known.Tables)
 	for _, t := range selected {
 		outright := c.tables.Names(t.TableName)
 		if t.Members[0].extension != "" && !outright {
@@ -100,7 +107,7 @@ func (c *Connector) survey(ctx context.Context, conn *pg.Conn) (v *survey, err e
 			v.findings = append(v.findings, passed)
 			continue
 		}
-		causes := slices.DeleteFunc(append([]error{cause}, c.obstacles(t, captured[t.TableName], user)...), func(e error) bool { return e == nil })
+		causes := slices.DeleteFunc(append([]error{cause}, c.obstacles(t, captured[t.oid()], user)...), func(e error) bool { return e == nil })
 		for _, cause := range causes {
 			v.findings = append(v.findings, fmt.Errorf("table %q %w", t.TableName, cause))
 		}
@@ -138,10 +145,10 @@ func listRelations(ctx context.Context, conn *pg.Conn) (all []*member, err error
 // choose returns the selected tables, each with its partitions. Those that were captured once may
 // be missing.
 func (v *survey) choose(selection event.Selection, relations []*member, once []event.TableName) (tables []*table) {
-	v.names = map[uint32]event.TableName{}
+	v.names, v.partitions = map[uint32]event.TableName{}, map[uint32]bool{}
 	partitions := map[uint32][]*member{}
 	for _, m := range relations {
-		v.names[m.OID] = m.name
+		v.names[m.OID], v.partitions[m.OID] = m.name, m.parent != 0
 		partitions[m.parent] = append(partitions[m.parent], m)
 	}
 	_, v.unknown = source.Select(selection, slices.AppendSeq(once, maps.Values(v.names)))
