@@ -77,7 +77,7 @@ func TestShortRunsLetTheSlotMoveOn(t *testing.T) {
 		db.Exec(t, "CHECKPOINT")
 		must(t, r.init())
 		s := r.session.Load()
-		must(t, s.readInBulk(t.Context(), newDecoder(s, r.recorder, r.written.Position)))
+		must(t, s.readInBulk(t.Context(), newDecoder(s, r.recorder, r.written.Position, progress{})))
 		r.stop()
 		same(t, db.Value(t, "SELECT "+r.slotHas("confirmed_flush_lsn::text")), lsn(r.written.Position))
 	}

@@ -85,17 +85,19 @@ func showRow(row event.Row) string {
 type recorder struct {
 	gate sync.RWMutex // locked to block Add
 
-	mu         sync.Mutex
-	open       *event.Transaction
-	pending    []string
-	lines      []string
-	positions  []event.Position // of lines
-	tables     map[string]*event.Table
-	written    source.Checkpoint
-	flushed    source.Checkpoint
-	captured   []string // each call's tables
-	violations []string
-	log        bytes.Buffer
+	mu                    sync.Mutex
+	open                  *event.Transaction
+	pending               []string
+	lines                 []string
+	positions             []event.Position // of lines
+	pendingEvents, events []event.Event
+	tables                map[string]*event.Table
+	commits               map[event.Position]source.Checkpoint
+	written               source.Checkpoint
+	flushed               source.Checkpoint
+	captured              []string // each call's tables
+	violations            []string
+	log                   bytes.Buffer
 }
 
 func (r *recorder) with(do func()) error {
@@ -112,7 +114,7 @@ func (r *recorder) Begin(txn event.Transaction) {
 		if r.open != nil || txn.Position <= r.written.Position || time.Since(txn.CommitTime()).Abs() > time.Hour {
 			r.violations = append(r.violations, fmt.Sprintf("began %v after %d", txn, r.written.Position))
 		}
-		r.open, r.pending = &txn, nil
+		r.open, r.pending, r.pendingEvents = &txn, nil, nil
 	})
 }
 
@@ -120,19 +122,63 @@ func (r *recorder) Add(e *event.Event) error {
 	r.gate.RLock()
 	defer r.gate.RUnlock()
 	line := string(e.Op) + " " + e.Table.Name
+	if e.Op == event.OpSchemaChange {
+		line += " " + showAlteration(e.Table.TableName, e.Alteration())
+	}
 	for _, row := range []event.Row{e.Before, e.After} {
-		if row != nil {
+		if row != nil && e.Op != event.OpSchemaChange {
 			line += " " + showRow(row)
 		}
 	}
-	return r.with(func() { r.pending, r.tables[e.Table.Name] = append(r.pending, line), e.Table })
+	return r.with(func() {
+		if r.pending = append(r.pending, line); e.Op != event.OpSchemaChange {
+			r.tables[e.Table.Name] = e.Table
+		}
+		kept := *e
+		kept.Before, kept.After, kept.Transaction = slices.Clone(e.Before), slices.Clone(e.After), *r.open
+		r.pendingEvents = append(r.pendingEvents, kept)
+	})
+}
+
+// showAlteration gives the cause of a new copy in brackets, and otherwise the new columns with what
+// became of them, after an equals sign if the definition is whole.
+func showAlteration(name event.TableName, a event.Alteration) string {
+	if a.Dropped {
+		return "gone (" + a.Cause + ")"
+	} else if a.Recopy {
+		return "(" + a.Cause + ")"
+	}
+	var words []string
+	if a.Whole {
+		words = append(words, "=")
+	}
+	if a.Definition.TableName != name {
+		words = append(words, a.Definition.TableName.String()+":")
+	}
+	for _, c := range a.Definition.Columns {
+		word := c.Name
+		if old, existed := a.Origin(c.Name); !existed {
+			word = "+" + word + showRow(event.Row(nil).Append(a.Added[c.Name]))
+		} else if old != c.Name {
+			word = old + ">" + word
+		}
+		if c.Type.Labels != nil {
+			word += fmt.Sprint(c.Type.Labels)
+		}
+		words = append(words, word)
+	}
+	for _, column := range a.Removed {
+		words = append(words, "-"+column)
+	}
+	return strings.Join(words, " ")
 }
 
 func (r *recorder) Commit(state []byte) error {
 	return r.with(func() {
-		r.lines = append(r.lines, r.pending...)
+		r.lines, r.events = append(r.lines, r.pending...), append(r.events, r.pendingEvents...)
 		r.positions = append(r.positions, slices.Repeat([]event.Position{r.open.Position}, len(r.pending))...)
 		r.written, r.open = source.Checkpoint{Position: r.open.Position, State: state}, nil
+		r.commits[r.written.Position] = r.written
 	})
 }
 
@@ -167,7 +213,7 @@ type rig struct {
 }
 
 func newRig(t *testing.T, db *testdb.Database, patterns ...string) *rig {
-	r := &rig{t: t, db: db, recorder: &recorder{tables: map[string]*event.Table{}}}
+	r := &rig{t: t, db: db, recorder: &recorder{tables: map[string]*event.Table{}, commits: map[event.Position]source.Checkpoint{}}}
 	r.config = source.Config{
 		URL: db.URL, Stream: fmt.Sprintf("%016x", rand.Uint64()),
 		Log: slog.New(slog.NewTextHandler(r.recorder, &slog.HandlerOptions{Level: slog.LevelDebug})),

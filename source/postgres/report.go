@@ -14,6 +14,8 @@ import (
 // largestState is the size of a checkpoint's state past which it takes no more lists of columns.
 const largestState = 256 << 10
 
+const unclear = "had its columns changed in an order that cannot be told"
+
 // step is the part of a revision that must be reported before a row.
 type step struct {
 	told       told
@@ -22,7 +24,11 @@ type step struct {
 
 // nextStep gives a relation its columns' numbers, and returns what listeners lack for its rows, or nil.
 func (d *decoder) nextStep(r *relation, h *history, types typeSet, newLabel bool) *step {
-	if h.changes == nil || h.told.Lost && h.told.Revision == h.revision {
+	if h.changes == nil {
+		r.numbers = r.numbersIn(h.base.sent())
+		return nil
+	}
+	if h.told.Lost && h.told.Revision == h.revision {
 		return nil
 	}
 	c, before := h.last(), h.fields()
@@ -30,7 +36,7 @@ func (d *decoder) nextStep(r *relation, h *history, types typeSet, newLabel bool
 		r.numbers = h.place(r, d.xid, types)
 	}
 	if r.numbers == nil {
-		return h.giveUp(cmp.Or(c.Upset, "had its columns changed in an order that cannot be told"))
+		return h.giveUp(cmp.Or(c.Upset, unclear))
 	}
 	if h.doubtsKey(r) {
 		return h.giveUp(keyChanged)
@@ -213,16 +219,15 @@ func (d *decoder) conclude(r *revision, c *change) (a event.Alteration) {
 	}
 	a = alterationOf(before, slices.Concat(c.Now.sent(), c.Now.unsent()), []*change{c})
 	a.Definition, a.Whole, a.Recopy = c.Definition, true, c.Upset != "" || ahead.Lost
-	a.Cause = cmp.Or(c.Upset, join(renamed, a.Cause))
+	if a.Cause = cmp.Or(c.Upset, join(renamed, a.Cause)); ahead.Lost {
+		a.Cause = cmp.Or(c.Upset, unclear)
+	}
 	switch {
 	case a.Cause != "":
 	case !wasAhead && gainsLabels(c.Was, c.Now):
 		a.Cause = labelsAdded
 	case wasAhead || c.Was.Rules != c.Now.Rules || !slices.EqualFunc(c.Was.Columns, c.Now.Columns, func(was, now column) bool { return reflect.DeepEqual(was.Custom, now.Custom) }):
 		a.Cause = "has a new definition"
-	}
-	if a.Recopy {
-		a.Added = nil
 	}
 	return a
 }
@@ -252,8 +257,9 @@ func alterationOf(before, after []field, changes []*change) (a event.Alteration)
 			continue
 		}
 		causes = append(causes, fmt.Sprintf("had column %q added", now.Name))
+		a.Added[now.Name] = event.Value{Class: event.Absent}
 		for _, c := range changes {
-			if now.Number > c.Was.Width {
+			if now.Number > c.Was.Width && c.Upset == "" {
 				a.Added[now.Name] = c.Fills[now.Number]
 			}
 		}
