@@ -39,7 +39,7 @@ func TestCopyStreamAndFetchAgreeUnderOddSettings(t *testing.T) {
 		r := capture(t, db, "SELECT 1")
 		r.run(`CREATE TYPE hue AS ENUM ('red'); CREATE DOMAIN raw AS bytea; CREATE TABLE "it's ""odd" ("k\" raw, s text, h hue[], f float8,
 			d numeric, at timestamptz, i interval, e text, z bytea, n text, PRIMARY KEY (s, "k\"))`)
-		r.run("ALTER TYPE hue ADD VALUE 'teal'")
+		r.run("ALTER TYPE hue ADD VALUE 'teal'", `s it's "odd = k\ s h f d at i e z n`)
 		const name, row = `it's "odd`, "(\x00\xff\\,\\N\t\n\r\b\f\v'ż,{red,teal},0.30000000000000004,NaN,0044-03-15 00:00:00+00 BC,1 day 02:00:00,,,NULL)"
 		r.run(`INSERT INTO "it's ""odd" VALUES (E'\\x00ff5c', E'\\N\t\n\r\b\f\013''\u017c', '{red,teal}', 0.30000000000000004,
 			'NaN', '0044-03-15 00:00+00 BC', '1 day 2 hours', '', '', NULL)`, "c "+name+" "+row)

@@ -98,7 +98,8 @@ func TestASnapshotLiesPastTheReportOfAChangeThatItHolds(t *testing.T) {
 	must(t, err)
 	defer view.Close()
 	same(t, len(view.Tables()[0].Columns), 3)
-	same(t, r.insertedUpTo(view.Position()), []string{`(had column "w" added)`})
+	r.expect("s kv = id v +w(NULL)")
+	same(t, r.events[0].Transaction.Position <= view.Position(), true)
 }
 
 func TestATableThatChangesUnderASnapshotIsNotReadAsEmpty(t *testing.T) {
