@@ -45,6 +45,8 @@ func (postgresFlavor) arguments(s *Instance) ([]string, error) {
 		maps.Copy(settings, map[string]string{"fsync": "off", "shared_buffers": "32MB", "wal_init_zero": "off"})
 	}
 	maps.Copy(settings, s.Options.Settings)
+	// A setting that is given as empty is left to the server's own files.
+	maps.DeleteFunc(settings, func(name, value string) bool { _, given := s.Options.Settings[name]; return given && value == "" })
 	args := []string{"-D", s.DataDir}
 	for name, value := range settings {
 		args = append(args, "-c", name+"="+value)
