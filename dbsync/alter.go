@@ -64,7 +64,7 @@ func (s *Synchronizer) isNews(e *event.Event) bool {
 		return false
 	}
 	a := e.Alteration()
-	idle := !a.Dropped && !a.Recopy && a.Whole && !t.Doubted && len(a.Added)+len(a.Renamed)+len(a.Removed) == 0
+	idle := !a.Dropped && !a.Recopy && a.Whole && !t.Doubted && !a.MovesColumns()
 	return !idle || !schema.Same(t.Definition, a.Definition)
 }
 
@@ -101,9 +101,8 @@ func (s *Synchronizer) reconcile(t *table, a event.Alteration) (_ event.Alterati
 		return a, a.Cause
 	}
 	a = schema.Respell(t.Definition, a)
-	moves := len(a.Added)+len(a.Renamed)+len(a.Removed) > 0
 	switch before, after := schema.Precedes(t.Definition, a), schema.Follows(t.Definition, a); {
-	case before && after && moves && t.copiedAt() > a.After: // the names do not tell whether the copy holds the change
+	case before && after && a.MovesColumns() && t.copiedAt() > a.After: // the names do not tell whether the copy holds the change
 		return a, a.Cause
 	case before:
 	case after:

@@ -71,6 +71,9 @@ func (a Alteration) NewName(old TableName) TableName {
 	return a.Definition.TableName
 }
 
+// MovesColumns reports whether any column comes, goes or changes its name.
+func (a Alteration) MovesColumns() bool { return len(a.Added)+len(a.Renamed)+len(a.Removed) > 0 }
+
 // Origin returns the name that a column of Definition had before, unless it is new.
 func (a Alteration) Origin(column string) (old string, existed bool) {
 	if _, added := a.Added[column]; added {

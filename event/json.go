@@ -50,6 +50,7 @@ func (j *JSONEncoder) Append(dst []byte, e *Event) []byte {
 	switch {
 	case e.Op == OpSchemaChange:
 		dst = appendJSONText(append(dst, `null,"after":null,"cause":`...), e.After.At(0).Data)
+		dst = appendJSONAlteration(append(dst, `,"change":`...), e)
 	case e.Op == OpUpdate && len(e.Before) == 0:
 		dst = t.appendRow(append(t.appendKey(dst, e.After), `,"after":`...), e.After, false)
 	default:

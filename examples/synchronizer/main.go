@@ -59,6 +59,9 @@ func (s synchronizer) write(ctx context.Context, tx *sql.Conn, e *event.Event) e
 	table := s.Quote(e.Table.Name)
 	switch {
 	case e.Op == event.OpSchemaChange:
+		if a := e.Alteration(); !a.Recopy && !a.MovesColumns() && a.NewName(e.Table.TableName) == e.Table.TableName {
+			return nil // a new index, say, or a drop
+		}
 		return fmt.Errorf("it %s, which this listener cannot follow: adapt and empty it on the target, and run listener resync", e.Cause())
 	case len(e.Table.Key) == 0:
 		return errors.New("it has no key")
