@@ -26,6 +26,8 @@ type Change struct {
 	// and "s" for a change of the table itself, which Cause describes.
 	Op    string `json:"op"`
 	Cause string `json:"cause"`
+	// Alteration is such a change as data: the envelope's field change.
+	Alteration json.RawMessage `json:"change"`
 	// Before and After are the old and the new row as objects, or null.
 	Before json.RawMessage `json:"before"`
 	After  json.RawMessage `json:"after"`

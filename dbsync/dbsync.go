@@ -47,6 +47,7 @@ const (
 // Synchronizer is the DBSynchronizer.
 type Synchronizer struct {
 	settings settings
+	params   listener.Params
 	source   listener.Source
 	log      *slog.Logger
 	// noRows is set if the listener starts without a copy.
@@ -75,7 +76,7 @@ var _ interface {
 
 // New is the listener.Factory of the type "dbsync".
 func New(_ context.Context, params listener.Params) (listener.Listener, error) {
-	s := &Synchronizer{source: params.Source, log: params.Log, noRows: params.NoRows, resends: params.Resends}
+	s := &Synchronizer{params: params, source: params.Source, log: params.Log, noRows: params.NoRows, resends: params.Resends}
 	if err := params.Decode(&s.settings); err != nil {
 		return nil, err
 	}

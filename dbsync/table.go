@@ -13,6 +13,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
+	"github.com/sqlsync-io/sqlsync/listener"
 )
 
 // table binds a source table, as it was copied, to the target's table as it is now.
@@ -99,11 +100,20 @@ func (s *Synchronizer) loadTables(ctx context.Context) error {
 
 // reloadTables is loadTables for when the dispatcher counts on every table being there.
 func (s *Synchronizer) reloadTables(ctx context.Context) error {
-	before := len(s.tables)
-	if err := s.loadTables(ctx); err != nil || len(s.tables) == before {
+	before := s.tables
+	if err := s.loadTables(ctx); err != nil {
 		return err
 	}
-	return errors.New("a replicated table is gone from the target, and will be copied again")
+	for name, was := range before {
+		switch is := s.tables[name]; {
+		case was.Dropped:
+		case is == nil:
+			return errors.New("a replicated table is gone from the target, and will be copied again")
+		case is.Phase == loading && was.Phase != loading:
+			return listener.ErrResume
+		}
+	}
+	return nil
 }
 
 func (s *Synchronizer) places(sources []event.TableName) []event.TableName {

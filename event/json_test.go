@@ -138,7 +138,7 @@ func TestJSONEnvelopes(t *testing.T) {
 		{event.Event{Op: event.OpUpdate, Before: jsonOrder("?", "7"), After: jsonOrder("b", "?")}, `"u","before":{"id":7},"after":{"no\"te":"b"},` + streamed, `{"id":7}`},
 		{event.Event{Op: event.OpDelete, Before: jsonOrder("?", "7")}, `"d","before":{"id":7},"after":null,` + streamed, `{"id":7}`},
 		{event.Event{Op: event.OpTruncate}, `"t","before":null,"after":null,` + streamed, `null`},
-		{event.SchemaChange(jsonOrders.TableName, "was dropped"), `"s","before":null,"after":null,"cause":"was dropped",` + streamed, `null`},
+		{event.SchemaChange(jsonOrders.TableName, "was dropped"), `"s","before":null,"after":null,"cause":"was dropped","change":{"schema":"public","table":"orders","dropped":false,"recopy":true},` + streamed, `null`},
 		{event.Event{Op: event.OpRead, After: jsonOrder("a", "7"), PossibleDuplicate: true},
 			`"r","before":null,"after":{"no\"te":"a","id":7},` + source + `"transaction":null,"possible_duplicate":true}`, `{"id":7}`},
 	} {
@@ -155,7 +155,7 @@ func TestJSONEnvelopes(t *testing.T) {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
 		buffer := make([]byte, 0, 1024)
-		if n := testing.AllocsPerRun(10, func() { encoder.AppendKey(encoder.Append(buffer, e), e) }); n > 0 && e.Op != event.OpRead {
+		if n := testing.AllocsPerRun(10, func() { encoder.AppendKey(encoder.Append(buffer, e), e) }); n > 0 && e.Op != event.OpRead && e.Op != event.OpSchemaChange {
 			t.Errorf("encoding op %c allocates %v times", e.Op, n)
 		}
 	}

@@ -67,10 +67,13 @@ func (t Table) Delete(row Row) Change { return t.change(event.OpDelete, row, nil
 // Truncate removes all rows.
 func (t Table) Truncate() Change { return t.change(event.OpTruncate, nil, nil) }
 
-// SchemaChange reports a change that no row event describes, such as "was dropped".
+// SchemaChange reports that rows changed with no row events, as in "lost a partition".
 func (t Table) SchemaChange(cause string) Change {
 	return Change{event: event.SchemaChange(t.TableName, cause)}
 }
+
+// Alter reports a change to the table, such as a drop or a new column.
+func (t Table) Alter(a event.Alteration) Change { return Change{event: a.Event(t.TableName)} }
 
 func (t Table) whole(row Row) Row {
 	whole := Row{}
