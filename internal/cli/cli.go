@@ -48,6 +48,8 @@ func (a *app) rootCommand() *cobra.Command {
 	root := commandGroup("sqlsync", "Deliver a database's committed changes to other databases and listeners",
 		demoCommand(),
 		a.syncCommand(),
+		initCommand(),
+		checkCommand(),
 		a.runCommand(),
 		statusCommand(),
 		waitCommand(),
@@ -58,20 +60,29 @@ func (a *app) rootCommand() *cobra.Command {
 		membersCommand(),
 		handoverCommand(),
 		a.tailCommand(),
+		a.verifyCommand(),
 		a.teardownCommand(),
+		schemaCommand(),
+		completionCommand(),
 		versionCommand())
+	root.Example = "  sqlsync demo\n  sqlsync sync postgres://app@db/shop sqlite:shop.db\n  sqlsync init postgres://app@db/shop\n  sqlsync check -c sqlsync.yaml\n  sqlsync run -c sqlsync.yaml"
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.Version = version()
 	root.SetVersionTemplate("sqlsync {{.Version}}\n")
-	root.PersistentPreRunE = refuseURLsInFlags
+	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
+		if cmd.Name() == cobra.ShellCompRequestCmd {
+			addCompletions(root)
+		}
+		return refuseURLsInFlags(cmd, args)
+	}
 	root.SetFlagErrorFunc(flagError)
 	return root
 }
 
 func versionCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Print the version", Args: argumentCount(0, 0),
+		Use: "version", Short: "Print the version", Example: "  sqlsync version", Args: argumentCount(0, 0),
 		RunE: func(*cobra.Command, []string) error { return say("sqlsync %s", version()) },
 	}
 }

@@ -43,8 +43,10 @@ func letterCommand(verb, summary string, run func(context.Context, letterRequest
 	var r letterRequest
 	cmd := &cobra.Command{Use: verb + " GROUP/NAME", Short: summary, Args: argumentCount(1, 1)}
 	cmd.Flags().BoolVar(&r.asJSON, "json", false, "print JSON")
+	cmd.Example = "  sqlsync dead-letters list shop/replica"
 	selects := verb != "list"
 	if selects {
+		cmd.Example = fmt.Sprintf("  sqlsync dead-letters %s shop/replica 4711\n  sqlsync dead-letters %[1]s shop/replica --all", verb)
 		cmd.Use, cmd.Args = cmd.Use+" ID|--all", argumentCount(1, 2)
 		cmd.Flags().BoolVar(&r.all, "all", false, "all of the listener's, oldest first")
 	}
@@ -70,13 +72,8 @@ func (r letterRequest) command(verb node.Verb, args url.Values) node.Command {
 	return node.Command{Verb: verb, Group: r.group, Listener: r.name, Args: args}
 }
 
-// report prints a result as one line of JSON, or else the text.
 func (r letterRequest) report(result any, text string) error {
-	if r.asJSON {
-		return sayJSON(result)
-	}
-	_, err := fmt.Print(text)
-	return err
+	return sayResult(r.asJSON, result, text)
 }
 
 func (r letterRequest) noneText() string {

@@ -15,15 +15,21 @@ import (
 
 func reloadCommand() *cobra.Command {
 	var o node.ReloadOptions
+	var asJSON bool
 	cmd := &cobra.Command{
 		Use: "reload", Short: "Apply the config file: add and take out listeners, attach and detach tables", Args: argumentCount(0, 0),
 		Long: `Have every live member read its own config file again. If any of them finds a mistake,
 none changes anything. What the files leave as it was keeps running.`,
 	}
+	cmd.Example = "  sqlsync reload\n  sqlsync reload --local --addr 10.0.0.2:7070"
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	cmd.Flags().BoolVar(&o.Local, "local", false, "reload only the node at --addr, as SIGHUP does")
 	cmd.Flags().BoolVar(&o.Discard, "discard", false, "detach tables even if that discards undelivered events")
 	return remote(cmd, func(client admin.Client, _ []string) error {
 		reloaded, err := client.Reload(cmd.Context(), o)
+		if asJSON {
+			return errors.Join(err, sayJSON(map[string][]node.Reloaded{"nodes": append([]node.Reloaded{}, reloaded...)}))
+		}
 		for _, r := range reloaded {
 			if len(r.Changes) == 0 {
 				r.Changes = []string{"reloaded, and nothing has changed"}
@@ -53,6 +59,7 @@ func resyncCommand() *cobra.Command {
 		}
 		return url.Values{"tables": patterns}, nil
 	})
+	cmd.Example += " --tables orders"
 	cmd.Flags().StringArrayVar(&tables, "tables", nil, "the `TABLES` to copy, with commas between them; * matches any text (default all)")
 	return cmd
 }
@@ -65,6 +72,7 @@ func rewindCommand() *cobra.Command {
 		}
 		return url.Values{"to": {to}}, nil
 	})
+	cmd.Example += " --to 2027-01-31T09:30:00Z"
 	cmd.Flags().StringVar(&to, "to", "", "where to go back to: `BOOKMARK|start|TIME`, such as 2027-01-31T09:30:00Z")
 	return cmd
 }
@@ -72,6 +80,7 @@ func rewindCommand() *cobra.Command {
 // listenerCommand makes the command for a verb. If it has flags, arguments reads them.
 func listenerCommand(verb node.Verb, done, summary string, arguments func(*cobra.Command) (url.Values, error)) *cobra.Command {
 	cmd := &cobra.Command{Use: string(verb) + " GROUP/NAME", Short: summary, Args: argumentCount(1, 1)}
+	cmd.Example = "  sqlsync listener " + string(verb) + " shop/audit"
 	return remote(cmd, func(client admin.Client, args []string) (err error) {
 		c := node.Command{Verb: verb}
 		if c.Group, c.Listener, err = listenerArgument(cmd, args[0]); err == nil && arguments != nil {

@@ -17,7 +17,8 @@ import (
 func keygenCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "keygen", Short: "Print a new key, for a cluster or for encrypted passwords", Args: argumentCount(0, 0),
-		RunE: func(*cobra.Command, []string) error { return say("%s", crypto.GenerateKey().Reveal()) },
+		Example: "  (umask 077; sqlsync keygen > sqlsync.key)",
+		RunE:    func(*cobra.Command, []string) error { return say("%s", crypto.GenerateKey().Reveal()) },
 	}
 }
 
@@ -44,7 +45,7 @@ func membersText(all node.Members) string {
 }
 
 func handoverCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "handover GROUP", Short: "Make a group's standby active", Args: argumentCount(1, 1)}
+	cmd := &cobra.Command{Use: "handover GROUP", Short: "Make a group's standby active", Example: "  sqlsync handover shop", Args: argumentCount(1, 1)}
 	return remote(cmd, func(client admin.Client, args []string) error {
 		if err := config.CheckName(args[0]); err != nil {
 			return usageError(cmd, "name the group: %v", err)

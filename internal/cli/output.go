@@ -23,3 +23,12 @@ func sayJSON(result any) error {
 }
 
 func jsonLine(data []byte) string { return string(plain.JSON(data)) + "\n" }
+
+// sayResult prints a result as JSON, or else its text, which is safe for a terminal already.
+func sayResult(asJSON bool, result any, text string) error {
+	if asJSON {
+		return sayJSON(result)
+	}
+	_, err := fmt.Print(text)
+	return err
+}

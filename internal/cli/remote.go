@@ -20,29 +20,38 @@ import (
 
 // remote makes a command one that talks to a node.
 func remote(cmd *cobra.Command, run func(client admin.Client, args []string) error) *cobra.Command {
-	var address, token, authority string
-	cmd.Flags().StringVar(&address, "addr", config.DefaultHTTP, "the node's `HOST:PORT`, after https:// if it has a certificate")
-	cmd.Flags().StringVar(&token, "token", "", "the node's `TOKEN` (default $"+tokenVariable+")")
-	cmd.Flags().StringVar(&authority, "ca", "", "trust the certificates in this PEM `FILE`, in place of the system's; implies https://")
+	cmd.Flags().String("addr", config.DefaultHTTP, "the node's `HOST:PORT`, after https:// if it has a certificate")
+	cmd.Flags().String("token", "", "the node's `TOKEN` (default $"+tokenVariable+")")
+	cmd.Flags().String("ca", "", "trust the certificates in this PEM `FILE`, in place of the system's; implies https://")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		bare, secure := strings.CutPrefix(address, "https://")
-		if !secure {
-			bare = strings.TrimPrefix(address, "http://")
-		}
-		bare = strings.TrimSuffix(bare, "/")
-		host, port, err := net.SplitHostPort(bare)
-		if err != nil || strings.ContainsAny(bare, "/@?# ") {
-			return usageError(cmd, "--addr takes HOST:PORT or https://HOST:PORT, such as %s", config.DefaultHTTP)
-		}
-		client := admin.Client{Addr: net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port), Token: cmp.Or(token, os.Getenv(tokenVariable))}
-		if secure || authority != "" {
-			if client.TLS, err = trusting(authority); err != nil {
-				return usageError(cmd, "--ca: %v", err)
-			}
+		client, err := clientOf(cmd)
+		if err != nil {
+			return err
 		}
 		return run(client, args)
 	}
 	return cmd
+}
+
+// clientOf reads the flags that remote has added.
+func clientOf(cmd *cobra.Command) (admin.Client, error) {
+	address, token, authority := cmd.Flag("addr").Value.String(), cmd.Flag("token").Value.String(), cmd.Flag("ca").Value.String()
+	bare, secure := strings.CutPrefix(address, "https://")
+	if !secure {
+		bare = strings.TrimPrefix(address, "http://")
+	}
+	bare = strings.TrimSuffix(bare, "/")
+	host, port, err := net.SplitHostPort(bare)
+	if err != nil || strings.ContainsAny(bare, "/@?# ") {
+		return admin.Client{}, usageError(cmd, "--addr takes HOST:PORT or https://HOST:PORT, such as %s", config.DefaultHTTP)
+	}
+	client := admin.Client{Addr: net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port), Token: cmp.Or(token, os.Getenv(tokenVariable))}
+	if secure || authority != "" {
+		if client.TLS, err = trusting(authority); err != nil {
+			return client, usageError(cmd, "--ca: %v", err)
+		}
+	}
+	return client, nil
 }
 
 // trusting takes a file of certificates, or "" for the system's.
@@ -58,10 +67,24 @@ func trusting(file string) (*tls.Config, error) {
 	return settings, err
 }
 
+// duration is a flag that is written as in a config file.
+type duration time.Duration
+
+func (d *duration) Set(text string) error {
+	parsed, err := config.ParseDuration(text)
+	*d = duration(parsed)
+	return err
+}
+
+func (d *duration) String() string { return time.Duration(*d).String() }
+
+func (*duration) Type() string { return "duration" }
+
 func waitCommand() *cobra.Command {
-	var timeout time.Duration
+	timeout := admin.DefaultWait
 	cmd := &cobra.Command{Use: "wait", Short: "Wait until every started listener has all that is committed now", Args: argumentCount(0, 0)}
-	cmd.Flags().DurationVar(&timeout, "timeout", admin.DefaultWait, "how long to wait")
+	cmd.Example = "  sqlsync wait --timeout 10m"
+	cmd.Flags().Var((*duration)(&timeout), "timeout", "how long to wait")
 	return remote(cmd, func(client admin.Client, _ []string) error {
 		if timeout <= 0 {
 			return usageError(cmd, "--timeout must be more than zero")
@@ -74,16 +97,13 @@ func waitCommand() *cobra.Command {
 func inquiry[T any](name, summary string, ask func(admin.Client, context.Context) (T, error), text func(T) string) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{Use: name, Short: summary, Args: argumentCount(0, 0)}
+	cmd.Example = fmt.Sprintf("  sqlsync %s\n  sqlsync %[1]s --addr 10.0.0.2:7070 --json", name)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return remote(cmd, func(client admin.Client, _ []string) error {
 		answer, err := ask(client, cmd.Context())
 		if err != nil {
 			return err
 		}
-		if asJSON {
-			return sayJSON(answer)
-		}
-		_, err = fmt.Print(text(answer))
-		return err
+		return sayResult(asJSON, answer, text(answer))
 	})
 }

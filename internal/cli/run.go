@@ -71,6 +71,7 @@ func (a *app) runCommand() *cobra.Command {
 	var file config.File
 	var once bool
 	cmd := &cobra.Command{Use: "run -c FILE", Short: "Run the groups of a config file", Args: argumentCount(0, 0)}
+	cmd.Example = "  sqlsync run -c sqlsync.yaml\n  sqlsync run -c sqlsync.yaml --once --key-file sqlsync.key"
 	cmd.Flags().StringVarP(&file.Path, "config", "c", "", "the config `FILE`")
 	keyFileFlag(cmd, &file.KeyFile)
 	cmd.Flags().BoolVar(&once, "once", false, onceUsage)

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqlsync-io/sqlsync/internal/admin"
+	"github.com/sqlsync-io/sqlsync/internal/plain"
 )
 
 // errEnough ends a tail well: it has printed its count, or its reader has gone.
@@ -82,7 +83,7 @@ func (t *tail) run(client admin.Client, args []string) error {
 // print takes an event's JSON. It returns errEnough for the last one that is wanted.
 func (t *tail) print(envelope []byte) (err error) {
 	if t.asJSON {
-		_, _ = t.out.Write(envelope) // the writer keeps its error
+		_, _ = t.out.Write(plain.JSON(envelope)) // the writer keeps its error
 		err = t.out.WriteByte('\n')
 	} else {
 		err = printChange(t.out, envelope, t.printed == 0)

@@ -23,9 +23,9 @@ type teardown struct {
 	cmd                                   *cobra.Command
 	file, keyFile, dataDir, group, stream string
 	// cluster is the name of the config file's cluster, if it has one.
-	cluster string
-	yes     bool
-	answers *bufio.Reader
+	cluster     string
+	yes, asJSON bool
+	answers     *bufio.Reader
 }
 
 func (a *app) teardownCommand() *cobra.Command {
@@ -36,8 +36,9 @@ func (a *app) teardownCommand() *cobra.Command {
 		Long: `Remove what a stream made on its source (slot, publication, triggers, tables), and its
 lease and its queue. Targets keep their rows. Without a data directory, list
 the streams that are on the source.`,
-		Args: argumentCount(0, 1),
-		RunE: func(_ *cobra.Command, args []string) error { return t.run(args) },
+		Example: "  sqlsync teardown -c sqlsync.yaml\n  sqlsync teardown postgres://app@db/shop --data-dir sqlsync-data --yes",
+		Args:    argumentCount(0, 1),
+		RunE:    func(_ *cobra.Command, args []string) error { return t.run(args) },
 	}
 	flags := t.cmd.Flags()
 	flags.StringVarP(&t.file, "config", "c", "", "tear down the groups of this config `FILE`")
@@ -45,6 +46,7 @@ the streams that are on the source.`,
 	flags.StringVar(&t.group, "group", "", "tear down only the group of this `NAME`")
 	flags.StringVar(&t.stream, "stream", "", "remove the stream with this `ID`, whose data directory is lost")
 	flags.BoolVarP(&t.yes, "yes", "y", false, "do not ask")
+	flags.BoolVar(&t.asJSON, "json", false, "print a line of JSON for each group")
 	keyFileFlag(t.cmd, &t.keyFile)
 	return t.cmd
 }
@@ -119,24 +121,30 @@ func (t *teardown) carryOut(group string, r *node.Removal) error {
 		return fmt.Errorf("stream %s was not removed: answer yes, or pass --yes", r.Stream)
 	}
 	done, err := r.Remove(t.cmd.Context())
+	text := ""
 	for _, step := range done {
-		err = errors.Join(err, say("%s", step))
+		text += plain.Line(step) + "\n"
 	}
-	return err
+	return errors.Join(err, sayResult(t.asJSON, tornDown{Group: group, Source: r.Source, Streams: []string{r.Stream}, Done: append([]string{}, done...)}, text))
+}
+
+// tornDown is the streams that a source was found to have, and what was done to remove one.
+type tornDown struct {
+	Group   string   `json:"group"`
+	Source  string   `json:"source"`
+	Streams []string `json:"streams"`
+	Done    []string `json:"done"`
 }
 
 // list prints the streams' ids as the result, for a group whose own stream is not known.
 func (t *teardown) list(group string, r *node.Removal) error {
+	text := plain.Lines(strings.Join(append([]string{plain.Line("Streams on " + r.Source + ":")}, r.Found...), "\n"))
 	if len(r.Found) == 0 {
-		return say("%s holds no streams", r.Source)
+		text = plain.Line(r.Source + " holds no streams")
 	}
-	if err := say("Streams on %s:", r.Source); err != nil {
+	err := sayResult(t.asJSON, tornDown{Group: group, Source: r.Source, Streams: append([]string{}, r.Found...), Done: []string{}}, text+"\n")
+	if err != nil || len(r.Found) == 0 {
 		return err
-	}
-	for _, id := range r.Found {
-		if err := say("  %s", id); err != nil {
-			return err
-		}
 	}
 	remedy := fmt.Sprintf("nothing was removed, because the data directory %s holds no stream of group %s: pass --data-dir, or choose a stream with --stream ID", t.dataDir, group)
 	if t.yes {

@@ -26,6 +26,10 @@ func usageError(cmd *cobra.Command, format string, args ...any) error {
 func commandGroup(name, summary string, commands ...*cobra.Command) *cobra.Command {
 	group := &cobra.Command{Use: name, Short: summary, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2}
 	group.AddCommand(commands...)
+	for _, command := range commands {
+		first, _, _ := strings.Cut(command.Example, "\n")
+		group.Example = strings.TrimPrefix(group.Example+"\n"+first, "\n")
+	}
 	group.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
 			return errors.Join(cmd.Usage(), usageError(cmd, "a command is missing"))

@@ -128,6 +128,20 @@ func lineOf(err error) int {
 	return 0
 }
 
+// Names lists the listeners of each group, as far as the file can be read.
+func (f File) Names() map[string][]string {
+	names := map[string][]string{}
+	text, _ := f.read() // a failure leaves no names
+	root, _ := parse(f.Path, text)
+	for _, group := range root.child("groups").entries() {
+		names[group.key] = nil
+		for _, l := range group.child("listeners").entries() {
+			names[group.key] = append(names[group.key], l.key)
+		}
+	}
+	return names
+}
+
 func (f File) read() (string, error) {
 	var raw io.Reader = bytes.NewReader(f.Text)
 	if f.Text == nil {

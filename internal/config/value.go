@@ -55,6 +55,13 @@ func (v *value) child(key string) *value {
 	return nil
 }
 
+func (v *value) entries() []*value {
+	if v == nil || v.kind != mapping {
+		return nil
+	}
+	return v.children
+}
+
 func (v *value) isEmpty() bool { return strings.TrimSpace(v.text) == "" && len(v.children) == 0 }
 
 // placeOf returns where a key of a map is written, or else the map itself.

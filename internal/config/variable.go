@@ -12,7 +12,8 @@ import (
 var (
 	variable = regexp.MustCompile(`\$\$\{|\$\{[A-Za-z_]\w*\}|\$\{`)
 	// beforePassword matches a URL as far as its password.
-	beforePassword = regexp.MustCompile(`(?:^|,)\s*[A-Za-z][\w+.-]*://[^:/?#@]*:$`)
+	beforePassword = regexp.MustCompile(`(?:^|,)\s*[A-Za-z][\w+.-]*://(?:[^:/?#@]*:|.*[?&]\w*password=)$`)
+	afterPassword  = regexp.MustCompile(`^[@&]`)
 )
 
 // expand gives a value its text, with ${VAR} replaced by the variable's content, which stays text,
@@ -29,7 +30,8 @@ func (r *resolver) expand(v *value, text string) {
 			r.unset = r.unset[:maxMistakes]
 			return
 		}
-		isPassword := strings.HasPrefix(text[at[1]:], "@") && beforePassword.MatchString(text[:at[0]])
+		before, after := text[:at[0]], text[at[1]:]
+		isPassword := (afterPassword.MatchString(after) || after == "" && strings.HasSuffix(before, "=")) && beforePassword.MatchString(before)
 		if isPassword && !strings.HasPrefix(content, crypto.EncryptedPrefix) {
 			content = escapePassword(content)
 		}

@@ -5,6 +5,7 @@ package finding
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -92,3 +93,8 @@ func (l list) Error() string {
 }
 
 func (l list) Unwrap() error { return errors.Join(l.problems...) }
+
+// HasProblem reports whether the error holds anything but warnings.
+func HasProblem(err error) bool {
+	return slices.ContainsFunc(Split(err), func(f Finding) bool { return !f.Warning })
+}

@@ -1,0 +1,101 @@
+package dbsync
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/convert"
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/schema"
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/finding"
+)
+
+// fitting gathers the columns whose values may not fit the target.
+type fitting struct {
+	*Synchronizer
+	designer schema.Designer
+	found    []error
+	// shared holds the risks that no wider column would end, each with its columns. Most come with
+	// the pair of engines, and so with many columns.
+	shared []sharedRisk
+}
+
+type sharedRisk struct {
+	convert.Risk
+	columns []string
+}
+
+// review takes the target's table, or nil if it is going to be created.
+func (f *fitting) review(source *event.Table, existing *target.Description) {
+	preview, err := f.designer.Preview(source)
+	if err != nil {
+		f.found = append(f.found, err)
+		return
+	}
+	designed := convert.ReviewColumns(source, preview.Table, f.settings.Types.Rules)
+	if existing == nil {
+		for _, r := range designed {
+			f.share(source, r.Column, r.Risks...)
+		}
+		return
+	}
+	for _, r := range convert.ReviewColumns(source, existing.Table, f.settings.Types.Rules) {
+		var sql string
+		if place := slices.IndexFunc(existing.Columns, func(c event.Column) bool { return strings.EqualFold(c.Name, r.Column) }); place >= 0 {
+			sql = preview.AlterSQL(existing.Columns[place], r.Column)
+		} else {
+			sql = preview.AddSQL(r.Column)
+		}
+		// The stream brings a change to the source's table, if the table is the listener's already.
+		if r.Refusal != nil && f.tables[source.TableName] == nil {
+			f.found = append(f.found, mended(r.Refusal, sql))
+		}
+		var inherent []convert.Risk
+		if i := slices.IndexFunc(designed, func(d convert.Review) bool { return d.Column == r.Column }); i >= 0 {
+			inherent = designed[i].Risks
+		}
+		own := slices.IndexFunc(r.Risks, func(risk convert.Risk) bool {
+			return !risk.Ruled && !slices.ContainsFunc(inherent, func(i convert.Risk) bool { return strings.EqualFold(i.Value, risk.Value) })
+		})
+		if own < 0 {
+			f.share(source, r.Column, r.Risks...)
+			continue
+		}
+		risk := r.Risks[own]
+		f.found = append(f.found, finding.Warn(mended(fmt.Errorf("table %q, column %q: a value that %s would hold the listener; %s", source, r.Column, risk.Value, risk.Remedy), sql)))
+		f.share(source, r.Column, inherent...)
+	}
+}
+
+func mended(problem error, sql string) error {
+	if sql == "" {
+		return problem
+	}
+	return fmt.Errorf("%w. To make it as the source has it, run %w", problem, finding.SQL(sql))
+}
+
+func (f *fitting) share(table *event.Table, column string, risks ...convert.Risk) {
+	for _, risk := range risks {
+		i := slices.IndexFunc(f.shared, func(s sharedRisk) bool { return s.Risk == risk })
+		if i < 0 {
+			i, f.shared = len(f.shared), append(f.shared, sharedRisk{Risk: risk})
+		}
+		f.shared[i].columns = append(f.shared[i].columns, table.String()+"."+column)
+	}
+}
+
+func (f *fitting) findings() []error {
+	const shown = 5
+	for _, s := range f.shared {
+		if more := len(s.columns) - shown; more > 0 {
+			s.columns = append(s.columns[:shown], fmt.Sprintf("and %d more", more))
+		}
+		if !s.Ruled {
+			s.Remedy += ", which params.types.columns does for a table that sqlsync creates"
+		}
+		f.found = append(f.found, finding.Warnf("in %s, a value that %s would hold the listener; %s", strings.Join(s.columns, ", "), s.Value, s.Remedy))
+	}
+	return f.found
+}
