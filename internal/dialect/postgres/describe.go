@@ -101,7 +101,9 @@ SELECT a.attrelid, a.attname, a.atttypid, a.atttypmod, coalesce(a.attnum = ANY (
 	coalesce((SELECT objid FROM pg_depend
 		WHERE refclassid = 'pg_class'::regclass AND refobjid = adrelid AND refobjsubid = adnum
 			AND classid = 'pg_class'::regclass AND deptype = 'a'
-			AND pg_get_expr(adbin, adrelid) = format('nextval(%L::regclass)', objid::regclass)), 0),
+			AND pg_get_expr(adbin, adrelid) = format('nextval(%L::regclass)', objid::regclass)
+			AND NOT ` + sharedSQL + `), 0),
+	` + sequenceOptionsSQL + `,
 	coalesce((SELECT a.attcollation::regcollation::text FROM pg_type t
 		WHERE t.oid = a.atttypid AND typcollation <> a.attcollation), ''),
 	EXISTS (SELECT FROM pg_collation l WHERE l.oid = a.attcollation AND NOT collisdeterministic)
@@ -121,7 +123,7 @@ func (d *description) readColumns(ctx context.Context) error {
 			expression, generated, identity string
 		)
 		if err := rows.Scan(&oid, &c.Name, &ref.OID, &ref.Modifier, &inKey, &c.NotNull,
-			&expression, &generated, &c.Unsent, &identity, &sequence, &c.Collation, &c.Loose); err != nil {
+			&expression, &generated, &c.Unsent, &identity, &sequence, &c.Sequence, &c.Collation, &c.Loose); err != nil {
 			return err
 		}
 		switch {
