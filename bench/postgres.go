@@ -94,12 +94,21 @@ func pgbenchLoad(t *trial) postgresLoad {
 }
 
 func racePostgres(t *trial, load postgresLoad) []result {
-	source, tables, backlog := load.source, load.tables, load.backlog
-	source.exec(createMarker)
-	replica := t.target(testdb.Postgres)
+	return race(load.source, load.tables, load.backlog, conditions{})
+}
+
+// subscriber returns a paused logical replica of a source, and what resumes it.
+func subscriber(source *database, tables []table, distance time.Duration) (replica *database, resume func()) {
+	replica = source.t.target(testdb.Postgres)
 	dumpInto(replica, source)
-	subscribe(replica, source, append([]table{marker}, tables...), false)
-	return catchUp{tables, source, replica, func() { enableSubscription(replica) }, backlog}.run(t)
+	for _, table := range tables {
+		// Native replication needs this of a table without a key, and sqlsync sets it itself.
+		if source.value("SELECT count(*) FROM pg_index WHERE indisprimary AND indrelid = '"+table.name+"'::regclass") == "0" {
+			source.exec("ALTER TABLE " + table.name + " REPLICA IDENTITY FULL")
+		}
+	}
+	subscribe(replica, source.away(distance), tables, false)
+	return replica, func() { enableSubscription(replica) }
 }
 
 // dumpInto runs pg_dump | psql.

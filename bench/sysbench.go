@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
 )
@@ -43,28 +44,26 @@ func sysbenchCatchUps(engine testdb.Engine, changes int) []workload {
 func raceReplica(t *trial, engine testdb.Engine, script string, transactions int) []result {
 	source, rows := t.source(engine), t.scaled(500_000)
 	sysbench(source, rows, script, "prepare")
-	source.exec(createMarker)
+	return race(source, []table{sbtest}, func() { sysbenchBacklog(source, rows, script, transactions) }, conditions{})
+}
 
-	// The replica gets the table by replaying the source's log from its start, CREATE DATABASE included.
-	replica := t.target(engine, replicas[engine].tuning)
+// binlogReplica returns a paused replica of a source whose last statement made the marker, and what
+// resumes it. It gets the tables by replaying the source's log from its start, CREATE DATABASE included.
+func binlogReplica(source *database, distance time.Duration) (replica *database, resume func()) {
+	kind := replicas[source.Engine]
+	replica = source.t.target(source.Engine, kind.tuning)
 	replica.connect("")
 	replica.exec("SET sql_log_bin = 0", "DROP DATABASE "+databaseName,
-		fmt.Sprintf(replicas[engine].follow, source.Port, testdb.User, testdb.Password), "START REPLICA")
+		fmt.Sprintf(kind.follow, source.away(distance).Port, testdb.User, testdb.Password), "START REPLICA")
 	replica.awaitRow("information_schema.tables WHERE table_name = 'marker'", 10*markerPoll)
 	replica.exec("STOP REPLICA")
 	replica.connect(databaseName)
-
-	return catchUp{[]table{sbtest}, source, replica, func() { replica.exec("START REPLICA") }, func() {
-		sysbenchBacklog(source, rows, script, transactions)
-	}}.run(t)
+	return replica, func() { replica.exec("START REPLICA") }
 }
 
 func sysbenchBacklog(source *database, rows int, script string, transactions int) {
-	// Waiting for the source's disk would only make the backlog slower to produce.
-	restore := source.value("SELECT concat('SET GLOBAL innodb_flush_log_at_trx_commit = 1, GLOBAL sync_binlog = ', @@sync_binlog)")
-	source.exec("SET GLOBAL innodb_flush_log_at_trx_commit = 2, GLOBAL sync_binlog = 0")
+	defer source.relaxFlushing()()
 	sysbench(source, rows, script, "--threads=4", "--time=0", fmt.Sprint("--events=", transactions), "run")
-	source.exec(restore)
 }
 
 func sysbench(d *database, rows int, script string, args ...string) {
