@@ -60,7 +60,7 @@ func (s *Synchronizer) followAlterations(ctx context.Context, batch event.Batch)
 // isNews reports whether a schema change has yet to reach its table.
 func (s *Synchronizer) isNews(e *event.Event) bool {
 	t := s.tables[e.Table.TableName]
-	if t == nil || t.has(e) {
+	if t == nil || t.Dropped || t.has(e) {
 		return false
 	}
 	a := e.Alteration()

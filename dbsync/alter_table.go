@@ -105,11 +105,15 @@ func (s *Synchronizer) followDrop(ctx context.Context, t *table, cause string) e
 
 // isolate drops the foreign keys between a table that is no longer replicated and those that are.
 func (a *alteration) isolate(ctx context.Context) error {
-	designer, own := a.designer(nil), a.tables[a.table].plan.Description
-	for _, name := range a.liveTables() {
-		related := func(k event.ForeignKey) bool { return name == a.table || k.Parent == own.TableName }
-		if there := a.tables[name].plan; there.Table != nil {
-			if err := a.run(ctx, designer.Detach(there.Description, related)); err != nil {
+	names := a.liveTables()
+	found, err := a.describe(ctx, names)
+	if err != nil || found[a.table] == nil {
+		return err
+	}
+	for _, name := range names {
+		related := func(k event.ForeignKey) bool { return name == a.table || k.Parent == found[a.table].TableName }
+		if there := found[name]; there != nil && len(there.ForeignKeys) > 0 {
+			if err := a.run(ctx, a.designer(nil).Detach(there, related)); err != nil {
 				return err
 			}
 		}
