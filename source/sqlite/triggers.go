@@ -9,7 +9,8 @@ import (
 )
 
 // The triggers run inside the application's statements, under its version of SQLite and its OR
-// clause. So they use only old syntax, and nothing in them can break a constraint.
+// clause. So they use only old syntax, and nothing in them can break a constraint. Each column
+// that could be dropped is named where a stand-in can take its place: see standin.go.
 
 // stored is the alias of the captured table, whose own name could be NEW or OLD.
 const stored = "sqlsync_row"
@@ -18,11 +19,12 @@ type trigger struct{ name, statement string }
 
 type triggerWriter struct {
 	*sqlite.Definition
-	changes string
-	id      int64
-	locator []string
-	values  []string // the locator, then the columns
-	from    string
+	changes   string
+	id        int64
+	locator   []string
+	values    []string // the locator, then the columns
+	from      string
+	droppable map[string]bool
 }
 
 // triggersFor returns the six triggers that capture a table under a layout's id.
@@ -32,11 +34,16 @@ func triggersFor(n names, id int64, d *sqlite.Definition) []trigger {
 	for _, column := range d.Columns {
 		w.values = append(w.values, quote.Name(column.Name))
 	}
-	oldRow, newRow := of("OLD", w.values), of("NEW", w.values)
+	w.droppable = droppableColumns(d)
 	traits, sameTraits := w.insertTraits()
-	sameOld := make([]string, min(width, len(oldRow)))
-	for i := range sameOld {
-		sameOld[i] = fmt.Sprintf("v%d IS +%s", i, oldRow[i])
+	telling := w.values[:min(width, len(w.values))]
+	sameOld := make([]string, len(telling))
+	for i, name := range telling {
+		sameOld[i] = fmt.Sprintf("v%d IS +OLD.%s", i, name)
+	}
+	find := func(intent op, same []string, row string, names []string) string {
+		return w.withStandIns(fmt.Sprintf("(SELECT seq FROM %s WHERE op = %d AND tbl = %d AND link IS NULL AND %s ORDER BY seq DESC LIMIT 1)",
+			w.changes, intent, w.id, sqlite.All(same)), names, row)
 	}
 
 	var triggers []trigger
@@ -45,12 +52,12 @@ func triggersFor(n names, id int64, d *sqlite.Definition) []trigger {
 		triggers = append(triggers, trigger{name, fmt.Sprintf("CREATE TRIGGER %s %s %s ON %s BEGIN\n%s;\nEND",
 			quote.Name(name), timing, verb, quote.Name(d.Name), strings.Join(slices.Concat(body...), ";\n"))})
 	}
-	add("BEFORE", "INSERT", w.log(opWillInsert, "NULL", traits, ""), w.logRivals(""))
-	add("BEFORE", "UPDATE", w.loadNew(), w.log(opWillUpdate, "NULL", oldRow, ""), w.logRivals(" AND NOT ("+w.isAt(of("OLD", w.locator))+")"))
-	add("BEFORE", "DELETE", w.log(opWillDelete, "NULL", oldRow, ""))
-	add("AFTER", "INSERT", w.logOutcome(opWillInsert, sameTraits, newRow))
-	add("AFTER", "UPDATE", w.logOutcome(opWillUpdate, sameOld, newRow))
-	add("AFTER", "DELETE", w.logOutcome(opWillDelete, sameOld, nil))
+	add("BEFORE", "INSERT", w.log(opWillInsert, "NULL", "NEW", traits), w.logRivals(""))
+	add("BEFORE", "UPDATE", w.loadNew(), w.log(opWillUpdate, "NULL", "OLD", w.values), w.logRivals(" AND NOT ("+w.isAt(of("OLD", w.locator))+")"))
+	add("BEFORE", "DELETE", w.log(opWillDelete, "NULL", "OLD", w.values))
+	add("AFTER", "INSERT", w.logOutcome(opWillInsert, find(opWillInsert, sameTraits, "NEW", traits)))
+	add("AFTER", "UPDATE", w.logOutcome(opWillUpdate, find(opWillUpdate, sameOld, "OLD", telling)))
+	add("AFTER", "DELETE", w.logOutcome(opWillDelete, find(opWillDelete, sameOld, "OLD", telling)))
 	return triggers
 }
 
@@ -63,16 +70,45 @@ func of(row string, names []string) []string {
 	return qualified
 }
 
-// log writes an entry: with a condition, of the one stored row that meets it, if any.
-func (w *triggerWriter) log(kind op, link string, values []string, condition string) (statements []string) {
-	for start := 0; start == 0 || start < len(values); start += width {
-		part := values[start:min(start+width, len(values))]
-		list := strings.Join(append([]string{fmt.Sprintf("%d, %s, %d, %s", kind, now, w.id, link)}, part...), ", ")
-		rows := "VALUES (" + list + ")"
-		if condition != "" {
-			rows = "SELECT " + list + " FROM " + w.from + " WHERE " + condition + " LIMIT 1"
+// log writes an entry with values of the old or the new row.
+func (w *triggerWriter) log(kind op, link, row string, names []string) []string {
+	return w.insert(kind, link, names, func(head string, names []string) string {
+		standIns := w.standIns(names, goneLiteral)
+		if len(standIns) == 0 {
+			return "VALUES (" + strings.Join(append([]string{head}, of(row, names)...), ", ") + ")"
 		}
-		statements = append(statements, fmt.Sprintf("INSERT INTO %s (op, at, tbl, link%s) %s", w.changes, valueColumns(len(part)), rows))
+		return fmt.Sprintf("SELECT %s, (SELECT %s) FROM (SELECT %s) AS %s", head, strings.Join(of(row, names), "), (SELECT "), strings.Join(standIns, ", "), row)
+	})
+}
+
+// logStored writes an entry of the one stored row that meets a condition on some columns, if any.
+func (w *triggerWriter) logStored(kind op, condition string, uses []string) []string {
+	var found, at []string
+	for i, name := range w.locator {
+		lookUp := fmt.Sprintf("(SELECT %s.%s FROM %s WHERE %s LIMIT 1)", stored, name, w.from, condition)
+		at = append(at, fmt.Sprint(stored, "_", i))
+		found = append(found, w.withStandIns(lookUp, uses, stored, "NEW")+" AS "+at[i])
+	}
+	return w.insert(kind, "NULL", w.values, func(head string, names []string) string {
+		list := []string{head}
+		for _, name := range names {
+			if i := slices.Index(w.locator, name); i >= 0 {
+				list = append(list, at[i])
+			} else {
+				list = append(list, fmt.Sprintf("(SELECT %s.%s FROM %s WHERE %s)", stored, name, w.from, w.isAt(at)))
+			}
+		}
+		return fmt.Sprintf("SELECT %s FROM (SELECT %s) AS %s WHERE %s IS NOT NULL",
+			strings.Join(list, ", "), strings.Join(slices.Concat(found, w.standIns(names, goneLiteral)), ", "), stored, at[0])
+	})
+}
+
+// insert spreads an entry over as many rows of the change table as its values need.
+func (w *triggerWriter) insert(kind op, link string, names []string, rows func(head string, names []string) string) (statements []string) {
+	for start := 0; start == 0 || start < len(names); start += width {
+		part := names[start:min(start+width, len(names))]
+		statements = append(statements, fmt.Sprintf("INSERT INTO %s (op, at, tbl, link%s) %s",
+			w.changes, valueColumns(len(part)), rows(fmt.Sprintf("%d, %s, %d, %s", kind, now, w.id, link), part)))
 		kind, link = opMore, "NULL"
 	}
 	return statements
@@ -83,12 +119,12 @@ func (w *triggerWriter) log(kind op, link string, values []string, condition str
 // chosen reads -1, and a NULL may yet become a default.
 func (w *triggerWriter) insertTraits() (traits, same []string) {
 	if !w.WithoutRowID {
-		traits, same = of("NEW", w.locator), []string{"(v0 = -1 OR v0 = NEW." + w.locator[0] + ")"}
+		traits, same = slices.Clone(w.locator), []string{"(v0 = -1 OR v0 = NEW." + w.locator[0] + ")"}
 	}
 	for place, column := range w.Columns {
 		if w.inUniqueIndex(place) && column.Generated == "" && !column.Counter && len(traits) < width {
-			value := "NEW." + quote.Name(column.Name)
-			traits, same = append(traits, value), append(same, fmt.Sprintf("(v%d IS NULL OR v%[1]d = +%s)", len(traits), value))
+			name := quote.Name(column.Name)
+			traits, same = append(traits, name), append(same, fmt.Sprintf("(v%d IS NULL OR v%[1]d = +NEW.%s)", len(traits), name))
 		}
 	}
 	return traits, same
@@ -103,7 +139,8 @@ func (w *triggerWriter) inUniqueIndex(place int) bool {
 func (w *triggerWriter) loadNew() []string {
 	for place, column := range w.Columns {
 		if column.Generated != "" && w.inUniqueIndex(place) {
-			return []string{"SELECT " + strings.Join(of("NEW", w.values[len(w.locator):][:min(33, len(w.Columns))]), ", ")}
+			names := w.values[len(w.locator):][:min(33, len(w.Columns))]
+			return []string{"SELECT " + w.withStandIns("(SELECT coalesce(NULL, "+strings.Join(of("NEW", names), ", ")+"))", names, "NEW")}
 		}
 	}
 	return nil
@@ -124,15 +161,15 @@ func (w *triggerWriter) isAt(locator []string) string {
 // logRivals writes, for the rowid and each unique index, the row that is in the new row's way.
 // It may name a row that is not: the outcome tells which were displaced.
 func (w *triggerWriter) logRivals(notItself string) (statements []string) {
-	var conditions []string
 	if !w.WithoutRowID {
-		conditions = append(conditions, w.isAt(of("NEW", w.locator)))
+		statements = w.logStored(opRival, w.isAt(of("NEW", w.locator))+notItself, nil)
 	}
 	for _, unique := range w.Uniques {
-		conditions = append(conditions, w.clashes(unique))
-	}
-	for _, condition := range conditions {
-		statements = append(statements, w.log(opRival, "NULL", of(stored, w.values), condition+notItself)...)
+		var uses []string
+		for _, name := range w.ColumnNames(unique.Uses) {
+			uses = append(uses, quote.Name(name))
+		}
+		statements = append(statements, w.logStored(opRival, w.clashes(unique)+notItself, uses)...)
 	}
 	return statements
 }
@@ -174,15 +211,13 @@ func (w *triggerWriter) newValue(place int) string {
 
 // logOutcome writes the outcome, joins it to the newest open intent that fits, and marks the
 // rivals that are gone. Within a trigger, last_insert_rowid() is the trigger's own.
-func (w *triggerWriter) logOutcome(intent op, same, newRow []string) []string {
-	find := fmt.Sprintf("(SELECT seq FROM %s WHERE op = %d AND tbl = %d AND link IS NULL AND %s ORDER BY seq DESC LIMIT 1)",
-		w.changes, intent, w.id, sqlite.All(same))
-	outcome := w.log(opOutcome, find, newRow, "")
+func (w *triggerWriter) logOutcome(intent op, find string) []string {
 	found := fmt.Sprintf("(SELECT link FROM %s WHERE seq = last_insert_rowid())", w.changes)
-	if newRow == nil {
-		return append(outcome, fmt.Sprintf("UPDATE %s SET link = last_insert_rowid() WHERE seq = %s", w.changes, found))
+	if intent == opWillDelete {
+		return append(w.log(opOutcome, find, "", nil), fmt.Sprintf("UPDATE %s SET link = last_insert_rowid() WHERE seq = %s", w.changes, found))
 	}
 
+	outcome := w.log(opOutcome, find, "NEW", w.values)
 	isNew := w.isAt(of("NEW", w.locator))
 	var unchanged, rival []string
 	for _, name := range w.values[len(w.locator):] {
@@ -195,9 +230,9 @@ func (w *triggerWriter) logOutcome(intent op, same, newRow []string) []string {
 	if intent == opWillUpdate {
 		intentRows = len(outcome)
 	}
-	join := fmt.Sprintf("UPDATE %s SET link = last_insert_rowid(), fate = CASE WHEN seq + %d < last_insert_rowid()"+
-		" THEN (SELECT CASE WHEN %s THEN %d ELSE %d END FROM %s WHERE %s) END WHERE seq = %s",
-		w.changes, intentRows, sqlite.All(unchanged), fateIntact, fateChanged, w.from, isNew, found)
+	fate := fmt.Sprintf("(SELECT CASE WHEN %s THEN %d ELSE %d END FROM %s WHERE %s)", sqlite.All(unchanged), fateIntact, fateChanged, w.from, isNew)
+	join := fmt.Sprintf("UPDATE %s SET link = last_insert_rowid(), fate = CASE WHEN seq + %d < last_insert_rowid() THEN %s END WHERE seq = %s",
+		w.changes, intentRows, w.withStandIns(fate, w.values, stored, "NEW"), found)
 	judge := fmt.Sprintf("UPDATE %s SET link = last_insert_rowid() WHERE op = %d AND seq > %s"+
 		" AND seq < (SELECT seq FROM %[1]s WHERE seq > %[3]s AND op <> %[2]d AND op <> %[4]d ORDER BY seq LIMIT 1)"+
 		" AND NOT EXISTS (SELECT 1 FROM %[5]s WHERE %[6]s AND NOT (%[7]s))",
