@@ -188,6 +188,7 @@ func (s *stream) finish(ctx context.Context, txn *transaction) error {
 	s.delivery.reset(before, event.Transaction{
 		Position:     s.cursor.Position(),
 		CommitMicros: cmp.Or(txn.id.CommitMicros, int64(txn.last.Seconds)*1e6),
+		Trail:        txn.trail(),
 	})
 	var err error
 	switch txn.ending {

@@ -14,7 +14,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/source"
 )
 
-var ownName = regexp.MustCompile(`^` + event.OwnPrefix + `([0-9a-f]+)_(changes|layouts|state|skip_(begin|end)|\d+_(before|after)_(insert|update|delete))$`)
+var ownName = regexp.MustCompile(`^` + event.OwnPrefix + `([0-9a-f]+)_(changes|layouts|state|skip_(begin|end|trail)|\d+_(before|after)_(insert|update|delete))$`)
 
 // object is a table or trigger that a stream has made.
 type object struct {

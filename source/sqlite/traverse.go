@@ -138,8 +138,12 @@ func (p *poller) send(ctx context.Context, after, through int64) (*anchor, error
 	if err != nil {
 		return nil, err
 	}
+	txn := to.transaction()
+	if txn.Trail, err = p.trailAt(ctx, through); err != nil {
+		return nil, err
+	}
 	p.estimate(through)
-	p.sink.Begin(to.transaction())
+	p.sink.Begin(txn)
 	var size int64
 	err = p.eachEntry(ctx, p.conn, after, through, func(e *entry) error {
 		size += int64(len(e.values))

@@ -82,6 +82,7 @@ func Define(ctx context.Context, q dialect.Querier, name string) (*Definition, e
 	if err == nil {
 		references := d.readCreate(statement)
 		err = errors.Join(d.readIndexes(ctx, q), d.readForeignKeys(ctx, q, references), d.readTriggers(ctx, q))
+		d.readAutoincrement(statement)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the definition of table %q: %w", name, err)
