@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
 	"github.com/sqlsync-io/sqlsync/source"
 )
@@ -63,10 +64,10 @@ func (c *Connector) GiveUpBacklog(ctx context.Context) error {
 				return err
 			}
 			for _, l := range layouts {
-				if l.retired {
+				if l.retired != 0 {
 					continue
 				}
-				if _, err := c.note(ctx, conn, opSchemaChange, l.Table.Name, source.GivenUp); err != nil {
+				if _, err := c.noteAlteration(ctx, conn, l, event.Alteration{Cause: source.GivenUp, Recopy: true}); err != nil {
 					return err
 				}
 			}

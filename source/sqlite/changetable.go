@@ -34,10 +34,11 @@ const (
 	opRival
 	opOutcome      // holds the new row, if any
 	opMarker       // ends an event transaction
-	opSchemaChange // holds a table's name and a cause
+	opSchemaChange // holds a table's name, a cause, an alteration and the id of the layout before it
 	opInstall      // lends its number to a layout
 	opSkipBegin    // starts the changes that an application has marked, and is linked to their end
 	opSkipEnd
+	opRefill // holds a row that was written before the triggers knew of its new columns
 )
 
 // fate is what became of a new row before the AFTER trigger ran.

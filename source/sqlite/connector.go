@@ -31,10 +31,14 @@ type Connector struct {
 	conn *sqlite.Conn
 	wake chan struct{}
 
-	// mu is held for each write to the source, and guards the two fields below it.
+	// mu is held for each write to the source, and guards the fields below it.
 	mu       sync.Mutex
 	sink     source.Sink
+	selected []event.TableName // by today's names
 	captured []event.TableName // as the sink was last told
+	// renames holds those on the source, in order. The sink has the ones up to the change told.
+	renames []rename
+	told    int64
 
 	reached  atomic.Pointer[anchor] // the last change given to the sink
 	verified atomic.Int64           // the schema version that the triggers are known to fit
@@ -105,7 +109,7 @@ func (c *Connector) Init(ctx context.Context, from source.Checkpoint, sink sourc
 		}
 	}
 	c.mu.Lock()
-	c.sink, c.captured = sink, nil
+	c.sink, c.captured, c.told = sink, nil, start.Seq
 	c.reached.Store(start)
 	c.safe.Store(released)
 	c.mu.Unlock()
@@ -149,7 +153,7 @@ func (c *Connector) Tables(ctx context.Context) (tables []event.TableName, err e
 func (c *Connector) Barrier(ctx context.Context) (event.Position, error) {
 	var head int64
 	err := c.connected(ctx, func(conn *sqlite.Conn) error {
-		return c.readVerified(ctx, conn, func() (err error) {
+		return c.readVerified(ctx, conn, func(int64) (err error) {
 			head, err = c.head(ctx, conn)
 			return err
 		})

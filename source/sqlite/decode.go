@@ -26,10 +26,28 @@ type decoder struct {
 	event event.Event
 	// at is the entry in hand. Changes before skipUntil are the application's to skip.
 	at, skipUntil int64
+	// after is the position before the transaction in hand, and renamed is set if that renames a table.
+	after   event.Position
+	renamed bool
+	// version is that of the schema at the last transaction. With a new one, the layouts are read again.
+	version int64
+	reread  bool
+	// outdated holds what has been reported ahead of time, by the id of a retired layout.
+	outdated map[int64]*outdated
+	// added holds the latest alteration's values for the rows that were there.
+	added map[string]event.Value
 }
 
 func newDecoder(c *Connector, sink source.Sink) *decoder {
-	return &decoder{Connector: c, sink: sink, latest: new(change)}
+	return &decoder{Connector: c, sink: sink, latest: new(change), outdated: map[int64]*outdated{}}
+}
+
+// begin comes before each transaction.
+func (d *decoder) begin(after, version int64) {
+	if version != d.version {
+		d.version, d.reread, d.recent = version, true, nil
+	}
+	d.after, d.renamed = event.Position(after), false
 }
 
 func (d *decoder) take(ctx context.Context, e *entry) error {
@@ -66,7 +84,9 @@ func (d *decoder) take(ctx context.Context, e *entry) error {
 	case opSkipBegin:
 		d.skipUntil = e.link
 	case opSchemaChange:
-		return d.schemaChange(event.TableName{Name: string(e.values.At(0).Data)}, string(e.values.At(1).Data))
+		return d.takeAlteration(e)
+	case opRefill:
+		return d.takeRefill(ctx, e)
 	}
 	return nil
 }
@@ -91,16 +111,11 @@ func (d *decoder) closeInnermost(ctx context.Context, outcome *entry) error {
 		if err != nil {
 			return err
 		}
-		return d.schemaChange(l.Table.TableName, "had a change that its triggers recorded only in part")
+		return d.report(l.Table.TableName, event.Alteration{Cause: "had a change that its triggers recorded only in part", Recopy: true})
 	}
 	c := d.open[depth]
 	d.open = d.open[:depth]
 	return d.send(c, depth)
-}
-
-func (d *decoder) schemaChange(table event.TableName, cause string) error {
-	d.event = event.SchemaChange(table, cause)
-	return d.sink.Add(&d.event)
 }
 
 // send adds the deletes of the rows that a change displaced and then the change, unless it was
@@ -131,6 +146,9 @@ func (d *decoder) add(s step, depth int) error {
 	if d.at < d.skipUntil {
 		return nil
 	}
+	if s.layout.retired != 0 {
+		return d.addOutdated(s)
+	}
 	d.event = event.Event{Op: s.op, Table: s.layout.Table, Before: s.before.row, After: s.after.row}
 	return d.sink.Add(&d.event)
 }
@@ -139,17 +157,18 @@ func (d *decoder) layout(ctx context.Context, id int64) (*layout, error) {
 	if d.recent != nil && d.recent.id == id {
 		return d.recent, nil
 	}
-	if d.layouts[id] == nil {
+	if d.layouts[id] == nil || d.reread {
 		all, err := d.readLayouts(ctx, d.conn)
 		if err != nil {
 			return nil, err
 		}
 		known := d.layouts
-		d.layouts = map[int64]*layout{}
+		d.layouts, d.reread = map[int64]*layout{}, false
 		for _, l := range all {
-			if d.layouts[l.id] = l; known[l.id] != nil {
-				d.layouts[l.id] = known[l.id] // the sink knows a definition by its pointer
+			if same := known[l.id]; same != nil { // the sink and the open changes know a layout by its pointers
+				same.retired, same.DoubtedAfter, l = l.retired, l.DoubtedAfter, same
 			}
+			d.layouts[l.id] = l
 		}
 	}
 	if d.recent = d.layouts[id]; d.recent == nil {

@@ -167,9 +167,30 @@ func (s *stream) expect(statements string, want ...string) {
 
 func showEvent(e event.Event) string {
 	if e.Op == event.OpSchemaChange {
-		return e.Table.Name + " " + e.Cause()
+		return e.Table.Name + " " + showAlteration(e.Alteration())
 	}
 	return fmt.Sprintf("%s %s>%s", e.Table.Name, showRow(e.Before), showRow(e.After))
+}
+
+// showAlteration gives the cause of a new copy or a drop, and else as in "=kv(id,b,c) a>b +c=1 -d".
+func showAlteration(a event.Alteration) string {
+	if a.Recopy || a.Dropped {
+		return a.Cause
+	}
+	var names []string
+	var changes string
+	for _, c := range a.Definition.Columns {
+		names = append(names, c.Name)
+		if old, existed := a.Origin(c.Name); !existed {
+			changes += " +" + c.Name + "=" + showRow(event.Row(nil).Append(a.Added[c.Name]))
+		} else if old != c.Name {
+			changes += " " + old + ">" + c.Name
+		}
+	}
+	for _, name := range a.Removed {
+		changes += " -" + name
+	}
+	return fmt.Sprintf("=%s(%s)%s", a.Definition.Name, strings.Join(names, ","), changes)
 }
 
 func showRow(row event.Row) string {

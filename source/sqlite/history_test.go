@@ -65,7 +65,7 @@ func TestLastTeardownRestoresTheFile(t *testing.T) {
 	second.expect("", "kv >1,1", "kv 1,1>", "kv >1,2")
 	first.stop()
 	second.stop()
-	for i, want := range []string{"wal\n12", "delete\n0"} {
+	for i, want := range []string{"wal\n13", "delete\n0"} {
 		_, err := []*stream{first, second}[i].Teardown(t.Context())
 		must(t, err)
 		if got := first.db.Client(t, "PRAGMA journal_mode; SELECT count(*) FROM sqlite_master WHERE name LIKE 'sqlsync%'"); got != want {

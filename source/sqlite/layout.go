@@ -1,11 +1,14 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
 	"fmt"
 	"slices"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
@@ -16,8 +19,9 @@ import (
 // layout is what a table was like when its triggers were made. It stays on the source for as long
 // as the changes that they wrote.
 type layout struct {
-	id      int64
-	retired bool
+	id int64
+	// retired is the last change at the time when its triggers were removed, or zero.
+	retired int64
 
 	Table *event.Table `json:"table"`
 	// Locators is the number of values before the columns, which tell which row it is.
@@ -26,6 +30,15 @@ type layout struct {
 	Uniques []string `json:"uniques,omitempty"`
 	// Preceded is set if the application's BEFORE triggers run between an intent and its change.
 	Preceded bool `json:"preceded,omitempty"`
+	// Generated holds the expression of each generated column, by its place.
+	Generated map[int]string `json:"generated,omitempty"`
+	// Digest stands for the table's whole definition.
+	Digest uint64 `json:"digest"`
+
+	// These two are set when it is retired. DoubtedAfter is the change past which the triggers may
+	// have taken one column for another. RenamedTo is the name under which the table goes on.
+	DoubtedAfter int64  `json:"doubted_after,omitempty"`
+	RenamedTo    string `json:"renamed_to,omitempty"`
 }
 
 func layoutOf(d *sqlite.Definition) (*layout, error) {
@@ -34,11 +47,33 @@ func layoutOf(d *sqlite.Definition) (*layout, error) {
 		return nil, connection.Rejected(fmt.Errorf(
 			"table %q cannot be captured, since it has neither a rowid that can be named nor a primary key of at most %d columns: leave it out", d.Name, width))
 	}
-	for _, unique := range d.Uniques {
-		l.Uniques = append(l.Uniques, fmt.Sprint(unique.Terms, unique.Where))
+	l.Uniques, l.Generated = describeUniques(d, nil), map[int]string{}
+	for place, column := range d.Columns {
+		if column.Generated != "" {
+			l.Generated[place] = column.Generated
+		}
 	}
+	whole := *d.Table
+	whole.Extras = nil
+	text, _ := json.Marshal(whole) // it holds only plain values
+	l.Digest = xxhash.Sum64(text)
 	l.Preceded = slices.ContainsFunc(d.Triggers, func(t sqlite.Trigger) bool { return !t.After })
 	return l, nil
+}
+
+// describeUniques says what each unique index compares, with the names that renamed columns had.
+func describeUniques(d *sqlite.Definition, renamed map[string]string) (uniques []string) {
+	for _, unique := range d.Uniques {
+		terms := []string{unique.Where}
+		for _, term := range unique.Terms {
+			if term.Column >= 0 {
+				term.Expression = cmp.Or(renamed[d.Columns[term.Column].Name], d.Columns[term.Column].Name)
+			}
+			terms = append(terms, term.Expression, term.Collation)
+		}
+		uniques = append(uniques, fmt.Sprintf("%q", terms))
+	}
+	return uniques
 }
 
 // rowsPerImage is how many rows of the change table one row of the table takes.
@@ -75,6 +110,6 @@ func (c *Connector) readLayouts(ctx context.Context, conn *sqlite.Conn) (layouts
 		}
 		layouts = append(layouts, l)
 		return json.Unmarshal(text, l)
-	}, "SELECT id, retired IS NOT NULL, layout FROM "+c.names.layouts+" ORDER BY id")
+	}, "SELECT id, ifnull(retired, 0), layout FROM "+c.names.layouts+" ORDER BY id")
 	return layouts, err
 }

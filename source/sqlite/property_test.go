@@ -102,16 +102,21 @@ func (s *stream) run(t *rapid.T, script []string) {
 	}))
 }
 
-func TestReplayedEventsGiveTheTable(t *testing.T) {
-	checks := "6"
+// useChecks sets rapid's options for one test, unless the command line does.
+func useChecks(t *testing.T, checks, inFullRun string) {
 	if testdb.Full() {
-		checks = "200"
+		checks = inFullRun
 	}
 	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": checks, "rapid.nofailfile": "true"} {
 		if option := flag.Lookup(name); option.Value.String() == option.DefValue {
 			must(t, option.Value.Set(value))
+			t.Cleanup(func() { must(t, option.Value.Set(option.DefValue)) })
 		}
 	}
+}
+
+func TestReplayedEventsGiveTheTable(t *testing.T) {
+	useChecks(t, "6", "200")
 	for name, schema := range schemas {
 		t.Run(name, func(t *testing.T) {
 			s := capture(t, schema)

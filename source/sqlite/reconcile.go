@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,13 +20,14 @@ var (
 
 // readVerified runs work in a read transaction in which the triggers are known to fit the schema.
 // So no change is handed on before the schema changes that came ahead of it are in the log too.
-func (c *Connector) readVerified(ctx context.Context, conn *sqlite.Conn, work func() error) error {
+func (c *Connector) readVerified(ctx context.Context, conn *sqlite.Conn, work func(version int64) error) error {
 	for {
 		err := reading(ctx, conn, func() error {
-			if err := expectSchema(ctx, conn, c.verified.Load()); err != nil {
+			version := c.verified.Load()
+			if err := expectSchema(ctx, conn, version); err != nil {
 				return err
 			}
-			return work()
+			return work(version)
 		})
 		if !errors.Is(err, errSchemaMoved) {
 			return err
@@ -70,10 +72,10 @@ func (c *Connector) tryReconcile(ctx context.Context, conn *sqlite.Conn, whileLo
 		return err
 	})
 	// The sink must know of a break before the evidence is gone.
-	if err == nil && len(p.retire)+len(p.install) > 0 {
+	if c.renames = p.renames; err == nil && slices.ContainsFunc(p.tables, func(r *refit) bool { return r.broken || r.layout == nil }) {
 		err = c.announce(p.unbroken, head)
 	}
-	if err == nil && (len(p.retire)+len(p.install) > 0 || whileLocked != nil) {
+	if err == nil && (len(p.tables) > 0 || p.census != p.fitted || whileLocked != nil) {
 		err = writing(ctx, conn, lockPatience, func() (err error) {
 			if err := c.apply(ctx, conn, &p); err != nil {
 				return err
@@ -87,102 +89,132 @@ func (c *Connector) tryReconcile(ctx context.Context, conn *sqlite.Conn, whileLo
 	if err != nil {
 		return err
 	}
-	for _, r := range p.retire {
-		c.log.Info("removed a table's capture triggers from the source", "table", r.layout.Table.Name)
+	for _, r := range p.tables {
+		switch {
+		case r.next == nil:
+			c.log.Info("removed a table's capture triggers from the source", "table", r.layout.Table.Name)
+		case r.layout == nil:
+			c.log.Info("added capture triggers to a table on the source", "table", r.next.Name)
+		default:
+			c.log.Info("renewed a table's capture triggers on the source", "table", r.next.Name)
+		}
 	}
-	for _, d := range p.install {
-		c.log.Info("added capture triggers to a table on the source", "table", d.Name)
-	}
+	c.renames = p.renames
 	if err := c.announce(p.selected, head); err != nil {
 		return err
 	}
-	c.verified.Store(p.version)
+	c.verified.Store(p.census.Version)
 	return nil
 }
 
-func (c *Connector) announce(tables []event.TableName, since int64) error {
-	if c.captured != nil && slices.Equal(c.captured, tables) {
+// apply carries out a plan, and moves its census past its own changes.
+func (c *Connector) apply(ctx context.Context, conn *sqlite.Conn, p *plan) (err error) {
+	if err := expectSchema(ctx, conn, p.census.Version); err != nil {
+		return err
+	}
+	// Renames come first, since other tables' foreign keys have the new names.
+	slices.SortStableFunc(p.tables, func(a, b *refit) int { return cmp.Compare(b.newName(), a.newName()) })
+	for _, r := range p.tables {
+		if err := c.refit(ctx, conn, p, r); err != nil {
+			return err
+		}
+	}
+	if len(p.tables) > 0 {
+		if p.census, err = takeCensus(ctx, conn); err != nil {
+			return err
+		}
+	}
+	return c.saveCensus(ctx, conn, p.census)
+}
+
+func (c *Connector) refit(ctx context.Context, conn *sqlite.Conn, p *plan, r *refit) error {
+	if r.layout == nil {
+		_, err := c.install(ctx, conn, r.next)
+		return err
+	}
+	if err := c.retire(ctx, conn, p, r); err != nil {
+		return fmt.Errorf("remove the triggers of table %q: %w", r.layout.Table.Name, err)
+	}
+	if r.next == nil {
 		return nil
 	}
-	if err := c.sink.Capturing(tables, event.Position(since)); err != nil {
+	next, err := c.install(ctx, conn, r.next)
+	if err != nil || r.report == nil || r.report.Whole || len(r.report.Added) == 0 {
 		return err
 	}
-	c.captured = append([]event.TableName{}, tables...)
-	return nil
+	return c.refill(ctx, conn, p, r, next)
 }
 
-// apply carries out a plan, and moves its version past its own changes.
-func (c *Connector) apply(ctx context.Context, conn *sqlite.Conn, p *plan) (err error) {
-	if err := expectSchema(ctx, conn, p.version); err != nil {
-		return err
-	}
-	for _, r := range p.retire {
-		if err := c.retire(ctx, conn, r); err != nil {
-			return fmt.Errorf("remove the triggers of table %q: %w", r.layout.Table.Name, err)
-		}
-	}
-	for _, d := range p.install {
-		if err := c.install(ctx, conn, d); err != nil {
-			return fmt.Errorf("add triggers to table %q: %w", d.Name, err)
-		}
-	}
-	p.version, err = schemaVersion(ctx, conn)
-	return err
-}
-
-func (c *Connector) retire(ctx context.Context, conn *sqlite.Conn, r retirement) error {
+func (c *Connector) retire(ctx context.Context, conn *sqlite.Conn, p *plan, r *refit) error {
 	for _, o := range r.triggers {
 		if err := o.drop(ctx, conn); err != nil {
 			return err
 		}
 	}
-	missed := r.cause != ""
-	if r.ifWritten {
-		err := conn.QueryRowContext(ctx, "SELECT EXISTS (SELECT 1 FROM "+c.names.changes+" WHERE seq > ? AND tbl = ?)",
-			c.reached.Load().Seq, r.layout.id).Scan(&missed)
+	if err := c.weighWrites(ctx, conn, p, r); err != nil {
+		return err
+	}
+	l, name := r.layout, r.layout.Table.TableName
+	if r.doubted {
+		l.DoubtedAfter = p.read
+	}
+	if r.report != nil {
+		seq, err := c.noteAlteration(ctx, conn, l, *r.report)
 		if err != nil {
 			return err
 		}
-	}
-	name := r.layout.Table.TableName
-	if missed {
-		if _, err := c.note(ctx, conn, opSchemaChange, name.Name, r.cause); err != nil {
-			return err
+		if l.RenamedTo = r.newName(); l.RenamedTo != "" {
+			p.renames = append(p.renames, rename{name, r.next.TableName, seq})
 		}
-	}
-	// The layout of a named table is kept, to tell one that is gone from a mistyped name.
-	_, err := conn.ExecContext(ctx, "UPDATE "+c.names.layouts+" SET retired = (SELECT max(seq) FROM "+c.names.changes+"), keep = ? WHERE id = ?",
-		r.broken && c.config.Tables.Names(name), r.layout.id)
-	return err
-}
-
-func (c *Connector) install(ctx context.Context, conn *sqlite.Conn, d *sqlite.Definition) error {
-	l, err := layoutOf(d)
-	if err != nil {
-		return err
 	}
 	text, err := json.Marshal(l)
 	if err != nil {
 		return err
 	}
-	id, err := c.note(ctx, conn, opInstall)
+	// The layout of a named table is kept, to tell one that is gone from a mistyped name.
+	_, err = conn.ExecContext(ctx, "UPDATE "+c.names.layouts+" SET retired = (SELECT max(seq) FROM "+c.names.changes+"), keep = ?, layout = ? WHERE id = ?",
+		(r.broken || l.RenamedTo != "") && c.config.Tables.Names(name), string(text), l.id)
+	return err
+}
+
+func (c *Connector) noteAlteration(ctx context.Context, conn *sqlite.Conn, l *layout, a event.Alteration) (int64, error) {
+	text, err := json.Marshal(a)
 	if err != nil {
-		return err
+		return 0, err
 	}
-	if _, err := conn.ExecContext(ctx, "INSERT INTO "+c.names.layouts+" (id, layout) VALUES (?, ?)", id, string(text)); err != nil {
-		return err
+	return c.note(ctx, conn, opSchemaChange, l.Table.Name, a.Cause, string(text), l.id)
+}
+
+func (c *Connector) install(ctx context.Context, conn *sqlite.Conn, d *sqlite.Definition) (l *layout, err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("add triggers to table %q: %w", d.Name, err)
+		}
+	}()
+	if l, err = layoutOf(d); err != nil {
+		return nil, err
+	}
+	text, err := json.Marshal(l)
+	if err != nil {
+		return nil, err
+	}
+	if l.id, err = c.note(ctx, conn, opInstall); err != nil {
+		return nil, err
+	}
+	if _, err := conn.ExecContext(ctx, "INSERT INTO "+c.names.layouts+" (id, layout) VALUES (?, ?)", l.id, string(text)); err != nil {
+		return nil, err
 	}
 	// This fails where the table needs a function or collation of the application's.
 	compiledBefore := compileWrites(ctx, conn, d) == nil
-	for _, t := range triggersFor(c.names, id, d) {
+	for _, t := range triggersFor(c.names, l.id, d) {
 		if _, err := conn.ExecContext(ctx, t.statement); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	if err := compileWrites(ctx, conn, d); err != nil && compiledBefore && sqlite.Code(err) != 0 {
-		return connection.Rejected(fmt.Errorf("they would make the application's writes fail, so leave the table out: %w", err))
+		return nil, connection.Rejected(fmt.Errorf("they would make the application's writes fail, so leave the table out: %w", err))
 	}
-	return ctx.Err()
+	return l, ctx.Err()
 }
 
 // compileWrites finds mistakes in triggers, which SQLite looks for only when they are used.

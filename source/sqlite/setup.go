@@ -101,8 +101,8 @@ func (c *Connector) createTables(ctx context.Context, conn *sqlite.Conn) error {
 	_, err = conn.ExecContext(ctx, fmt.Sprintf(`
 		CREATE TABLE %s (seq INTEGER PRIMARY KEY, op, at, tbl, link, fate%s);
 		CREATE TABLE %s (id INTEGER PRIMARY KEY, layout TEXT, retired INTEGER, keep INTEGER);
-		CREATE TABLE %s (version INTEGER, file TEXT, switched_to_wal INTEGER, given_up INTEGER);
-		INSERT INTO %[4]s VALUES (?, ?, ?, 0)`, c.names.changes, valueColumns(width), c.names.layouts, c.names.state),
+		CREATE TABLE %s (version INTEGER, file TEXT, switched_to_wal INTEGER, given_up INTEGER, census TEXT);
+		INSERT INTO %[4]s VALUES (?, ?, ?, 0, NULL)`, c.names.changes, valueColumns(width), c.names.layouts, c.names.state),
 		formatVersion, rand.Text(), switched || !wal)
 	if err == nil {
 		err = c.offerSkipping(ctx, conn)

@@ -52,7 +52,7 @@ func TestNoMarkerPartsAChangeFromTheSchemaChangeBeforeIt(t *testing.T) {
 	must(t, (&poller{Connector: first.Connector}).mark(t.Context()))
 	must(t, first.Destroy())
 	must(t, first.start())
-	if events := first.drain(); len(events) != 2 || events[0].Transaction != events[1].Transaction {
+	if events := first.drain(); len(events) < 2 || events[0].Transaction != events[len(events)-1].Transaction {
 		t.Errorf("got %v", events)
 	}
 }

@@ -43,11 +43,11 @@ func (w *triggerWriter) standIns(names []string, value string) (columns []string
 	return columns
 }
 
-// withStandIns wraps a subquery, so that the named columns of the rows read as NULL once they are dropped.
-func (w *triggerWriter) withStandIns(subquery string, names []string, rows ...string) string {
-	if columns := w.standIns(names, "NULL"); len(columns) > 0 {
+// withStandIns wraps a subquery, so that it finds the stand-ins under the name of each of the rows.
+func withStandIns(subquery string, standIns []string, rows ...string) string {
+	if len(standIns) > 0 {
 		for _, row := range rows {
-			subquery = fmt.Sprintf("(SELECT %s FROM (SELECT %s) AS %s)", subquery, strings.Join(columns, ", "), row)
+			subquery = fmt.Sprintf("(SELECT %s FROM (SELECT %s) AS %s)", subquery, strings.Join(standIns, ", "), row)
 		}
 	}
 	return subquery

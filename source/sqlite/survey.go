@@ -1,9 +1,9 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -15,30 +15,45 @@ import (
 
 // plan is what it takes to make the triggers fit one version of the schema.
 type plan struct {
-	version  int64
+	// census is that of this version, and fitted that of the last which the triggers were made to fit.
+	census, fitted census
+	// read is a change up to which all were made under the fitted schema.
+	read int64
+	// untraced is the most statements since then that have left no trace.
+	untraced int64
 	selected []event.TableName
 	// unbroken holds the selected tables whose triggers have been there all along.
 	unbroken []event.TableName
-	retire   []retirement
-	install  []*sqlite.Definition
+	// renames holds those that were found earlier, in order.
+	renames []rename
+	tables  []*refit
 }
 
-// retirement ends a layout and its triggers.
-type retirement struct {
+// refit ends a table's layout and triggers, or starts them, or both.
+type refit struct {
 	layout   *layout
 	triggers []object
-	// cause is that of a schema change, if rows or columns may have been missed.
-	cause string
-	// ifWritten limits the cause to a table that has changes which have not been read yet.
-	ifWritten bool
+	next     *sqlite.Definition
+	// report is nil if listeners need not be told.
+	report *event.Alteration
+	// ifWritten is the cause for a new copy if the table has changes which have not been read yet.
+	ifWritten string
 	// broken is set if the table's changes are not all in the change table, or will not be.
 	broken bool
+	// doubted is set if the triggers may have taken one column for another.
+	doubted bool
+	// stale is set if the triggers must be made anew, whatever else is so.
+	stale bool
+}
+
+func (r *refit) isNeeded() bool {
+	return r.layout == nil || r.next == nil || r.stale || r.report != nil || r.ifWritten != ""
 }
 
 // survey compares the schema with the triggers, in the caller's transaction. It changes nothing.
 func (c *Connector) survey(ctx context.Context, conn *sqlite.Conn, from *anchor) (p plan, err error) {
-	if p.version, err = schemaVersion(ctx, conn); err != nil {
-		return p, err
+	if from != nil {
+		p.read = from.Seq
 	}
 	isSetUp, err := c.isSetUp(ctx, conn)
 	if err == nil && from != nil {
@@ -46,7 +61,12 @@ func (c *Connector) survey(ctx context.Context, conn *sqlite.Conn, from *anchor)
 	}
 	var layouts []*layout
 	if err == nil && isSetUp {
-		layouts, err = c.readLayouts(ctx, conn)
+		if layouts, err = c.readLayouts(ctx, conn); err == nil {
+			p.fitted, err = c.savedCensus(ctx, conn)
+		}
+	}
+	if err == nil {
+		p.census, err = takeCensus(ctx, conn)
 	}
 	if err != nil {
 		return p, err
@@ -65,82 +85,110 @@ func (c *Connector) survey(ctx context.Context, conn *sqlite.Conn, from *anchor)
 			triggers[id] = append(triggers[id], o)
 		}
 	}
-	live := map[event.TableName]retirement{}
-	for _, l := range layouts {
-		if l.retired {
-			continue
-		}
-		r := retirement{layout: l, triggers: triggers[fmt.Sprint(l.id)]}
-		if slices.Contains(p.selected, l.Table.TableName) {
-			live[l.Table.TableName] = r
-			continue
-		}
-		if r.broken = true; c.config.Tables.Matches(l.Table.TableName) {
-			r.cause = r.lossCause("was dropped")
-		}
-		p.retire = append(p.retire, r)
+	definitions, err := sqlite.DefineAll(ctx, conn, p.selected)
+	if err != nil {
+		return p, err
 	}
-	for _, name := range p.selected {
-		if err := c.surveyTable(ctx, conn, &p, name, live[name]); err != nil {
+	var live []*refit
+	for _, l := range layouts {
+		if l.retired == 0 {
+			live = append(live, &refit{layout: l, triggers: triggers[fmt.Sprint(l.id)]})
+		} else if l.RenamedTo != "" {
+			p.renames = append(p.renames, rename{l.Table.TableName, event.TableName{Name: l.RenamedTo}, l.retired})
+		}
+	}
+	slices.SortFunc(p.renames, func(a, b rename) int { return cmp.Compare(a.seq, b.seq) })
+	p.tables = c.match(live, definitions)
+	for _, r := range p.tables {
+		if err := c.compare(r); err != nil {
 			return p, err
 		}
 	}
+	if err := c.suspect(ctx, conn, &p); err != nil {
+		return p, err
+	}
+	for _, r := range p.tables {
+		if r.layout != nil && !r.broken {
+			p.unbroken = append(p.unbroken, r.layout.Table.TableName)
+		}
+	}
+	slices.SortFunc(p.unbroken, event.TableName.Compare)
+	p.tables = slices.DeleteFunc(p.tables, func(r *refit) bool { return !r.isNeeded() })
 	return p, nil
 }
 
-func (c *Connector) surveyTable(ctx context.Context, conn *sqlite.Conn, p *plan, name event.TableName, r retirement) error {
-	definition, err := sqlite.Define(ctx, conn, name.Name)
-	if err != nil {
-		return err
+// match pairs the live layouts with today's tables. A rename takes the triggers along, and is
+// followed unless another table has the old name or had the new one.
+func (c *Connector) match(live []*refit, definitions []*sqlite.Definition) []*refit {
+	unmatched := map[string]*sqlite.Definition{}
+	for _, d := range definitions {
+		unmatched[d.Name] = d
 	}
-	wanted, err := layoutOf(definition)
-	if err != nil {
-		return err
+	for _, r := range live {
+		r.next = unmatched[r.layout.Table.Name]
+		delete(unmatched, r.layout.Table.Name)
 	}
-	if r.layout != nil {
-		stale := r.compare(definition, wanted, triggersFor(c.names, r.layout.id, definition))
-		if !r.broken {
-			p.unbroken = append(p.unbroken, name)
+	for _, r := range live {
+		if r.next == nil && len(r.triggers) > 0 && c.config.Tables.Matches(r.layout.Table.TableName) {
+			r.next = unmatched[r.triggers[0].table]
+			delete(unmatched, r.triggers[0].table)
 		}
-		if !stale {
-			return nil
-		}
-		p.retire = append(p.retire, r)
 	}
-	p.install = append(p.install, definition)
-	return nil
+	for _, d := range definitions {
+		if unmatched[d.Name] != nil {
+			live = append(live, &refit{next: d})
+		}
+	}
+	return live
 }
 
-// compare reports whether a table's triggers must be made anew, and notes what they may have missed.
-func (r *retirement) compare(d *sqlite.Definition, wanted *layout, triggers []trigger) (stale bool) {
+// compare notes how a table differs from its layout, and what its triggers may have missed.
+func (c *Connector) compare(r *refit) error {
+	if r.next == nil {
+		if r.broken = true; c.config.Tables.Matches(r.layout.Table.TableName) {
+			r.report = &event.Alteration{Cause: r.lossCause("was dropped"), Dropped: true}
+		}
+		return nil
+	}
+	d := r.next
+	wanted, err := layoutOf(d)
+	if err != nil || r.layout == nil {
+		return err
+	}
+	triggers := triggersFor(c.names, r.layout.id, d)
 	if len(r.triggers) != len(triggers) || r.triggers[0].table != d.Name {
-		r.broken, r.cause = true, r.lossCause("was made anew, or lost sqlsync's triggers")
-		return true
+		r.broken, r.report = true, &event.Alteration{Cause: r.lossCause("was made anew, or lost sqlsync's triggers"), Recopy: true}
+		r.doubted = len(r.triggers) > 0 && len(r.triggers) != len(triggers)
+		return nil
 	}
-	if !reflect.DeepEqual(r.layout.Table, wanted.Table) {
-		r.cause = "had its columns changed"
-		return true
+	r.stale = r.layout.Preceded != wanted.Preceded || slices.ContainsFunc(r.triggers, func(o object) bool {
+		return !slices.Contains(triggers, trigger{o.name, o.statement})
+	})
+	var renamed map[string]string
+	if r.stale || wanted.Digest != r.layout.Digest {
+		if r.trace(); r.report != nil {
+			renamed = r.report.Renamed
+		}
+		if r.report == nil && wanted.Digest != r.layout.Digest {
+			r.report = &event.Alteration{Cause: "had its indexes or constraints changed", Definition: d.Table, Whole: true}
+		}
 	}
-	if slices.ContainsFunc(wanted.Uniques, func(u string) bool { return !slices.Contains(r.layout.Uniques, u) }) {
-		r.ifWritten, r.cause = true, "got a unique index, on which REPLACE may have deleted rows unseen"
-		return true
+	if slices.ContainsFunc(describeUniques(d, renamed), func(u string) bool { return !slices.Contains(r.layout.Uniques, u) }) {
+		r.ifWritten = "got a unique index, on which REPLACE may have deleted rows unseen"
 	}
 	for _, other := range d.Triggers {
 		// The application's newer AFTER triggers fire before ours, until ours are the newest again.
 		if other.After && other.Order > r.triggers[0].order {
-			stale = true
-			if other.Stops {
-				r.ifWritten, r.cause = true, fmt.Sprintf("got the trigger %q, which may have hidden changes", other.Name)
+			if r.stale = true; other.Stops {
+				r.ifWritten = fmt.Sprintf("got the trigger %q, which may have hidden changes", other.Name)
 			}
 		}
 	}
-	return stale || r.layout.Preceded != wanted.Preceded || slices.ContainsFunc(r.triggers, func(o object) bool {
-		return !slices.Contains(triggers, trigger{o.name, o.statement})
-	})
+	return nil
 }
 
-// lossCause tells a rename, which takes the triggers along, from other ways to lose them.
-func (r *retirement) lossCause(otherwise string) string {
+// lossCause tells a rename from other ways to lose the triggers.
+func (r *refit) lossCause(otherwise string) string {
 	if len(r.triggers) > 0 && r.triggers[0].table != r.layout.Table.Name {
 		return fmt.Sprintf("was renamed to %q", r.triggers[0].table)
 	}

@@ -93,7 +93,7 @@ func (p *poller) poll(ctx context.Context) error {
 // transactions end, but a marker is such a place. So is the end of what one read sees, which
 // another node would not find again.
 func (p *poller) sendEnded(ctx context.Context) error {
-	return p.readVerified(ctx, p.conn, func() error {
+	return p.readVerified(ctx, p.conn, func(version int64) error {
 		from := p.reached.Load()
 		if err := p.proveHistory(ctx, p.conn, from); err != nil {
 			return err
@@ -104,7 +104,11 @@ func (p *poller) sendEnded(ctx context.Context) error {
 			if err != nil || end == from.Seq || p.unmarked {
 				return err
 			}
-			if from, err = p.send(ctx, from.Seq, end); err != nil {
+			p.decoder.begin(from.Seq, version)
+			if from, err = p.send(ctx, from.Seq, end); err == nil && p.decoder.renamed {
+				err = p.announceRenames(end)
+			}
+			if err != nil {
 				return err
 			}
 		}

@@ -42,8 +42,8 @@ func triggersFor(n names, id int64, d *sqlite.Definition) []trigger {
 		sameOld[i] = fmt.Sprintf("v%d IS +OLD.%s", i, name)
 	}
 	find := func(intent op, same []string, row string, names []string) string {
-		return w.withStandIns(fmt.Sprintf("(SELECT seq FROM %s WHERE op = %d AND tbl = %d AND link IS NULL AND %s ORDER BY seq DESC LIMIT 1)",
-			w.changes, intent, w.id, sqlite.All(same)), names, row)
+		return withStandIns(fmt.Sprintf("(SELECT seq FROM %s WHERE op = %d AND tbl = %d AND link IS NULL AND %s ORDER BY seq DESC LIMIT 1)",
+			w.changes, intent, w.id, sqlite.All(same)), w.standIns(names, goneLiteral), row)
 	}
 
 	var triggers []trigger
@@ -87,7 +87,7 @@ func (w *triggerWriter) logStored(kind op, condition string, uses []string) []st
 	for i, name := range w.locator {
 		lookUp := fmt.Sprintf("(SELECT %s.%s FROM %s WHERE %s LIMIT 1)", stored, name, w.from, condition)
 		at = append(at, fmt.Sprint(stored, "_", i))
-		found = append(found, w.withStandIns(lookUp, uses, stored, "NEW")+" AS "+at[i])
+		found = append(found, withStandIns(lookUp, w.standIns(uses, "NULL"), stored, "NEW")+" AS "+at[i])
 	}
 	return w.insert(kind, "NULL", w.values, func(head string, names []string) string {
 		list := []string{head}
@@ -140,7 +140,7 @@ func (w *triggerWriter) loadNew() []string {
 	for place, column := range w.Columns {
 		if column.Generated != "" && w.inUniqueIndex(place) {
 			names := w.values[len(w.locator):][:min(33, len(w.Columns))]
-			return []string{"SELECT " + w.withStandIns("(SELECT coalesce(NULL, "+strings.Join(of("NEW", names), ", ")+"))", names, "NEW")}
+			return []string{"SELECT " + withStandIns("(SELECT coalesce(NULL, "+strings.Join(of("NEW", names), ", ")+"))", w.standIns(names, "NULL"), "NEW")}
 		}
 	}
 	return nil
@@ -232,7 +232,7 @@ func (w *triggerWriter) logOutcome(intent op, find string) []string {
 	}
 	fate := fmt.Sprintf("(SELECT CASE WHEN %s THEN %d ELSE %d END FROM %s WHERE %s)", sqlite.All(unchanged), fateIntact, fateChanged, w.from, isNew)
 	join := fmt.Sprintf("UPDATE %s SET link = last_insert_rowid(), fate = CASE WHEN seq + %d < last_insert_rowid() THEN %s END WHERE seq = %s",
-		w.changes, intentRows, w.withStandIns(fate, w.values, stored, "NEW"), found)
+		w.changes, intentRows, withStandIns(fate, w.standIns(w.values, "NULL"), stored, "NEW"), found)
 	judge := fmt.Sprintf("UPDATE %s SET link = last_insert_rowid() WHERE op = %d AND seq > %s"+
 		" AND seq < (SELECT seq FROM %[1]s WHERE seq > %[3]s AND op <> %[2]d AND op <> %[4]d ORDER BY seq LIMIT 1)"+
 		" AND NOT EXISTS (SELECT 1 FROM %[5]s WHERE %[6]s AND NOT (%[7]s))",

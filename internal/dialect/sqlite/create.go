@@ -87,3 +87,18 @@ func readTrigger(name, statement string) Trigger {
 			all.contains(func(t token) bool { return t.inner.at(0).is("IGNORE", "FAIL") }),
 	}
 }
+
+// ColumnsOf lists, in order, the columns that a statement names as those of a row such as OLD.
+func ColumnsOf(row, statement string) (names []string) {
+	var visit func(tokens)
+	visit = func(all tokens) {
+		for i, t := range all {
+			if t.is(row) && all.at(i+1).is(".") {
+				names = append(names, all.at(i+2).name())
+			}
+			visit(t.inner)
+		}
+	}
+	visit(tokenize(statement))
+	return names
+}

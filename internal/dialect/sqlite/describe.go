@@ -1,12 +1,11 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
@@ -15,6 +14,8 @@ import (
 // Definition is a table with the details that only SQLite has.
 type Definition struct {
 	*event.Table
+	// Statement is the CREATE TABLE that the catalog keeps.
+	Statement            string
 	WithoutRowID, Strict bool
 	// ResolvesConflicts is set if a constraint has an ON CONFLICT clause.
 	ResolvesConflicts bool
@@ -34,6 +35,13 @@ type Trigger struct {
 	Stops bool
 }
 
+var rowIDNames = []string{"_rowid_", "rowid", "oid"}
+
+// IsRowIDName reports whether a name means the rowid in a table that has no such column.
+func IsRowIDName(name string) bool {
+	return slices.ContainsFunc(rowIDNames, func(other string) bool { return SameName(name, other) })
+}
+
 // Locator returns the quoted names of what finds one row: the rowid, or in a table without one,
 // the primary key. It is empty if columns hide all names of the rowid.
 func (d *Definition) Locator() []string {
@@ -44,7 +52,7 @@ func (d *Definition) Locator() []string {
 		}
 		return names
 	}
-	for _, name := range []string{"_rowid_", "rowid", "oid"} {
+	for _, name := range rowIDNames {
 		if !slices.ContainsFunc(d.Columns, func(c event.Column) bool { return SameName(c.Name, name) }) {
 			return []string{name}
 		}
@@ -53,41 +61,59 @@ func (d *Definition) Locator() []string {
 }
 
 // Describe returns the whole definitions of those of the tables that exist, in the given order.
-func Describe(ctx context.Context, q dialect.Querier, names []event.TableName) ([]*event.Table, error) {
-	var tables []*event.Table
-	for _, name := range names {
-		d, err := Define(ctx, q, name.Name)
-		if err != nil {
-			return nil, err
-		}
-		if d != nil {
-			tables = append(tables, d.Table)
-		}
+func Describe(ctx context.Context, q dialect.Querier, names []event.TableName) (tables []*event.Table, err error) {
+	definitions, err := DefineAll(ctx, q, names)
+	for _, d := range definitions {
+		tables = append(tables, d.Table)
 	}
-	return tables, nil
+	return tables, err
 }
 
 // Define reads a table's definition, or returns nil if there is no such table.
 func Define(ctx context.Context, q dialect.Querier, name string) (*Definition, error) {
-	d := &Definition{Table: &event.Table{Engine: event.SQLite}}
-	var statement string
-	err := q.QueryRowContext(ctx, `SELECT name, sql FROM sqlite_master
-		WHERE type = 'table' AND name = ? COLLATE NOCASE AND rootpage > 0`, name).Scan(&d.Name, &statement)
-	if errors.Is(err, sql.ErrNoRows) {
+	definitions, err := DefineAll(ctx, q, []event.TableName{{Name: name}})
+	return cmp.Or(definitions...), err
+}
+
+// DefineAll reads the definitions of those of the tables that exist, in the given order.
+func DefineAll(ctx context.Context, q dialect.Querier, names []event.TableName) (definitions []*Definition, err error) {
+	if len(names) == 0 {
 		return nil, nil
 	}
-	if err == nil {
-		err = d.readColumns(ctx, q)
-	}
-	if err == nil {
-		references := d.readCreate(statement)
-		err = errors.Join(d.readIndexes(ctx, q), d.readForeignKeys(ctx, q, references), d.readTriggers(ctx, q))
-		d.readAutoincrement(statement)
-	}
+	all, err := readCatalog(ctx, q, names)
 	if err != nil {
-		return nil, fmt.Errorf("read the definition of table %q: %w", name, err)
+		return nil, err
 	}
-	return d, nil
+	for _, name := range names {
+		listed := all[folded(name.Name)]
+		if listed == nil || listed.statement == "" {
+			continue
+		}
+		d := &Definition{Table: &event.Table{TableName: event.TableName{Name: listed.name}, Engine: event.SQLite}, Statement: listed.statement}
+		if err := d.read(ctx, q, listed); err != nil {
+			return nil, fmt.Errorf("read the definition of table %q: %w", name.Name, err)
+		}
+		definitions = append(definitions, d)
+	}
+	return definitions, nil
+}
+
+func (d *Definition) read(ctx context.Context, q dialect.Querier, listed *listing) error {
+	if err := d.readColumns(ctx, q); err != nil {
+		return err
+	}
+	references := d.readCreate(d.Statement)
+	if err := d.readIndexes(ctx, q, listed.indexes); err != nil {
+		return err
+	}
+	d.readAutoincrement(d.Statement)
+	for _, trigger := range listed.triggers {
+		d.Triggers, d.Extras = append(d.Triggers, trigger), append(d.Extras, "trigger "+trigger.Name)
+	}
+	if len(references) == 0 {
+		return nil
+	}
+	return d.readForeignKeys(ctx, q, references)
 }
 
 func (d *Definition) readColumns(ctx context.Context, q dialect.Querier) error {
@@ -138,22 +164,8 @@ func (d *Definition) readForeignKeys(ctx context.Context, q dialect.Querier, ref
 			(SELECT name FROM pragma_table_info(m.name) WHERE name = f."to" COLLATE NOCASE OR f."to" IS NULL AND pk = f.seq + 1),
 			f."to", ''), f.on_update, f.on_delete
 		FROM pragma_foreign_key_list(?) f
-		LEFT JOIN sqlite_master m ON m.type = 'table' AND m.rootpage > 0 AND m.name = f."table" COLLATE NOCASE
+		LEFT JOIN pragma_table_list(f."table") m ON m.schema = 'main' AND m.type IN ('table', 'shadow')
 		ORDER BY f.id DESC, f.seq`, d.Name)
-}
-
-func (d *Definition) readTriggers(ctx context.Context, q dialect.Querier) error {
-	return dialect.EachRow(ctx, q, func(rows *sql.Rows) error {
-		var order int64
-		var name, statement string
-		if err := rows.Scan(&order, &name, &statement); err != nil || strings.HasPrefix(name, event.OwnPrefix) {
-			return err
-		}
-		trigger := readTrigger(name, statement)
-		trigger.Order, trigger.Statement = order, statement
-		d.Triggers, d.Extras = append(d.Triggers, trigger), append(d.Extras, "trigger "+name)
-		return nil
-	}, `SELECT rowid, name, sql FROM sqlite_master WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE ORDER BY rowid`, d.Name)
 }
 
 // ListTables returns the ordinary tables, and apart from them the virtual tables together with

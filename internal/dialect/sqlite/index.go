@@ -31,15 +31,15 @@ type indexEntry struct {
 	unique                  bool
 }
 
-func (d *Definition) readIndexes(ctx context.Context, q dialect.Querier) error {
+func (d *Definition) readIndexes(ctx context.Context, q dialect.Querier, statements map[string]string) error {
 	var entries []indexEntry
 	err := dialect.EachRow(ctx, q, func(rows *sql.Rows) error {
 		var e indexEntry
-		err := rows.Scan(&e.name, &e.origin, &e.unique, &e.statement)
+		err := rows.Scan(&e.name, &e.origin, &e.unique)
+		e.statement = statements[e.name]
 		entries = append(entries, e)
 		return err
-	}, `SELECT i.name, i.origin, i."unique", coalesce(m.sql, '') FROM pragma_index_list(?) i
-		LEFT JOIN sqlite_master m ON m.type = 'index' AND m.name = i.name ORDER BY i.origin <> 'pk', i.name`, d.Name)
+	}, `SELECT name, origin, "unique" FROM pragma_index_list(?) ORDER BY origin <> 'pk', name`, d.Name)
 	if err != nil {
 		return err
 	}
