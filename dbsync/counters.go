@@ -106,9 +106,14 @@ func (a *applier) applyCounting(ctx context.Context, changes []plan.Change, appl
 			return err
 		}
 	}
+	return a.advanceAll(ctx, a.session, tallies)
+}
+
+// advanceAll follows the writing of the tallies' rows.
+func (s *Synchronizer) advanceAll(ctx context.Context, session target.Session, tallies []*tally) error {
 	for _, t := range tallies {
 		if !t.MovesWithRows {
-			if err := a.advance(ctx, a.session, t); err != nil {
+			if err := s.advance(ctx, session, t); err != nil {
 				return err
 			}
 		}
@@ -218,4 +223,13 @@ func (s *Synchronizer) askIssued(ctx context.Context, tallies []*tally) error {
 		}
 		return err
 	})
+}
+
+// countRows moves a table's counters past rows that were written beside the stream.
+func (s *Synchronizer) countRows(ctx context.Context, session target.Session, t *target.Table, rows []event.Row) error {
+	table, changes := &plan.Table{Table: t}, make([]plan.Change, len(rows))
+	for i, row := range rows {
+		changes[i] = plan.Change{Table: table, Op: event.OpInsert, New: row}
+	}
+	return s.advanceAll(ctx, session, tallyChanges(changes))
 }

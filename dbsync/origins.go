@@ -1,7 +1,10 @@
 package dbsync
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
+	"database/sql"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +14,7 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
 	"github.com/sqlsync-io/sqlsync/listener"
 )
 
@@ -59,7 +63,7 @@ type compass struct {
 }
 
 func (c *compass) orient(params listener.Params) {
-	c.stream, c.source = event.HopName(params.Stream), params.Source
+	c.stream, c.source = event.HopName(cmp.Or(params.Stream, rand.Text())), params.Source
 	c.visit = target.Config{Dir: params.Dir, Owner: digest(params.Stream + " reads")[:16]}
 }
 
@@ -145,7 +149,23 @@ func (s *Synchronizer) loadOrigins(ctx context.Context, session target.Session) 
 	if err := s.findOutgoing(ctx, session); err != nil {
 		return err
 	}
+	if err := s.findUpstream(ctx, session); err != nil {
+		return err
+	}
 	return s.saveOrigins(ctx, session)
+}
+
+// findUpstream learns what the stream's other writers to this target know, for one that only copies or repairs.
+func (s *Synchronizer) findUpstream(ctx context.Context, session target.Session) error {
+	return classify(s.db, dialect.EachRow(ctx, session, func(rows *sql.Rows) error {
+		var text []byte
+		var theirs origins
+		err := rows.Scan(&text)
+		if json.Unmarshal(text, &theirs) == nil {
+			s.compass.noteUpstream(theirs.Upstream)
+		}
+		return err
+	}, "SELECT origins FROM "+s.ledger.checkpoints()+" WHERE stream = "+s.db.Literal(s.ledger.stream)))
 }
 
 func (s *Synchronizer) findOutgoing(ctx context.Context, session target.Session) error {
