@@ -1,6 +1,7 @@
 package dbsync
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -26,6 +27,9 @@ func (s *Synchronizer) beginCopy(ctx context.Context, c listener.Copy) error {
 	if err := s.ensureAlive(ctx); err != nil {
 		return err
 	}
+	if err := s.clearStages(ctx, c); err != nil {
+		return err
+	}
 	if err := s.makeWay(ctx, c.Tables); err != nil {
 		return err
 	}
@@ -43,13 +47,22 @@ func (s *Synchronizer) beginCopy(ctx context.Context, c listener.Copy) error {
 	if err != nil {
 		return err
 	}
-	var existing []*table
+	var tables []*table
 	designer := s.designer(c.Attached)
+	db, _ := s.db.(stagingDatabase)
 	for _, definition := range c.Tables {
 		name := definition.TableName
 		t := &table{record: record{
 			Definition: definition, Snapshot: c.Snapshot, Proof: c.Proof, Phase: loading, Created: found[name] == nil, View: c.Views[name], NoRows: c.NoRows,
 		}}
+		_, t.Staged = db.live[name]
+		t.Hidden = c.Hidden[name]
+		if progress, bySpans := c.Progress[name]; progress.Rows > 0 && (found[name] == nil || s.tables[name] == nil) {
+			return fmt.Errorf("table %s vanished from the target as its copy went on", name)
+		} else if bySpans {
+			t.begin(progress, s.tables[name])
+			t.loaded.Store(t.resumed)
+		}
 		if c.NoRows {
 			t.Definition = withActionsOnly(definition)
 		}
@@ -61,16 +74,18 @@ func (s *Synchronizer) beginCopy(ctx context.Context, c listener.Copy) error {
 			}
 		}
 		s.tables[name] = t
-		if found[name] != nil {
-			existing = append(existing, t)
-		} else if err := s.create(ctx, designer, t); err != nil {
-			return err
+		if found[name] == nil {
+			if err := s.createForCopy(ctx, designer, t); err != nil {
+				return err
+			}
 		}
+		tables = append(tables, t)
 	}
 	stamps, err := s.stamps(ctx, s.sessions.main, names)
 	if err != nil {
 		return err
 	}
+	existed := found
 	if found, err = s.describe(ctx, names); err != nil {
 		return err
 	}
@@ -84,13 +99,22 @@ func (s *Synchronizer) beginCopy(ctx context.Context, c listener.Copy) error {
 			return err
 		}
 		if t.Keep && !t.NoRows && !mayOverwrite(&t.plan) {
-			return connection.Fatal(fmt.Errorf("table %s has no key by which to tell the target's rows from the source's, so they cannot be kept: empty it, or choose existing replace", name))
+			return errNoKeyToKeep(name)
+		}
+		if !s.resumable(t) {
+			if t.Progress = nil; t.resumed { // the target's table has changed
+				return cmp.Or(s.Forget(ctx, names[i:i+1]), listener.ErrResume)
+			}
 		}
 	}
 	if err := s.refuseMeddlers(); err != nil {
 		return err
 	}
-	return s.empty(ctx, existing)
+	return s.empty(ctx, tables, existed)
+}
+
+func errNoKeyToKeep(name event.TableName) error {
+	return connection.Fatal(fmt.Errorf("table %s has no key by which to tell the target's rows from the source's, so they cannot be kept: empty it, or choose existing replace", name))
 }
 
 // withActionsOnly leaves out the foreign keys of a table whose parents' rows may be missing.
@@ -109,7 +133,7 @@ func (s *Synchronizer) succeed(ctx context.Context, earlier, t *table) (err erro
 	if earlier.Truncated && t.NoRows {
 		return fmt.Errorf("table %s must be copied again, since a replayed transaction truncated it: run sqlsync listener resync", name)
 	}
-	if t.Created = earlier.Created; !earlier.Keep {
+	if t.Created, t.Served = earlier.Created, earlier.Served; !earlier.Keep {
 		return nil
 	}
 	if t.Keep, err = s.holdsRows(ctx, name); err != nil || !t.Keep {
@@ -124,8 +148,8 @@ func (s *Synchronizer) succeed(ctx context.Context, earlier, t *table) (err erro
 	return nil
 }
 
-// empty takes over tables that were there before this copy.
-func (s *Synchronizer) empty(ctx context.Context, tables []*table) error {
+// empty records the tables as they are bound, and takes over those that were there before this copy.
+func (s *Synchronizer) empty(ctx context.Context, tables []*table, existed map[event.TableName]*target.Description) error {
 	return s.fencedTransact(ctx, func(session target.Session) error {
 		var emptied []*target.Table
 		for _, t := range tables {
@@ -137,7 +161,7 @@ func (s *Synchronizer) empty(ctx context.Context, tables []*table) error {
 					return err
 				}
 			}
-			if !t.Keep && !t.NoRows {
+			if existed[t.Definition.TableName] != nil && !t.Keep && !t.NoRows && !t.resumed {
 				emptied = append(emptied, t.plan.Table)
 			}
 		}
@@ -182,8 +206,12 @@ func (s *Synchronizer) stages(tables []*event.Table) [][]*event.Table {
 
 var chunkAppliers = sync.Pool{New: func() any { return new(applier) }}
 
-// writeChunk loads one chunk of a copy, in a transaction of its own.
 func (s *Synchronizer) writeChunk(ctx context.Context, events []event.Event) error {
+	return s.load(ctx, s.tables[events[0].Table.TableName], events, func(target.Session) error { return nil })
+}
+
+// load writes one chunk of a copy, and what goes with it, in a transaction of its own.
+func (s *Synchronizer) load(ctx context.Context, t *table, events []event.Event, note func(target.Session) error) error {
 	a := chunkAppliers.Get().(*applier)
 	defer chunkAppliers.Put(a)
 	changes, err := a.prepare(s.tables, events)
@@ -191,11 +219,14 @@ func (s *Synchronizer) writeChunk(ctx context.Context, events []event.Event) err
 		return err
 	}
 	return s.fencedTransact(ctx, func(session target.Session) error {
+		if err := note(session); err != nil || len(changes) == 0 {
+			return err
+		}
 		a.start(s, session)
 		if err := a.applyOrdered(ctx, changes); err != nil {
 			return err
 		}
-		return s.confirmChunk(ctx, session, s.tables[events[0].Table.TableName])
+		return s.confirmChunk(ctx, session, t)
 	})
 }
 
@@ -203,7 +234,7 @@ func (s *Synchronizer) writeChunk(ctx context.Context, events []event.Event) err
 func (s *Synchronizer) FinishTable(ctx context.Context, definition *event.Table) error {
 	t := s.tables[definition.TableName]
 	t.Written = t.Keep && !t.NoRows || t.loaded.Load()
-	err := s.buildIndexes(ctx, t)
+	err := s.index(ctx, t)
 	if err == nil {
 		err = s.enter(ctx, copied, t)
 	}
@@ -214,17 +245,25 @@ func (s *Synchronizer) FinishTable(ctx context.Context, definition *event.Table)
 func (s *Synchronizer) enter(ctx context.Context, reached phase, tables ...*table) error {
 	return s.fencedTransact(ctx, func(session target.Session) error {
 		for _, t := range tables {
-			t.Phase = reached
+			if t.Phase = reached; reached == ready {
+				t.copying = copying{Served: true}
+			}
 			if err := s.ledger.save(ctx, session, t.record); err != nil {
 				return err
 			}
 		}
-		return nil
+		if reached != ready {
+			return nil
+		}
+		return s.ledger.clearSpans(ctx, session)
 	})
 }
 
 // Settle implements listener.Copier. Foreign keys can hold only now that the tables agree.
 func (s *Synchronizer) Settle(ctx context.Context) error {
+	if err := s.levelCounters(ctx); err != nil {
+		return s.sessions.explain(ctx, err)
+	}
 	var unsettled []*table
 	for _, t := range s.tables {
 		if t.Phase == copied {
@@ -234,7 +273,15 @@ func (s *Synchronizer) Settle(ctx context.Context) error {
 	if len(unsettled) == 0 {
 		return nil
 	}
-	err := s.addForeignKeys(ctx)
+	var err error
+	for _, t := range unsettled {
+		if err == nil && t.Served && t.Pending == nil { // an adopted copy may have brought new ones
+			err = s.buildIndexes(ctx, t)
+		}
+	}
+	if err == nil {
+		err = s.addForeignKeys(ctx)
+	}
 	if err == nil {
 		err = s.enter(ctx, ready, unsettled...)
 	}

@@ -32,25 +32,32 @@ func (s *Synchronizer) void(ctx context.Context, session target.Session, t *tabl
 	return s.ledger.save(ctx, session, t.record)
 }
 
-// clearWay prepares the tables that sqlsync made for being copied again. It drops those whose new
-// definition no longer fits, and takes them out of found.
+// clearWay prepares tables for being copied again in place. It alters those whose definitions have
+// changed, or drops them and takes them out of found if sqlsync made them and they were never whole.
 func (s *Synchronizer) clearWay(ctx context.Context, c listener.Copy, found map[event.TableName]*target.Description) error {
 	if c.NoRows {
 		return nil
 	}
 	var obsolete, emptied []event.TableName
+var reshaped []*event.Table
 	for _, definition := range c.Tables {
 		name := definition.TableName
 		t := s.tables[name]
-		switch {
-		case t == nil || found[name] == nil || t.Keep:
-		case t.Created && t.Voided && !sameLayout(t.Definition, definition) && !hasOwnColumns(found[name], t.Definition):
+		if t == nil || found[name] == nil || c.Progress[name].Rows > 0 {
+			continue
+		}
+		if t.Created && !t.Served && !sameLayout(t.Definition, definition) && !hasOwnColumns(found[name], t.Definition) {
 			obsolete = append(obsolete, name)
-		case s.sessions.main.Server().ChecksStayOn:
+			continue
+		}
+		if s.needsReshape(t.record, definition) {
+			reshaped = append(reshaped, definition)
+		}
+		if !t.Keep && s.sessions.main.Server().ChecksStayOn {
 			emptied = append(emptied, name)
 		}
 	}
-	if err := s.dropReferences(ctx, slices.Concat(obsolete, emptied), found); err != nil {
+	if err := s.dropReferences(ctx, slices.Concat(obsolete, emptied), nil, found); err != nil {
 		return err
 	}
 	for _, name := range obsolete {
@@ -58,8 +65,25 @@ func (s *Synchronizer) clearWay(ctx context.Context, c listener.Copy, found map[
 		if err := s.alter(ctx, "DROP TABLE "+s.db.Table(place)); err != nil {
 			return fmt.Errorf("table %s has other columns or keys now, and cannot be made anew on the target: %w; drop %s there yourself", name, err, place)
 		}
-		s.log.Warn("dropped the target's table to make it anew, since its columns or keys have changed; repeat any grants and indexes that you gave it", "table", place.String())
 		delete(found, name)
+	}
+	for _, definition := range reshaped {
+		name := definition.TableName
+		t, place := s.tables[name], s.db.Place(name)
+		err := s.fencedTransact(ctx, func(session target.Session) error {
+			voided := &table{record: t.record}
+			err := s.void(ctx, session, voided)
+			if err == nil && !t.Keep {
+				err = classify(s.db, session.Truncate(ctx, []*target.Table{{Name: place, Description: found[name]}}))
+			}
+			if err != nil {
+				return err
+			}
+			return s.reshape(ctx, session, place, t.record, definition, hides(c.Hidden[name], t.Definition))
+		})
+		if err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -77,9 +101,9 @@ func hasOwnColumns(there *target.Description, copied *event.Table) bool {
 	return slices.ContainsFunc(there.Columns, func(c event.Column) bool { return copied.ColumnIndex(c.Name) < 0 })
 }
 
-// dropReferences removes the foreign keys to the parents that sqlsync made, and that PostgreSQL
-// would hold against dropping or emptying them. Settle adds them again.
-func (s *Synchronizer) dropReferences(ctx context.Context, parents []event.TableName, found map[event.TableName]*target.Description) error {
+// dropReferences removes the foreign keys that sqlsync made to the parents, and from the children.
+// PostgreSQL would hold them against tables that are not as the others. Settle adds them again.
+func (s *Synchronizer) dropReferences(ctx context.Context, parents, children []event.TableName, found map[event.TableName]*target.Description) error {
 	if len(parents) == 0 || s.sessions.main.Server().Engine != event.Postgres {
 		return nil
 	}
@@ -95,7 +119,7 @@ func (s *Synchronizer) dropReferences(ctx context.Context, parents []event.Table
 			return err
 		}
 		for _, key := range found[name].ForeignKeys {
-			if !slices.Contains(places, key.Parent) || !slices.ContainsFunc(blueprint.ForeignKeys, func(p schema.Part) bool { return p.Name == key.Name }) {
+			if !slices.Contains(places, key.Parent) && !slices.Contains(children, name) || !slices.ContainsFunc(blueprint.ForeignKeys, func(p schema.Part) bool { return p.Name == key.Name }) {
 				continue
 			}
 			if err := s.alter(ctx, "ALTER TABLE "+s.db.Table(s.db.Place(name))+" DROP CONSTRAINT "+s.db.Name(key.Name)); err != nil {

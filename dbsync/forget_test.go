@@ -42,6 +42,6 @@ func TestAParentIsCopiedAgainUnderForeignKeysThatStayOn(t *testing.T) {
 
 	must(t, h.Forget(t.Context(), names[1:]))
 	copyRows(map[*event.Table]string{plainTable("parent", true): "1"})
-	expectRows(t, db, "SELECT * FROM parent", "1")
+	expectRows(t, db, "SELECT * FROM parent", "1,-")
 	expectRows(t, db, "SELECT * FROM child", "1")
 }

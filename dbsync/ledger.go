@@ -15,7 +15,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/listener"
 )
 
-// ledgerFormat is the version of the two tables below, and of record.
+// ledgerFormat is the version of the two tables below, of spansTable, and of record.
 const ledgerFormat = 1
 
 var (
@@ -80,6 +80,7 @@ type record struct {
 	// Birth is that of the target table's stamp, when it was last seen.
 	Birth string `json:"birth,omitempty"`
 	history
+	copying
 }
 
 func (l *ledger) checkpoints() string { return l.db.Table(l.db.Place(checkpointsTable)) }
@@ -97,8 +98,8 @@ func (l *ledger) exec(ctx context.Context, session target.Session, statement str
 
 // exists reports whether the ledger's tables are on the target.
 func (l *ledger) exists(ctx context.Context, session target.Session) (bool, error) {
-	found, err := session.Describe(ctx, []event.TableName{l.db.Place(checkpointsTable), l.db.Place(recordsTable)})
-	return len(found) == 2, classify(l.db, err)
+	found, err := session.Describe(ctx, []event.TableName{l.db.Place(checkpointsTable), l.db.Place(recordsTable), l.db.Place(spansTable)})
+	return len(found) == 3, classify(l.db, err)
 }
 
 // awaitTurn keeps other listeners from creating what they share with this one until the transaction
@@ -123,8 +124,10 @@ func (l *ledger) create(ctx context.Context, session target.Session) error {
 	for _, definition := range []string{
 		l.checkpoints() + ` (owner VARCHAR(16) NOT NULL PRIMARY KEY, stream TEXT NOT NULL, listener TEXT NOT NULL,
 			format INTEGER NOT NULL, epoch BIGINT NOT NULL, holder TEXT NOT NULL, token VARCHAR(32) NOT NULL, applied BIGINT NOT NULL,
-			proof ` + text + ` NOT NULL)`,
+			proof ` + text + ` NOT NULL, origins ` + text + `)`,
 		l.records() + ` (owner VARCHAR(16) NOT NULL, id VARCHAR(32) NOT NULL, record ` + text + ` NOT NULL, PRIMARY KEY (owner, id))`,
+		l.spans() + ` (owner VARCHAR(16) NOT NULL, id VARCHAR(32) NOT NULL, span INTEGER NOT NULL, rest ` + text + ` NOT NULL,
+			loaded BIGINT NOT NULL, PRIMARY KEY (owner, id, span))`,
 	} {
 		if _, err := l.exec(ctx, session, "CREATE TABLE IF NOT EXISTS "+definition+options); err != nil {
 			return fmt.Errorf("creating sqlsync's own tables on the target, for which its user needs the CREATE privilege: %w", err)

@@ -26,11 +26,21 @@ func (s *Synchronizer) Resume(ctx context.Context, claim listener.Claim) (listen
 		at.Position, at.Proof, s.stream.stored = row.position, row.proof, row.position
 		err = s.loadTables(ctx)
 	}
+	if err == nil {
+		at.Unfinished, err = s.unfinished(ctx)
+	}
+	if err == nil {
+		at.Staged, err = s.staged(ctx)
+	}
 	if err != nil {
 		return at, s.sessions.explain(ctx, err)
 	}
+	at.UnloggedKeys = s.unloggedKeys()
 	for name, t := range s.tables {
-		if t.Phase != loading {
+		if t.Phase == loading && t.Served && !t.Dropped {
+			at.Void = append(at.Void, name)
+		}
+		if at.InUse = at.InUse || t.Served; t.Phase != loading {
 			at.Copied[name], at.CopyProofs[t.Snapshot] = t.Snapshot, t.Proof
 			if t.View != "" {
 				at.Views[name] = t.View
@@ -59,6 +69,9 @@ func (s *Synchronizer) reconnect(ctx context.Context) (*checkpoint, error) {
 	err = s.transact(ctx, session, func() (err error) {
 		if err = s.takeOver(ctx, session, exists); err == nil {
 			row, err = s.ledger.read(ctx, session)
+		}
+		if err == nil {
+			err = s.loadOrigins(ctx, session)
 		}
 		return err
 	})

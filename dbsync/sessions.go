@@ -16,6 +16,69 @@ type sessions struct {
 	main       target.Session
 	// idle has a place for each session that may write at once. It is nil until it is opened.
 	idle chan target.Session
+	// turn is full while a transaction is open on a target that takes one writer at a time.
+	turn chan struct{}
+}
+
+// takingTurns is a session that waits for its turn. A SQLite file's own lock is not fair, so a
+// stage would keep the stream from ever writing.
+type takingTurns struct {
+	target.Session
+	turn chan struct{}
+	has  bool
+}
+
+func (t *takingTurns) Begin(ctx context.Context) (err error) {
+	if !t.has {
+		select {
+		case t.turn <- struct{}{}:
+			t.has = true
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	if err = t.Session.Begin(ctx); err != nil {
+		t.yield()
+	}
+	return err
+}
+
+func (t *takingTurns) yield() {
+	if t.has {
+		t.has = false
+		<-t.turn
+	}
+}
+
+func (t *takingTurns) Commit(ctx context.Context) error {
+	defer t.yield()
+	return t.Session.Commit(ctx)
+}
+
+func (t *takingTurns) Rollback(ctx context.Context) error {
+	defer t.yield()
+	return t.Session.Rollback(ctx)
+}
+
+func (t *takingTurns) Close() error {
+	defer t.yield()
+	return t.Session.Close()
+}
+
+// share returns the turn, for other sessions on the same target.
+func (s *sessions) share() chan struct{} {
+	if s.turn == nil {
+		s.turn = make(chan struct{}, 1)
+	}
+	return s.turn
+}
+
+func (s *sessions) open(ctx context.Context) (target.Session, error) {
+	session, err := s.db.Connect(ctx)
+	if err != nil || s.db.Writers() > 1 {
+		return session, err
+	}
+	return &takingTurns{Session: session, turn: s.share()}, nil
 }
 
 // serverError is an error that a session returned, as opposed to one that sqlsync found.
@@ -43,7 +106,7 @@ func failed(err error, failure target.Failure) bool {
 // connect replaces all sessions with a new main one.
 func (s *sessions) connect(ctx context.Context) error {
 	s.close()
-	main, err := s.db.Connect(ctx)
+	main, err := s.open(ctx)
 	if err != nil {
 		return s.connection.Failed(fmt.Errorf("target: %w", err))
 	}
@@ -61,7 +124,7 @@ func (s *sessions) with(ctx context.Context, work func(target.Session) error) (e
 	session := <-s.idle
 	defer func() { s.idle <- session }()
 	if session == nil {
-		if session, err = s.db.Connect(ctx); err != nil {
+		if session, err = s.open(ctx); err != nil {
 			session = nil
 			return fmt.Errorf("target: %w", err)
 		}

@@ -88,6 +88,9 @@ type Checkpoint struct {
 	CopyProofs map[event.Position]string
 	// Views gives each copy's entry in Copy.Views. If it is nil, the queue's record counts.
 	Views map[event.TableName]string
+	// Void lists the tables whose old rows await a new copy. Of their events the listener gets only
+	// one: that the table was dropped, which stands for a new name too.
+	Void []event.TableName
 	// Unfinished holds a Resumer's interrupted copies.
 	Unfinished map[event.TableName]Progress
 	// UnloggedKeys lists each table's foreign keys whose actions the source does not log.
@@ -128,6 +131,8 @@ type Copy struct {
 	// Views stands for the options, such as filters and masks, of each table that has any. A copy
 	// that was made with other options is forgotten and made again.
 	Views map[event.TableName]string
+	// Hidden lists, for each table, the source's columns that its options leave out.
+	Hidden map[event.TableName][]string
 	// Progress has the tables that a Resumer gets by spans. Those with Rows go on from there.
 	Progress map[event.TableName]Progress
 	// NoRows means that no chunks follow, because of snapshot: never or a source without

@@ -33,6 +33,8 @@ type Params struct {
 	Keys   *crypto.Keyring
 	Source Source
 	Log    *slog.Logger
+	// SourceURL is that of a source with a change log, password included. For any other it is empty.
+	SourceURL string
 }
 
 // ErrNoFetch is FetchRow's answer for a source whose rows cannot be read again.

@@ -36,6 +36,21 @@ func (f *follower) noteAlteration(e *event.Event) {
 	}
 }
 
+// endsVoidTable reports whether a table that awaits a new copy has lost its name, and so will get none.
+// It makes the event say just that.
+func (f *follower) endsVoidTable(e *event.Event) bool {
+	name := e.Table.TableName
+	if e.Transaction.Position <= f.reached || !f.Tables.Matches(name) || !slices.Contains(f.void, f.View.Name(name)) {
+		return false
+	}
+	a := e.Alteration()
+	if !a.Dropped && a.NewName(name) == name {
+		return false
+	}
+	e.After = event.Alteration{Cause: a.Cause, Dropped: true}.Event(name).After
+	return true
+}
+
 // markAltered precedes the delivery of a batch: a listener that owns its checkpoint may pass the
 // change without the cursor moving.
 func (f *follower) markAltered(through event.Position) error {

@@ -32,6 +32,8 @@ type batcher struct {
 	limit  int
 	// altered, if set, is told of each schema change that is kept, and may change the answers of wants.
 	altered func(*event.Event)
+	// ends, if set, may rewrite a schema change that is not wanted, and have it kept all the same.
+	ends func(*event.Event) bool
 
 	// Batch is valid until the next reset. Size is that of its blocks, and zero at the queue's head.
 	event.Batch
@@ -107,7 +109,8 @@ func (b *batcher) filter(start int) {
 			table = e.Table
 			after = b.wanted(table)
 		}
-		if e.Transaction.Position > after && e.Transaction.Position != b.parked {
+		wanted := e.Transaction.Position > after || e.Op == event.OpSchemaChange && b.ends != nil && b.ends(e)
+		if wanted && e.Transaction.Position != b.parked {
 			if e.Op == event.OpSchemaChange && b.altered != nil {
 				b.altered(e)
 				clear(b.answers)

@@ -81,7 +81,7 @@ func (c *copier) begin(ctx context.Context) (stages [][]*tableCopy, err error) {
 		return nil, err
 	}
 	plan := listener.Copy{Snapshot: c.position, Proof: c.proof, Views: map[event.TableName]string{}, NoRows: c.snapshot == nil,
-		Progress: map[event.TableName]listener.Progress{}}
+		Hidden: map[event.TableName][]string{}, Progress: map[event.TableName]listener.Progress{}}
 	for _, name := range c.attached {
 		plan.Attached = append(plan.Attached, c.View.Name(name))
 	}
@@ -104,6 +104,11 @@ func (c *copier) begin(ctx context.Context) (stages [][]*tableCopy, err error) {
 		return nil, err
 	}
 	for _, t := range all {
+		for _, column := range t.source.Columns {
+			if t.shown != t.source && t.shown.ColumnIndex(column.Name) < 0 {
+				plan.Hidden[t.shown.TableName] = append(plan.Hidden[t.shown.TableName], column.Name)
+			}
+		}
 		if t.progress != nil {
 			plan.Progress[t.shown.TableName] = *t.progress
 		}

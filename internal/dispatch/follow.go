@@ -35,6 +35,7 @@ type follower struct {
 	until  event.Position
 	cursor eventqueue.Cursor
 	copied map[event.TableName]event.Position
+	void   []event.TableName
 	// captured is the list of tables that copied is known to cover.
 	captured *eventqueue.Captured
 	// uncaptured holds the copied tables that it lacks.
@@ -62,7 +63,7 @@ type follower struct {
 // follow delivers batches until a table needs a copy, a position is reached, eager ends, or the
 // listener fails. A pass with an end takes the listener's tables as they are.
 func (d *Dispatcher) follow(ctx, eager context.Context, at place, until event.Position) error {
-	f := &follower{Dispatcher: d, lens: d.View.Lens(), until: until, copied: at.Copied, reached: at.reached, seen: d.attempted}
+	f := &follower{Dispatcher: d, lens: d.View.Lens(), until: until, copied: at.Copied, void: at.Void, reached: at.reached, seen: d.attempted}
 	if f.reached >= until {
 		return nil
 	}
@@ -87,7 +88,7 @@ func (d *Dispatcher) follow(ctx, eager context.Context, at place, until event.Po
 		return err
 	}
 	defer reader.Close()
-	f.batches = &batcher{reader: reader, wants: f.wants, altered: f.noteAlteration, parked: d.parked, limit: f.eventLimit()}
+	f.batches = &batcher{reader: reader, wants: f.wants, altered: f.noteAlteration, ends: f.endsVoidTable, parked: d.parked, limit: f.eventLimit()}
 	if f.owns {
 		f.batches.state = reader.State
 	}

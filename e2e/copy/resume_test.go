@@ -1,0 +1,186 @@
+package copy
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/sqlsync-io/sqlsync/internal/testdb"
+	"github.com/sqlsync-io/sqlsync/internal/testload"
+	"github.com/sqlsync-io/sqlsync/internal/testnode"
+)
+
+// keyCase is a key, with SQL that gives it for a number @.
+type keyCase struct {
+	direction
+	name, columns, key, value string
+}
+
+func TestCopyGoesOnWithAnyKey(t *testing.T) {
+	t.Parallel()
+	for _, c := range usualAnd([]keyCase{
+		{direction{pg, pg}, "uuid", "a uuid", "a", "md5((@)::text)::uuid"},
+		{direction{pg, ma}, "composite", `a varchar(40) COLLATE "und-x-icu", b int`, "a, b", "'é''' || (@ % 7), @"},
+		{direction{ma, ma}, "blind to case", "a varchar(40) COLLATE utf8mb4_general_ci", "a", "CONCAT(IF(@ % 2, 'a', 'B'), '\\\\', @)"},
+		{direction{ma, pg}, "enum and binary", "a enum('z', 'm', 'a'), b binary(16)", "a, b", "ELT(1 + @ % 3, 'z', 'm', 'a'), UNHEX(MD5(@))"},
+		{direction{li, pg}, "text and integer", "a text NOT NULL COLLATE NOCASE, b int NOT NULL", "a, b", "iif(@ % 2, 'a', 'B'), @"},
+	},
+		keyCase{direction{pg, my}, "integer", "a bigint", "a", "@"},
+		keyCase{direction{pg, pg}, "binary", "a bytea", "a", "decode(md5((@)::text), 'hex')"},
+		keyCase{direction{my, my}, "time and decimal", "a datetime(3), b decimal(9,2)", "a, b", "'2020-01-01' + INTERVAL @ % 5 DAY, @ / 4"},
+		keyCase{direction{my, pg}, "blind to accents", "a varchar(40)", "a", "CONCAT(IF(@ % 2, 'é', 'F'), @)"},
+		keyCase{direction{li, ma}, "rowid", "a integer", "a", "@"},
+	) {
+		t.Run(fmt.Sprintf("%s from %s to %s", c.name, c.from, c.to), func(t *testing.T) {
+			t.Parallel()
+			p := newPair(t, c.direction)
+			value := func(number string) string { return strings.ReplaceAll(c.value, "@", number) }
+			insert := func(from string) string {
+				return fmt.Sprintf("INSERT INTO t SELECT %s, g, g, %s FROM %s;", value("g"), padding, from)
+			}
+			p.source.Exec(t, fmt.Sprintf("CREATE TABLE t (%s, n int, u int UNIQUE, pad text, PRIMARY KEY (%s));", c.columns, c.key)+insert(series(p.source, rows)))
+			p.interrupt()
+			loaded, _ := strconv.Atoi(p.target.Value(t, "SELECT count(*) FROM t"))
+
+			// Keys and unique values move both ways between what is loaded and what is not.
+			early, late := p.target.Rows(t, "SELECT n FROM t ORDER BY n LIMIT 40"), 0
+			var changes []string
+			for i, row := range early {
+				for late++; p.target.Value(t, fmt.Sprint("SELECT count(*) FROM t WHERE n = ", rows-late)) != "0"; {
+					late++
+				}
+				from, to := row[0], fmt.Sprint(rows-late)
+				if i%2 == 1 {
+					from, to = to, from
+				}
+				changes = append(changes, "DELETE FROM t WHERE n = "+to)
+				switch i / 2 % 3 {
+				case 0:
+					changes = append(changes, fmt.Sprintf("UPDATE t SET u = %s WHERE n = %s", to, from))
+				case 1:
+					changes = append(changes, fmt.Sprintf("UPDATE t SET %s WHERE n = %s", assign(c.key, value(to)), from))
+				default:
+					changes = append(changes, fmt.Sprintf("INSERT INTO t VALUES (%s, %s, %[2]s, 'new')", value(to), to))
+				}
+			}
+			p.source.Exec(t, strings.Join(changes, ";"))
+			p.converge()
+			p.expectLog(wentOn, true)
+			p.expectNoLeftovers()
+			status := p.process.Status(t).Listener()
+			if copied := status.Tables[0].Copied; loaded == 0 || copied > rows-loaded+2*len(early) || status.Copy.Rows < rows-len(early) || status.Conflicts > 0 {
+				t.Errorf("after %d rows it copied %d more, and shows %+v", loaded, copied, status)
+			}
+		})
+	}
+}
+
+// assign pairs a key's one or two columns with their values.
+func assign(key, values string) string {
+	depth := 0
+	for i, c := range values {
+		if depth += strings.Count(string(c), "(") - strings.Count(string(c), ")"); c == ',' && depth == 0 {
+			return "a = " + values[:i] + ", b = " + values[i+1:]
+		}
+	}
+	return key + " = " + values
+}
+
+func TestWhatHappensInBetweenDecidesWhetherACopyGoesOn(t *testing.T) {
+	t.Parallel()
+	const parents = `CREATE TABLE up (id int PRIMARY KEY); INSERT INTO up VALUES (1), (2), (3); UPDATE kv SET v = 1 + id % 3;
+		ALTER TABLE kv ADD FOREIGN KEY (v) REFERENCES up (id) ON DELETE CASCADE ON UPDATE CASCADE`
+	type interlude struct {
+		direction
+		name, before, between string
+		goesOn                bool
+	}
+	for _, c := range usualAnd([]interlude{
+		{direction{pg, pg}, "values that are not sent", "ALTER TABLE kv ALTER pad SET STORAGE EXTERNAL; UPDATE kv SET pad = pad || id",
+			"DELETE FROM kv WHERE id = 1500; UPDATE kv SET id = 1500 WHERE id = 1; UPDATE kv SET id = 1 WHERE id = 1499; UPDATE kv SET v = 0 WHERE id = 2", true},
+		{direction{pg, pg}, "a skipped transaction", "SELECT 1",
+			"BEGIN; SELECT pg_logical_emit_message(true, 'sqlsync_skip', ''); UPDATE kv SET v = v WHERE id IN (1, 1400); COMMIT", true},
+		{direction{pg, pg}, "a rewrite", "SELECT 1", "DELETE FROM kv WHERE id < 100; VACUUM FULL kv", false},
+		{direction{li, pg}, "a new column", "SELECT 1", "ALTER TABLE kv ADD w int DEFAULT 7", false},
+		{direction{ma, pg}, "a truncate", "SELECT 1", "TRUNCATE kv; INSERT INTO kv VALUES (2000, 1, '')", false},
+		{direction{ma, pg}, "a cascading delete", parents, "DELETE FROM up WHERE id = 2; INSERT INTO up VALUES (2); UPDATE kv SET v = 2 WHERE id = 3", true},
+		{direction{ma, ma}, "a cascading update", parents, "UPDATE up SET id = 9 WHERE id = 2", false},
+	}, interlude{direction{my, my}, "a cascading delete on MySQL", parents, "DELETE FROM up WHERE id = 2", true}) {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			p := newPair(t, c.direction)
+			p.fillKV()
+			p.source.Exec(t, c.before)
+			p.interrupt()
+			between, vacuum, vacuums := strings.Cut(c.between, "VACUUM")
+			if p.source.Exec(t, between); vacuums {
+				p.source.Exec(t, "VACUUM"+vacuum)
+			}
+			p.converge()
+			p.expectLog(wentOn, c.goesOn)
+			p.expectLog(beganAgain, !c.goesOn)
+		})
+	}
+}
+
+func TestKeylessTableBeginsAgain(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, direction{li, pg})
+	p.source.Exec(t, "CREATE TABLE log (v int, pad text); INSERT INTO log SELECT g % 9, "+padding+" FROM "+series(p.source, rows))
+	p.interrupt()
+	p.converge()
+	p.expectLog(wentOn, false)
+}
+
+func TestResumedCopyHonoursOptions(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, direction{li, pg})
+	p.fillKV()
+	p.tables = `{name: kv, rename: shown, where: "v > 0"}`
+	p.interrupt()
+	p.source.Exec(t, "UPDATE kv SET v = 0 WHERE id IN (1, 1500); UPDATE kv SET v = 9999 WHERE id = 2")
+	p.run("")
+	p.process.Settle(t)
+	p.expectLog(wentOn, true)
+	p.expect("SELECT count(*) || ' ' || sum(v) FROM shown", p.source.Value(t, "SELECT count(*) || ' ' || sum(v) FROM kv WHERE v > 0"))
+}
+
+func TestCopyThatIsKilledFiveTimesUnderWritesCopiesLittleTwice(t *testing.T) {
+	inDirections(t, usualAnd([]direction{{pg, pg}}, direction{ma, pg}, direction{li, li}), func(p *pair) {
+		accounts, rate := 200_000, "8MB/s"
+		if testdb.Full() {
+			accounts, rate = 1_000_000, "20MB/s"
+			if p.source.Engine == pg {
+				accounts, rate = 10_000_000, ""
+			}
+		}
+		p.to = p.target.URL
+		load := testload.NewBank(p, p.source, accounts).Start(p, 100)
+		copied, resumed := 0, 0
+		tally := func(status testnode.Status) {
+			for _, table := range status.Listener().Tables {
+				copied += table.Copied
+			}
+			resumed += min(strings.Count(p.process.Log(), wentOn), 1)
+		}
+		for kill := 1; kill <= 5; kill++ {
+			p.run(rate)
+			p.process.WaitStatus(p, "a further part of the copy", func(s testnode.Status) bool {
+				return len(s.Groups) > 0 && len(s.Groups[0].Listeners) > 0 && (s.Listener().Copy.Rows >= kill*accounts/7 || s.Listener().State == "running")
+			})
+			tally(p.process.Status(p))
+			p.process.Kill()
+			load.Advance(p)
+		}
+		p.run("")
+		p.process.Settle(p)
+		load.Stop(p)
+		p.settle()
+		tally(p.process.Status(p))
+		p.Logf("copied %d rows of %d, and went on %d times", copied, accounts, resumed)
+		if copied >= accounts*13/10 || resumed == 0 {
+			p.Errorf("copied %d rows of %d, and went on %d times", copied, accounts, resumed)
+		}
+	})
+}
