@@ -77,7 +77,7 @@ func TestPostgresRewrittenRowsAreCopiedAgain(t *testing.T) {
 func TestPostgresTablesAreReplacedUnderTheirNames(t *testing.T) {
 	liveAndWhileDown(t, kvRows+"CREATE SCHEMA work", func(p *pair, migrate func(string) string) {
 		migrate("DROP TABLE kv; CREATE TABLE kv (id int PRIMARY KEY, v int); INSERT INTO kv VALUES (9, 9)")
-		migrate("CREATE TABLE work.kv (LIKE kv INCLUDING ALL, w int DEFAULT 4); INSERT INTO work.kv SELECT id + 1, v FROM kv; " +
+		migrate("CREATE TABLE work.kv (LIKE kv, w int DEFAULT 4, CONSTRAINT fresh PRIMARY KEY (id)); INSERT INTO work.kv SELECT id + 1, v FROM kv; " +
 			"BEGIN;ALTER TABLE kv RENAME TO kv_old;ALTER TABLE work.kv SET SCHEMA public;COMMIT; INSERT INTO kv VALUES (1, 1, 1)")
 		migrate("BEGIN;ALTER TABLE kv RENAME TO x;ALTER TABLE kv_old RENAME TO kv;ALTER TABLE x RENAME TO kv_old;COMMIT; UPDATE kv SET v = 0")
 		p.expect("SELECT id, v FROM kv", "9,0")

@@ -92,7 +92,7 @@ func (v *survey) interruption(was, now *table) string {
 // differs reports whether anything happened to a table's definition, even if it was undone since.
 func differs(was, now *table) bool {
 	return was.TableName != now.TableName || was.Width != now.Width || was.Rules != now.Rules ||
-		!slices.Equal(was.Key, now.Key) || !reflect.DeepEqual(was.Columns, now.Columns)
+		!slices.Equal(was.Key, now.Key) || !slices.Equal(was.Restraints, now.Restraints) || !reflect.DeepEqual(was.Columns, now.Columns)
 }
 
 // describeChanged reads whole definitions, in the survey's transaction.

@@ -11,7 +11,7 @@ import (
 )
 
 const resetTables = `DROP SCHEMA IF EXISTS public, far CASCADE; CREATE SCHEMA public; CREATE SCHEMA far; CREATE TYPE hue AS ENUM ('red');` + createKV + createParts + `
-	CREATE TABLE paint (id int PRIMARY KEY, h hue, hs hue[], name varchar(5), filled int); ALTER TABLE paint DROP filled, ADD filled int DEFAULT 7;
+	CREATE TABLE paint (id int PRIMARY KEY CONSTRAINT positive CHECK (id > 0), h hue, hs hue[], name varchar(5), filled int); ALTER TABLE paint DROP filled, ADD filled int DEFAULT 7;
 	INSERT INTO kv VALUES (1, 1); INSERT INTO ev VALUES (1); INSERT INTO paint VALUES (1)`
 
 // whileDown is a migration, and the lines that it causes. Each statement is a transaction of its
@@ -60,6 +60,8 @@ func TestCheapMigrationsNeedNoCopy(t *testing.T) {
 				"s paint id h[red] hs name filled; u paint (1,NULL,NULL,ninechars,7); s paint = id h[red] hs name filled"},
 			{"UPDATE paint SET h = 'red', hs = '{red,NULL}'; ALTER TYPE hue ADD VALUE 'teal' BEFORE 'red'; UPDATE paint SET hs = '{red,teal}'",
 				"u paint (1,red,{red,NULL},NULL,7); s paint id h[teal red] hs name filled; u paint (1,red,{red,teal},NULL,7); s paint = id h[teal red] hs name filled"},
+			{"ALTER TABLE paint DROP CONSTRAINT positive; UPDATE paint SET id = 0",
+				"s paint id h[red] hs name filled; u paint (1,?,?,?,?) (0,NULL,NULL,NULL,7); s paint = id h[red] hs name filled"},
 			{"UPDATE paint SET h = 'red'; DROP TYPE hue CASCADE", "u paint (1,red,NULL,NULL,7); s paint = id name filled -h -hs"},
 			{"ALTER TABLE ev RENAME v TO w; UPDATE ev SET w = 'a'; CREATE TABLE ev2 PARTITION OF ev DEFAULT; ALTER TABLE ev ADD n int DEFAULT 3; INSERT INTO ev VALUES (20), (2)",
 				"s ev id v>w; u ev (1,a); s ev id w +n(3); c ev (20,d,3); c ev (2,d,3); s ev = id w n"},

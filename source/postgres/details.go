@@ -42,8 +42,13 @@ type facts struct {
 	ownerRole string
 }
 
-// stampSQL changes whenever the log could describe a relation c of pg_class in another way.
-const stampSQL = `hashtext(concat_ws(' ', c.relname, c.relnamespace, c.relfilenode,
+// restraintsSQL gives table.Restraints for a relation c of pg_class.
+const restraintsSQL = `ARRAY(SELECT oid FROM pg_constraint WHERE conrelid = c.oid AND contype IN ('c', 'f', 'x')
+	UNION SELECT tgconstraint FROM pg_trigger WHERE tgrelid = c.oid AND tgconstrrelid <> 0
+	UNION SELECT indexrelid FROM pg_index WHERE indrelid = c.oid AND indisunique AND indisvalid AND NOT indisprimary ORDER BY 1)`
+
+// stampSQL changes whenever the log could describe a relation c in another way, or it could take other rows.
+const stampSQL = `hashtext(concat_ws(' ', c.relname, c.relnamespace, c.relfilenode, ` + restraintsSQL + `,
 	(SELECT sum(hashtext(attnum || ' ' || xmin::text)) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0),
 	(SELECT sum(hashtext(indexrelid || ' ' || xmin::text)) FROM pg_index WHERE indrelid = c.oid)))`
 
@@ -67,8 +72,7 @@ SELECT relfilenode, ` + stampSQL + `, coalesce(h.xmin::text, '0'),
 		(SELECT sum(hashtext(concat(indexrelid::regclass, indexrelid))) FROM pg_index WHERE indrelid = c.oid AND indisvalid),
 		(SELECT sum(hashtext(concat(attnum, attnotnull, attidentity, attcollation))) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped),
 		(SELECT sum(oid::bigint) FROM pg_attrdef WHERE adrelid = c.oid))) ELSE 0 END,
-	is_root AND (EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype IN ('f', 'x'))
-		OR EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisunique AND NOT indisprimary)),
+	CASE WHEN is_root THEN nullif(` + restraintsSQL + `, '{}') END,
 	EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v'),
 	coalesce((SELECT rolname FROM pg_roles WHERE oid = relowner AND NOT rolsuper), '')
 FROM unnest($1::oid[], $2::bool[]) WITH ORDINALITY wanted(id, is_root, place) JOIN pg_class c ON c.oid = id
@@ -103,9 +107,9 @@ func readDetails(ctx context.Context, conn *pg.Conn, tables []*table) error {
 		)
 		err := rows.Scan(&m.File, &m.stamp, &m.Link, &m.attached, &m.identity, &m.identityIndex, pq.Array(&m.identityColumns),
 			pq.Array(&m.primaryColumns), &m.owned, &m.readable, &m.rowSecurity, pq.Array(&own.Key), pq.Array(&order),
-			&own.Width, &own.KeyID, &own.Rules, &own.Constrained, &m.hasVirtual, &m.ownerRole)
+			&own.Width, &own.KeyID, &own.Rules, pq.Array(&own.Restraints), &m.hasVirtual, &m.ownerRole)
 		if m == t.Members[0] {
-			t.Key, t.Width, t.KeyID, t.Rules, t.Constrained = own.Key, own.Width, own.KeyID, own.Rules, own.Constrained
+			t.Key, t.Width, t.KeyID, t.Rules, t.Restraints = own.Key, own.Width, own.KeyID, own.Rules, own.Restraints
 		} else if numbers := t.numbersOf(order); m.attached || !slices.IsSorted(numbers) {
 			m.Order = numbers
 		}
@@ -171,10 +175,6 @@ func (c *Connector) obstacles(t, captured *table, user string) (all []error) {
 	return all
 }
 
-// ownershipSQL gives a user the owner's rights. Only a superuser loses nothing by giving a table away.
 func (m *member) ownershipSQL(quotedUser string) string {
-	if m.ownerRole != "" {
-		return "GRANT " + pg.Quoter.Name(m.ownerRole) + " TO " + quotedUser + ";"
-	}
-	return "ALTER TABLE " + pg.Quoter.Table(m.name) + " OWNER TO " + quotedUser + ";"
+	return string(pg.OwnershipSQL(m.name, m.ownerRole, quotedUser))
 }

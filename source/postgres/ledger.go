@@ -49,8 +49,9 @@ type table struct {
 	KeyID uint32 `json:"key_id,omitempty"`
 	// Rules is a hash of its indexes, constraints, defaults and collations.
 	Rules int32 `json:"rules"`
-	// Constrained is set if it has a foreign key, or unique values apart from its primary key.
-	Constrained bool `json:"constrained,omitempty"`
+	// Restraints lists the oids of what can refuse a row, apart from its primary key: unique indexes,
+	// checks, and foreign keys in either direction.
+	Restraints []int64 `json:"restraints,omitempty"`
 	// Members is the table itself, and then its partitions at every level.
 	Members []*member `json:"members"`
 	// Since is when capture began, or a change was last recorded.

@@ -46,16 +46,19 @@ func (d *decoder) nextStep(r *relation, h *history, types typeSet, newLabel bool
 	if upset := h.upset(); upset != "" && (changed || c.mayRefuseRows()) {
 		return h.giveUp(upset)
 	}
-	if !changed {
+	if !changed && (h.told.Revision == h.revision || !slices.ContainsFunc(h.changes, (*change).loosens)) {
 		return nil
 	}
 	next := &step{told{Revision: h.revision}, alterationOf(before, after, h.changes)}
-	if !slices.Equal(after, c.Now.sent()) {
+	if c.Now == nil || !slices.Equal(after, c.Now.sent()) {
 		next.told.Fields = after
 	}
 	clashes := slices.ContainsFunc(h.base.unsent(), func(f field) bool { return slices.Contains(r.names(), f.Name) })
 	if clashes || next.told.Fields != nil && len(d.state) > largestState {
 		return h.giveUp(next.alteration.Cause)
+	}
+	if !changed {
+		next.alteration.Cause = "is about to lose a constraint, or has lost it"
 	}
 	next.alteration.Cause = cmp.Or(next.alteration.Cause, labelsAdded)
 	return next
@@ -128,7 +131,12 @@ func (h *history) upset() (cause string) {
 
 // mayRefuseRows reports whether a target that has missed this change could refuse a later row, and
 // so never come to the change's report.
-func (c *change) mayRefuseRows() bool { return c.Now != nil && c.Was.Constrained }
+func (c *change) mayRefuseRows() bool { return c.Now != nil && c.Was.Restraints != nil }
+
+// loosens reports whether the table may have come to take rows that it refused before.
+func (c *change) loosens() bool {
+	return slices.ContainsFunc(c.Was.Restraints, func(oid int64) bool { return c.Now == nil || !slices.Contains(c.Now.Restraints, oid) })
+}
 
 // giveUp asks for a new copy, and tells what is certain: how the revision ends.
 func (h *history) giveUp(cause string) *step {
@@ -146,7 +154,9 @@ func (h *history) giveUp(cause string) *step {
 func (d *decoder) takeStep(r *relation, h *history, s *step) error {
 	if !s.told.Lost {
 		definition := *r.table
-		definition.Requires = h.last().Definition.Requires
+		if whole := h.last().Definition; whole != nil {
+			definition.Requires = whole.Requires
+		}
 		s.alteration.Definition = &definition
 	}
 	if d.progress.Ahead == nil {
