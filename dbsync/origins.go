@@ -64,7 +64,7 @@ type compass struct {
 
 func (c *compass) orient(params listener.Params) {
 	c.stream, c.source = event.HopName(cmp.Or(params.Stream, rand.Text())), params.Source
-	c.visit = target.Config{Dir: params.Dir, Owner: digest(params.Stream + " reads")[:16]}
+	c.visit = target.Config{URL: params.SourceURL, Dir: params.Dir, Owner: digest(params.Stream + " reads")[:16]}
 }
 
 type trailKey struct{}

@@ -1,6 +1,7 @@
 package dbsync
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -28,6 +29,7 @@ var (
 
 // refuseMeddlers fails if a trigger that fires on sqlsync's writes changes what is replicated.
 func (s *Synchronizer) refuseMeddlers() error {
+	var found []error
 	for _, name := range s.tableNames() {
 		t := s.tables[name]
 		if t.plan.Table == nil {
@@ -35,12 +37,12 @@ func (s *Synchronizer) refuseMeddlers() error {
 		}
 		for _, trigger := range t.plan.Description.Triggers {
 			if effect := s.meddling(t, trigger); effect != "" {
-				return fmt.Errorf("the target's trigger %q on table %s %s, which is replicated, so the target would differ from the source: "+
-					"drop the trigger there until you cut over", trigger.Name, t.plan.Name, effect)
+				found = append(found, fmt.Errorf("the target's trigger %q on table %s %s, which is replicated, so the target would differ from the source: "+
+					"drop the trigger there until you cut over", trigger.Name, t.plan.Name, effect))
 			}
 		}
 	}
-	return nil
+	return errors.Join(found...)
 }
 
 // meddling says what a trigger on the table does to replicated values, or returns "".

@@ -2,8 +2,10 @@ package sqlite
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
@@ -69,27 +71,29 @@ func (s *session) Rollback(ctx context.Context) error {
 }
 
 func (s *session) Describe(ctx context.Context, names []event.TableName) (map[event.TableName]*target.Description, error) {
+	definitions, err := sqlite.DefineAll(ctx, s, names)
+	if err != nil {
+		return nil, err
+	}
+	var parents []string
+	err = dialect.EachRow(ctx, s, func(rows *sql.Rows) error {
+		parents = append(parents, "")
+		return rows.Scan(&parents[len(parents)-1])
+	}, `SELECT DISTINCT f."table" FROM sqlite_master m, pragma_foreign_key_list(m.name) f WHERE m.type = 'table' AND m.rootpage > 0`)
 	found := map[event.TableName]*target.Description{}
 	for _, name := range names {
-		definition, err := sqlite.Define(ctx, s, name.Name)
-		if err != nil {
-			return nil, err
-		}
-		if definition == nil {
+		named := func(other string) bool { return sqlite.SameName(other, name.Name) }
+		if len(definitions) == 0 || !named(definitions[0].Name) {
 			continue
 		}
-		description := &target.Description{Table: definition.Table, Reacts: len(definition.Triggers) > 0, Counters: countersOf(definition.Table)}
-		for _, trigger := range definition.Triggers {
+		d := definitions[0]
+		description := &target.Description{Table: d.Table, Reacts: len(d.Triggers) > 0, Referenced: slices.ContainsFunc(parents, named), Counters: countersOf(d.Table)}
+		for _, trigger := range d.Triggers {
 			description.Triggers = append(description.Triggers, target.Trigger{Name: trigger.Name, Body: trigger.Statement})
 		}
-		err = s.QueryRowContext(ctx, `SELECT EXISTS (SELECT 1 FROM sqlite_master m, pragma_foreign_key_list(m.name) f
-			WHERE m.type = 'table' AND m.rootpage > 0 AND f."table" = ? COLLATE NOCASE)`, name.Name).Scan(&description.Referenced)
-		if err != nil {
-			return nil, err
-		}
-		found[name] = description
+		found[name], definitions = description, definitions[1:]
 	}
-	return found, nil
+	return found, err
 }
 
 // Stamps gives all tables the schema's version as their birth, since a table has no lasting identity.
