@@ -38,6 +38,9 @@ func (s *Synchronizer) migrate(ctx context.Context, t *table) error {
 	if err != nil {
 		return fmt.Errorf("source table %s %s, and the target cannot follow: %w", name, m.Why, err)
 	}
+	if plan.Taken, err = s.takenNames(ctx, name); err != nil {
+		return err
+	}
 	work := &alteration{Synchronizer: s, table: name, cause: m.Why, holds: s.settings.Schema == holdSchema}
 	save := func() error {
 		return s.fencedTransact(ctx, func(session target.Session) error { return s.ledger.save(ctx, session, t.record) })
@@ -264,7 +267,12 @@ func (s *Synchronizer) tightenTable(ctx context.Context, t *table) error {
 	name := t.Definition.TableName
 	work := &alteration{Synchronizer: s, table: name, cause: "has other indexes or constraints", holds: s.settings.Schema == holdSchema}
 	if t.Created {
-		statements, err := s.designer(s.liveTables()).Tighten(t.Definition, t.plan.Description)
+		var statements []schema.Statement
+		var err error
+		designer := s.designer(s.liveTables())
+		if designer.Taken, err = s.takenNames(ctx, name); err == nil {
+			statements, err = designer.Tighten(t.Definition, t.plan.Description)
+		}
 		if err == nil {
 			err = work.run(ctx, statements)
 		}

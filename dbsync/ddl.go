@@ -2,6 +2,7 @@ package dbsync
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/schema"
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
 )
 
 func (s *Synchronizer) designer(attached []event.TableName) schema.Designer {
@@ -91,12 +93,32 @@ func (s *Synchronizer) alter(ctx context.Context, statement string) error {
 	})
 }
 
+// takenNames returns the names that a table's indexes cannot have. Any goroutine may call it.
+func (s *Synchronizer) takenNames(ctx context.Context, name event.TableName) (map[string]bool, error) {
+	taken, query := map[string]bool{}, s.designer(nil).OtherNames(s.db.Place(name))
+	if query == "" {
+		return taken, nil
+	}
+	return taken, s.sessions.with(ctx, func(session target.Session) error {
+		return classify(s.db, dialect.EachRow(ctx, session, func(rows *sql.Rows) error {
+			var name string
+			err := rows.Scan(&name)
+			taken[name] = true
+			return err
+		}, query))
+	})
+}
+
 // buildIndexes gives a table that sqlsync created the indexes that it does not have yet.
 func (s *Synchronizer) buildIndexes(ctx context.Context, t *table) error {
 	if !t.Created {
 		return nil
 	}
-	blueprint, err := s.designer(nil).Design(t.Definition)
+	designer := s.designer(nil)
+	blueprint, err := designer.Design(t.Definition)
+	if err == nil {
+		designer.Taken, err = s.takenNames(ctx, t.Definition.TableName)
+	}
 	if err != nil {
 		return err
 	}
@@ -124,7 +146,9 @@ func (s *Synchronizer) buildIndexes(ctx context.Context, t *table) error {
 		if part.Essential && keyed {
 			continue
 		}
-		at := slices.IndexFunc(existing, func(index event.Index) bool { return index.Name == part.Name })
+		at := slices.IndexFunc(existing, func(index event.Index) bool { return part.GoesBy(index.Name) })
+		part = designer.Avoid(part)
+		blueprint.Indexes[i] = part
 		if toAttach[i] = at < 0 || !existing[at].Constraint; at < 0 && part.Build != "" {
 			builds.Go(func() (err error) {
 				toAttach[i], err = run(buildCtx, part, part.Build)

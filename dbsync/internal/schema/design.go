@@ -23,6 +23,8 @@ type Designer struct {
 	// ChecksStayOn is set if foreign keys act on replicated rows.
 	ChecksStayOn bool
 	Overrides    Overrides
+	// Taken holds what OtherNames has found, where indexes are about to be named.
+	Taken map[string]bool
 }
 
 // Blueprint is the SQL that makes a table, in the order in which it runs. Rows are loaded after Create.

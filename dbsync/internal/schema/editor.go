@@ -218,8 +218,8 @@ func (e *editor) dropPiece(p piece) {
 	case e.Engine == event.SQLite && p.clause != "":
 		e.constraints, e.rebuilds = slices.DeleteFunc(e.constraints, e.sameAs(p)), true
 	case e.Engine == event.SQLite:
-		e.Indexes = slices.DeleteFunc(e.Indexes, func(own Part) bool { return own.Name == p.Name })
-		e.run("DROP INDEX IF EXISTS " + name)
+		e.Indexes = slices.DeleteFunc(e.Indexes, func(own Part) bool { return own.Name == index.Name })
+		e.run("DROP INDEX IF EXISTS " + e.Quoter.Name(index.Name))
 	case p.kind == foreignKeyPiece && isMySQL(e.Engine):
 		e.alter("DROP FOREIGN KEY " + name)
 	case index == nil:
@@ -255,9 +255,9 @@ func (e *editor) renamePiece(p piece, to string) {
 	names := e.Quoter.Name(p.Name) + " TO " + e.Quoter.Name(to)
 	e.optionally(func() {
 		switch index := p.index(e.there.Table); {
-		case p.Name == to || !e.has(p) || e.Engine == event.SQLite && p.clause != "" || index != nil && index.Name != p.Name:
+		case p.Name == to || !e.has(p) || e.Engine == event.SQLite && p.clause != "" || index != nil && !p.GoesBy(index.Name):
 		case e.Engine == event.Postgres && index != nil:
-			e.run("ALTER INDEX " + e.Quoter.Table(event.TableName{Schema: e.name.Schema, Name: p.Name}) + " RENAME TO " + e.Quoter.Name(to))
+			e.run("ALTER INDEX " + e.Quoter.Table(event.TableName{Schema: e.name.Schema, Name: index.Name}) + " RENAME TO " + e.Quoter.Name(e.alias(to)))
 		case e.Engine == event.Postgres:
 			e.alter("RENAME CONSTRAINT " + names)
 		case isMySQL(e.Engine) && index != nil:

@@ -235,8 +235,7 @@ func (e *editor) anyRow(condition string) string {
 // Aside returns a free name for what is kept on the target when its own is needed.
 func Aside(name string, taken func(string) bool) string {
 	for n := 1; ; n++ {
-		suffix := "_dropped_" + strconv.Itoa(n)
-		if aside := strings.ToValidUTF8(name[:min(len(name), postgresNameBytes-len(suffix))], "") + suffix; !taken(aside) {
+		if aside := withSuffix(name, "_dropped_"+strconv.Itoa(n)); !taken(aside) {
 			return aside
 		}
 	}

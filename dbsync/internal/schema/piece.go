@@ -59,7 +59,7 @@ func (p piece) primary() bool { return p.kind == indexPiece && strings.Contains(
 
 // index finds the piece among a table's. A primary key has whatever name it was given.
 func (p piece) index(there *event.Table) *event.Index {
-	place := slices.IndexFunc(there.Indexes, func(x event.Index) bool { return x.Name == p.Name || x.Primary && p.primary() })
+	place := slices.IndexFunc(there.Indexes, func(x event.Index) bool { return p.GoesBy(x.Name) || x.Primary && p.primary() })
 	if place < 0 || p.kind != indexPiece {
 		return nil
 	}

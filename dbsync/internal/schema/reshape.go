@@ -92,6 +92,9 @@ func (d Designer) Tighten(source *event.Table, there *target.Description) ([]Sta
 		case p.clause != "":
 			e.addClause(p)
 		default:
+			if p.kind == indexPiece {
+				p.Part = d.Avoid(p.Part)
+			}
 			e.run(strings.Trim(p.Build+"; "+p.Attach, "; "))
 		}
 	}
