@@ -55,6 +55,8 @@ func (s *segment) open() (err error) {
 	if s.gone != nil || s.db != nil {
 		return s.gone
 	}
+	_, err = os.Stat(filepath.Join(s.dir, badger.ManifestFilename))
+	recovering := err == nil && !s.sealed
 	if s.sealed {
 		err = s.verify()
 	} else {
@@ -73,6 +75,10 @@ func (s *segment) open() (err error) {
 		WithCompression(options.None).WithBlockCacheSize(0).
 		WithDetectConflicts(false).WithMetricsEnabled(false).WithBypassLockGuard(true))
 	if err != nil {
+		// Badger's errors hide their causes. Files that can be read, and that it refuses, are damaged.
+		if _, _, unreadable := s.survey(); recovering && unreadable == nil {
+			return &DamagedError{s.dir, err}
+		}
 		return fmt.Errorf("open %s: %w", s.dir, err)
 	}
 	s.db = db

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"sync"
 
 	"github.com/sqlsync-io/sqlsync/eventqueue"
@@ -57,6 +58,23 @@ func OpenStore(dir string, options eventqueue.Options) (*Store, error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+// OpenMemberStore is OpenStore for a member of a cluster, which has other copies. A damaged queue is
+// moved aside for an empty one, so the member takes over only what it could with a new disk.
+func OpenMemberStore(dir string, options eventqueue.Options) (*Store, error) {
+	s, err := OpenStore(dir, options)
+	damage, damaged := errors.AsType[*eventqueue.DamagedError](err)
+	if !damaged {
+		return s, err
+	}
+	aside := dirsOf(dir).current + ".damaged"
+	if err := errors.Join(os.RemoveAll(aside), rename(dir, aside)); err != nil {
+		return nil, fmt.Errorf("move the damaged queue aside: %w", err)
+	}
+	options.Log.Warn("this node's copy of the queue is damaged, and will be mirrored anew: check the disk, then delete the old copy",
+		"file", damage.File, "cause", damage.Cause, "old_copy", aside)
+	return OpenStore(dir, options)
 }
 
 // open sets queue or broken. The caller holds mu.

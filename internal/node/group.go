@@ -67,7 +67,7 @@ func (g *group) name() string { return g.Name }
 func (g *group) definition() *config.Group { return g.defined.Load() }
 
 // open reads the group's folder, and checks that it belongs with the configuration.
-func (g *group) open() (err error) {
+func (g *group) open(member bool) (err error) {
 	if err := os.MkdirAll(string(g.dir), 0o700); err != nil {
 		return err
 	}
@@ -82,7 +82,11 @@ func (g *group) open() (err error) {
 	if g.saved, err = g.dir.readStream(); err != nil {
 		return err
 	}
-	g.store, err = mirror.OpenStore(g.dir.join(queueFolder), g.queueOptions())
+	openStore := mirror.OpenStore
+	if member {
+		openStore = mirror.OpenMemberStore
+	}
+	g.store, err = openStore(g.dir.join(queueFolder), g.queueOptions())
 	switch {
 	case err != nil || !g.store.Holding().Started:
 		return err

@@ -157,7 +157,7 @@ func (n *Node) newGroup(cfg *config.Config, definition config.Group) *group {
 }
 
 func (n *Node) openGroup(ctx context.Context, g *group) (local localGroup, err error) {
-	if err := g.open(); err != nil {
+	if err := g.open(n.cluster != nil); err != nil {
 		return nil, fmt.Errorf("group %s: %w", g.Name, err)
 	}
 	if n.cluster == nil {
