@@ -1,10 +1,7 @@
 package main
 
 import (
-	"database/sql"
 	"fmt"
-	"os"
-	"path/filepath"
 
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
 )
@@ -25,7 +22,7 @@ var verifyWorkloads = []workload{
 // row each was changed, removed and added.
 func verifying(from, to testdb.Engine, suffix string, rows int) workload {
 	return workload{fmt.Sprintf("verify/%s-%s%s", from, to, suffix), func(t *trial) []result {
-		source, target := t.anyDatabase(from, t.source), t.anyDatabase(to, func(e testdb.Engine) *database { return t.target(e) })
+		source, target := t.anySource(from), t.anyTarget(to)
 		table := loadForVerify(source, t.scaled(rows))
 		settle := func() {
 			for _, d := range []*database{source, target} {
@@ -40,8 +37,7 @@ func verifying(from, to testdb.Engine, suffix string, rows int) workload {
 		equal := t.start("verify", source.url, target.url).wait()
 
 		target.exec("UPDATE "+table.name+" SET "+table.columns[1]+" = -1 WHERE id = 1", "UPDATE "+table.name+" SET id = -2 WHERE id = 2")
-		p := t.start("verify", source.url, target.url, "--repair")
-		repaired := p.wait()
+		repaired := t.start("verify", source.url, target.url, "--repair").wait()
 		if left := target.value("SELECT count(*) FROM " + table.name + " WHERE id = -2 OR id = 1 AND " + table.columns[1] + " = -1"); left != "0" {
 			t.check(fmt.Errorf("the repair left %s wrong rows", left))
 		}
@@ -52,18 +48,12 @@ func verifying(from, to testdb.Engine, suffix string, rows int) workload {
 	}}
 }
 
-// anyDatabase launches a server, or makes a SQLite file, which has no Instance.
-func (t *trial) anyDatabase(engine testdb.Engine, launch func(testdb.Engine) *database) *database {
-	if engine != testdb.SQLite {
-		return launch(engine)
+// anyTarget is target, also for SQLite.
+func (t *trial) anyTarget(engine testdb.Engine) *database {
+	if engine == testdb.SQLite {
+		return t.anySource(engine)
 	}
-	dir, err := os.MkdirTemp("", "sqlsync-bench-")
-	t.check(err)
-	path := filepath.Join(dir, "bench.db")
-	pool, err := sql.Open("sqlite", path)
-	t.check(err)
-	t.cleanups = append(t.cleanups, func() error { return os.RemoveAll(dir) }, pool.Close)
-	return &database{t: t, url: "sqlite:" + path, pool: pool}
+	return t.target(engine)
 }
 
 // loadForVerify loads the table that the benchmark of copies has for the engine.

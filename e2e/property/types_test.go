@@ -61,6 +61,7 @@ func roundTrip(t *testing.T, source, target *testdb.Database) {
 	catchUp(t, process)
 	testnode.Equal(t, source, target, names...)
 	copied := dump()
+	node.Command(t, "verify", source.URL, target.URL).Expect(t, 0)
 	change("each row takes its neighbour's values", (*typedTable).rotateValues)
 	testnode.Equal(t, source, target, names...)
 	change("each row takes its neighbour's key", (*typedTable).shiftKeys)
