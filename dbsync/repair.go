@@ -3,6 +3,7 @@ package dbsync
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -38,6 +39,9 @@ func (m *mender) Mend(ctx context.Context, running bool, decide func() ([]*verif
 		return fmt.Errorf("target: %w", err)
 	}
 	defer session.Close() //nolint:errcheck // what matters is committed
+	if err := m.adoptOrigins(ctx, s, session); err != nil {
+		return err
+	}
 	place := m.verifier.place(m.source)
 	found, err := session.Describe(ctx, []event.TableName{place})
 	if err != nil {
@@ -58,11 +62,14 @@ func (m *mender) Mend(ctx context.Context, running bool, decide func() ([]*verif
 			return err
 		}
 		if r != nil && !running && m.writer.followed {
-			if recopies, err = m.guardBacklog(ctx, f, *r); err != nil {
+			if recopies, err = m.guardBacklog(ctx, f, *r, fixes); err != nil {
 				return err
 			}
 		}
-		return f.apply(ctx, fixes)
+		if err := f.apply(ctx, fixes); err != nil {
+			return err
+		}
+		return f.advanceCounters(ctx, fixes)
 	})
 	if err == nil && recopies {
 		m.writer.ledger.token = s.ledger.token
@@ -70,6 +77,20 @@ func (m *mender) Mend(ctx context.Context, running bool, decide func() ([]*verif
 			"so it will copy the table again when it starts. A repair beside the running stream avoids that")
 	}
 	return err
+}
+
+// adoptOrigins has the repair marked as the listener's copies are, so that no stream takes it back to the source.
+func (m *mender) adoptOrigins(ctx context.Context, s *Synchronizer, session target.Session) error {
+	if m.writer != nil {
+		var text []byte
+		if err := session.QueryRowContext(ctx, "SELECT COALESCE(origins, '{}') FROM "+s.ledger.checkpoints()+s.ledger.mine()).Scan(&text); err != nil {
+			return err
+		} else if err := json.Unmarshal(text, &s.compass.origins); err != nil {
+			return fmt.Errorf("a row of %s on the target is damaged: %w", checkpointsTable, err)
+		}
+	}
+	s.compass.keep(m.verifier.sourceIdentity)
+	return nil
 }
 
 func sameColumns(a, b *event.Table) bool {
@@ -98,8 +119,8 @@ func (m *mender) holdStream(ctx context.Context, f *fixer, running bool) (*recor
 	}
 	seen := w.records[f.table.Name]
 	i := slices.IndexFunc(records, func(r record) bool { return r.Definition.TableName == seen.Definition.TableName })
-	if i < 0 || records[i].Snapshot != seen.Snapshot || records[i].View != seen.View || running && records[i].Phase == loading {
-		return nil, fmt.Errorf("%w: the stream has begun to copy the table again", verify.ErrUnsettled)
+	if i < 0 || records[i].Snapshot != seen.Snapshot || records[i].View != seen.View || running && records[i].Phase == loading || records[i].Pending != nil {
+		return nil, fmt.Errorf("%w: the stream has begun to alter the table, or to copy it again", verify.ErrUnsettled)
 	}
 	return &records[i], nil
 }
@@ -107,12 +128,8 @@ func (m *mender) holdStream(ctx context.Context, f *fixer, running bool) (*recor
 // guardBacklog deals with the changes that a stopped stream has yet to apply, of which the fixes may
 // be ahead. Applied by key they lead to the same rows again. Where they could instead double a row
 // or break a constraint, it has the table copied again, and reports that.
-func (m *mender) guardBacklog(ctx context.Context, f *fixer, r record) (recopies bool, err error) {
-	d := f.table.Description
-	otherUnique := func(index event.Index) bool {
-		return index.Unique && !slices.Equal(slices.Sorted(slices.Values(index.Columns)), slices.Sorted(slices.Values(f.keyNames())))
-	}
-	if r.Phase == loading || m.pair.Key != nil && !m.pair.KeyMayMerge && !d.Reacts && !slices.ContainsFunc(d.Indexes, otherUnique) {
+func (m *mender) guardBacklog(ctx context.Context, f *fixer, r record, fixes []*verify.Fix) (recopies bool, err error) {
+	if r.Phase == loading || m.convergesByKey(f, fixes) {
 		return false, nil
 	}
 	present, err := m.writer.Present(ctx)
@@ -129,4 +146,20 @@ func (m *mender) guardBacklog(ctx context.Context, f *fixer, r record) (recopies
 	l := &f.s.ledger
 	l.token = rand.Text()
 	return true, fenced(l.exec(ctx, f.session, "UPDATE "+l.checkpoints()+" SET token = "+l.db.Literal(l.token)+l.mine()))
+}
+
+// toastBytes is a little under the size from which PostgreSQL may leave a row's values out of an update.
+const toastBytes = 1900
+
+// convergesByKey reports whether older changes, applied over the fixes, lead to the same rows again.
+func (m *mender) convergesByKey(f *fixer, fixes []*verify.Fix) bool {
+	d, key := f.table.Description, slices.Sorted(slices.Values(f.keyNames()))
+	otherUnique := func(index event.Index) bool {
+		return index.Unique && !slices.Equal(slices.Sorted(slices.Values(index.Columns)), key)
+	}
+	// A change of key would take such values from whichever row has the old key by then.
+	large := func(fix *verify.Fix) bool {
+		return m.verifier.sources[m.source].Engine == event.Postgres && (len(fix.Row) > toastBytes || len(fix.Add) > 0 && len(fix.Add[0]) > toastBytes)
+	}
+	return m.pair.Key != nil && !m.pair.KeyMayMerge && !d.Reacts && !slices.ContainsFunc(d.Indexes, otherUnique) && !slices.ContainsFunc(fixes, large)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sqlsync-io/sqlsync/dbsync/internal/plan"
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/verify"
 	"github.com/sqlsync-io/sqlsync/event"
@@ -135,4 +136,21 @@ func (f *fixer) write(ctx context.Context, fixes []*verify.Fix) (err error) {
 		err = f.session.Insert(ctx, t, added)
 	}
 	return err
+}
+
+// advanceCounters keeps the table's sequences ahead of the rows that were written.
+func (f *fixer) advanceCounters(ctx context.Context, fixes []*verify.Fix) error {
+	table := &plan.Table{Table: f.table}
+	var changes []plan.Change
+	for _, fix := range fixes {
+		row := fix.Row
+		if len(fix.Add) > 0 {
+			row = fix.Add[0]
+		}
+		if row != nil && fix.Refusal == nil {
+			changes = append(changes, plan.Change{Table: table, Op: event.OpInsert, New: row})
+		}
+	}
+	a := &applier{Synchronizer: f.s, session: f.session}
+	return a.applyCounting(ctx, changes, func(context.Context, []plan.Change) error { return nil })
 }

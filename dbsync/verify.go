@@ -74,6 +74,8 @@ type verifier struct {
 	// sync is never connected. It holds the listener's settings, and names things on the target.
 	sync    *Synchronizer
 	writers []*writer
+	// sourceIdentity marks repairs.
+	sourceIdentity string
 	// sources and targets hold the definitions, by the names on the source.
 	sources, targets map[event.TableName]*event.Table
 }
@@ -111,15 +113,14 @@ func newSynchronizer(ctx context.Context, params listener.Params) (*Synchronizer
 	return s, err
 }
 
-func (v *verifier) prepare(ctx context.Context) error {
-	source, err := v.Source.Identity(ctx)
-	if err != nil {
+func (v *verifier) prepare(ctx context.Context) (err error) {
+	if v.sourceIdentity, err = v.Source.Identity(ctx); err != nil {
 		return fmt.Errorf("source: %w", err)
 	}
 	target, err := v.Target.Identity(ctx)
 	if err != nil {
 		return fmt.Errorf("target: %w", err)
-	} else if source == target {
+	} else if target == v.sourceIdentity {
 		return fmt.Errorf("the target %s is the source itself: give another database as the target", v.sync.db.Address())
 	}
 	taken := map[event.TableName]event.TableName{}
@@ -274,6 +275,9 @@ func (v *verifier) refuseUnlike(w *writer, name event.TableName) error {
 	if _, current := v.View.Recall(v.View.Name(name), r.View); !current {
 		return errors.New("the table was copied with other filters, masks, columns or key for masks than are given here: " +
 			"run sqlsync verify -c FILE with the stream's own config and key")
+	}
+	if r.Pending != nil {
+		return fmt.Errorf("%w: a schema change is under way: let the stream finish it, and verify again", verify.ErrUnsettled)
 	}
 	if r.Phase == loading && (w.running || !r.Voided) {
 		return fmt.Errorf("%w: its copy is not finished: let the stream finish it, and verify again", verify.ErrUnsettled)

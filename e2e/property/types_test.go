@@ -79,6 +79,18 @@ func roundTrip(t *testing.T, source, target *testdb.Database) {
 		}
 	}
 	process.Stop(t)
+	if testdb.Full() {
+		// A repair must remove and restore rows of every type too.
+		for _, statements := range []func(*typedTable) []string{(*typedTable).rotateValues, (*typedTable).shiftKeys} {
+			for _, table := range tables {
+				if list := statements(table); list != nil {
+					writer.exec("BEGIN;" + strings.Join(list, ";\n") + ";COMMIT")
+				}
+			}
+		}
+		node.Command(t, "verify", source.URL, target.URL, "--repair").Expect(t, 0, "repaired")
+		testnode.Equal(t, source, target, names...)
+	}
 }
 
 var clash = regexp.MustCompile(`(?i)unique constraint|duplicate entry`)
