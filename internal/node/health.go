@@ -151,10 +151,11 @@ func listenerAlarms(group string, l ListenerStatus) (found findings) {
 		found.add(CopyStalled, "the copy has not got further for %s", inSeconds(l.Copy.IdleSeconds))
 	}
 	// Changes wait for a copy by design, so only a threshold that the user has set counts then.
+	copying := l.State == dispatch.Copying && l.Copy.TablesDone < l.Copy.Tables
 	switch {
 	case l.Alert != "":
 		found.add(ListenerBehind, "%s", l.Alert)
-	case l.LagSeconds > l.LagLimitSeconds && l.Copy.TablesDone >= l.Copy.Tables && len(found) == 0:
+	case l.LagSeconds > l.LagLimitSeconds && !copying && len(found) == 0:
 		found.add(ListenerBehind, "it is %s behind the source", inSeconds(l.LagSeconds))
 	}
 	if l.DeadLetters > 0 {
