@@ -42,30 +42,31 @@ func (f *fitting) review(source *event.Table, existing *target.Description) {
 		return
 	}
 	for _, r := range convert.ReviewColumns(source, existing.Table, f.settings.Types.Rules) {
-		var sql string
-		if place := slices.IndexFunc(existing.Columns, func(c event.Column) bool { return strings.EqualFold(c.Name, r.Column) }); place >= 0 {
-			sql = preview.AlterSQL(existing.Columns[place], r.Column)
-		} else {
-			sql = preview.AddSQL(r.Column)
-		}
-		// The stream brings a change to the source's table, if the table is the listener's already.
-		if r.Refusal != nil && f.tables[source.TableName] == nil {
-			f.found = append(f.found, mended(r.Refusal, sql))
-		}
 		var inherent []convert.Risk
 		if i := slices.IndexFunc(designed, func(d convert.Review) bool { return d.Column == r.Column }); i >= 0 {
 			inherent = designed[i].Risks
 		}
-		own := slices.IndexFunc(r.Risks, func(risk convert.Risk) bool {
-			return !risk.Ruled && !slices.ContainsFunc(inherent, func(i convert.Risk) bool { return strings.EqualFold(i.Value, risk.Value) })
+		avoidable := slices.DeleteFunc(slices.Clone(r.Risks), func(risk convert.Risk) bool {
+			return risk.Ruled || slices.ContainsFunc(inherent, func(other convert.Risk) bool { return strings.EqualFold(other.Value, risk.Value) })
 		})
-		if own < 0 {
-			f.share(source, r.Column, r.Risks...)
-			continue
+		sql := preview.AddSQL(r.Column)
+		if place := slices.IndexFunc(existing.Columns, func(c event.Column) bool { return strings.EqualFold(c.Name, r.Column) }); !r.Missing {
+			sql = preview.AlterSQL(existing.Columns[place], r.Column, !slices.Equal(avoidable, []convert.Risk{convert.NullRisk}))
 		}
-		risk := r.Risks[own]
-		f.found = append(f.found, finding.Warn(mended(fmt.Errorf("table %q, column %q: a value that %s would hold the listener; %s", source, r.Column, risk.Value, risk.Remedy), sql)))
-		f.share(source, r.Column, inherent...)
+		switch {
+		case r.Refusal != nil:
+			// To a table that is the listener's already, the stream brings the source's change.
+			if f.tables[source.TableName] == nil {
+				f.found = append(f.found, mended(r.Refusal, sql))
+			}
+		case len(avoidable) > 0:
+			risk := avoidable[0]
+			f.found = append(f.found, finding.Warn(mended(
+				fmt.Errorf("table %q, column %q: a value that %s would hold the listener; %s", source, r.Column, risk.Value, risk.Remedy), sql)))
+			f.share(source, r.Column, inherent...)
+		default:
+			f.share(source, r.Column, r.Risks...)
+		}
 	}
 }
 

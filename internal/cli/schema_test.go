@@ -2,10 +2,10 @@ package cli
 
 import (
 	"bytes"
+	"errors"
 	"io/fs"
 	"os"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -13,8 +13,6 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/sqlsync-io/sqlsync/internal/config"
-	"github.com/sqlsync-io/sqlsync/listener"
-	"github.com/sqlsync-io/sqlsync/source"
 )
 
 const schemaFile = "../../docs/sqlsync.schema.json"
@@ -29,11 +27,21 @@ func TestCommittedSchemaIsCurrent(t *testing.T) {
 	}
 }
 
-func validator(t *testing.T) func(text string) error {
-	schema, err := jsonschema.NewCompiler().Compile(schemaFile)
+// validator with anyType also admits the listeners and sources that only another binary has.
+func validator(t *testing.T, anyType bool) func(text string) error {
+	text, err := config.Schema()
 	if err != nil {
 		t.Fatal(err)
 	}
+	if anyType {
+		text = typeList.ReplaceAll(text, []byte(`$1"examples"`))
+	}
+	compiler := jsonschema.NewCompiler()
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
+	if err := errors.Join(err, compiler.AddResource("sqlsync.json", document)); err != nil {
+		t.Fatal(err)
+	}
+	schema := compiler.MustCompile("sqlsync.json")
 	return func(text string) error {
 		asJSON, err := yaml.YAMLToJSON([]byte(text))
 		if err != nil {
@@ -49,21 +57,22 @@ func validator(t *testing.T) func(text string) error {
 
 var (
 	yamlBlock = regexp.MustCompile("(?s)```yaml\n(.*?)```")
-	firstKey  = regexp.MustCompile(`(?m)^(\w+):`)
-	ownType   = regexp.MustCompile(`(?m)(?:^ *|\{)type: (\w+)`)
+	firstKey  = regexp.MustCompile(`(?m)^( *)(\w+):`)
+	typeList  = regexp.MustCompile(`("The kind of \w+\.",\s*)"enum"`)
 )
 
-// surroundings complete an excerpt, by its first key.
+// surroundings complete an excerpt, by its first key as it is indented.
 var surroundings = map[string]string{
-	"listeners": "groups:\n g:\n  source: x\n", "subscribers": "groups:\n g:\n  source: x\n", "source": "groups:\n g:\n",
-	"tables": "groups:\n g:\n  source: x\n  listeners:\n   l:\n    type: jsonl\n    params: {path: x}\n",
-	"params": "groups:\n g:\n  source: x\n  listeners:\n   l:\n    type: dbsync\n",
+	"listeners":    "groups:\n g:\n  source: x\n",
+	"    source":   "groups:\n g:\n",
+	"params":       "groups:\n g:\n  source: x\n  listeners:\n   l:\n    type: dbsync\n",
+	"      params": "groups:\n g:\n  source:\n   type: poll\n",
 }
 
 func TestConfigsInDocsAndExamplesFitTheSchema(t *testing.T) {
-	validate, root, validated := validator(t), os.DirFS("../.."), 0
+	validate, root, validated := validator(t, true), os.DirFS("../.."), 0
 	var paths []string
-	for _, pattern := range []string{"README.md", "docs/*.md", "examples/*/*.md", "examples/*/sqlsync.yaml", "examples/*/node.yaml", "packaging/*.yaml"} {
+	for _, pattern := range []string{"README.md", "docs/*.md", "examples/*/*.md", "examples/*/sqlsync.yaml", "examples/*/node.yaml"} {
 		matches, _ := fs.Glob(root, pattern)
 		paths = append(paths, matches...)
 	}
@@ -78,9 +87,6 @@ func TestConfigsInDocsAndExamplesFitTheSchema(t *testing.T) {
 		}
 		for _, block := range blocks {
 			text := completed(block[1])
-			if text == "" {
-				continue
-			}
 			if validated++; validate(text) != nil {
 				t.Errorf("%s: %v\n%s", path, validate(text), text)
 			}
@@ -91,20 +97,10 @@ func TestConfigsInDocsAndExamplesFitTheSchema(t *testing.T) {
 	}
 }
 
-// completed makes a whole config of an excerpt. It is "" for other programs' files, and for a config
-// with types that only another binary has.
+// completed makes a whole config of an excerpt.
 func completed(text string) string {
 	key := firstKey.FindStringSubmatch(text)
-	if key == nil || key[1] == "scrape_configs" {
-		return ""
-	}
-	known := slices.Concat(listener.Types(), source.Types(), strings.Fields("bool int float decimal text bytes date time timestamp instant uuid json"))
-	for _, named := range ownType.FindAllStringSubmatch(text, -1) {
-		if !slices.Contains(known, named[1]) {
-			return ""
-		}
-	}
-	around, isExcerpt := surroundings[key[1]]
+	around, isExcerpt := surroundings[key[1]+key[2]]
 	if !isExcerpt {
 		return text
 	}
@@ -114,12 +110,12 @@ func completed(text string) string {
 	if strings.HasSuffix(last, ":") {
 		indent += " "
 	}
-	return around + indent + strings.ReplaceAll(text, "\n", "\n"+indent)
+	return around + strings.ReplaceAll("\n"+text, "\n"+key[1], "\n"+indent)
 }
 
 func TestSchemaAgreesWithTheLoader(t *testing.T) {
 	t.Setenv("N", "3")
-	validate := validator(t)
+	validate := validator(t, false)
 	const start = "groups:\n  shop:\n    source: sqlite:a.db\n    listeners:\n      l:\n        type: dbsync\n        params: {target: 'sqlite:b.db'}\n"
 	for added, sound := range map[string]bool{
 		"": true, "    max_queue_disk: 1.5 GiB": true, "    retention: 7d": true, "    retention: 0": true, "    retention: 1 hour 30 min": true,

@@ -141,13 +141,25 @@ func TestVariablesStayText(t *testing.T) {
 	expect(t, "params", params, testParams{Password: hostile, Target: "$1 $$ ${SECRET}", Retries: 3})
 }
 
+func TestAVariableThatIsAPasswordIsEscaped(t *testing.T) {
+	t.Setenv("PW", "a@b/c#d é+")
+	const escaped = "a%40b%2Fc%23d%20%C3%A9%2B"
+	for written, want := range map[string]string{
+		"postgres://u:${PW}@db/x": "postgres://u:" + escaped + "@db/x", "postgres://db/x?a=b&password=${PW}": "postgres://db/x?a=b&password=" + escaped,
+		"postgres://db:${PW}": "postgres://db:a@b/c#d é+", "${PW}": "a@b/c#d é+",
+	} {
+		_, params := mustLoad(t, minimal+"        params:\n          target: "+written+"\n          password: 'a #b' #note\n")
+		expect(t, written, params, testParams{Target: want, Password: "a #b"})
+	}
+}
+
 func TestFilesSavedOnWindows(t *testing.T) {
 	text := strings.ReplaceAll("# one\n# two\n"+minimal, "\n", "\r\n")
 	wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, saved := range []string{text, "\ufeff" + text, wide} {
+	for _, saved := range []string{text, "\ufeff" + text, wide, strings.ReplaceAll(text, "\n", "")} {
 		cfg, _ := mustLoad(t, saved)
 		expect(t, "source", cfg.Groups[0].Source, "postgres://app:hunter2@db/shop")
 		expect(t, "line", cfg.Groups[0].SourcePlace.Line, 5)
@@ -163,6 +175,7 @@ func TestMistakesNameTheLineAndNoPassword(t *testing.T) {
 	const inGroup, inListener = minimal + "    ", minimal + "        "
 	for _, c := range []struct{ text, want string }{
 		{"", "node.yaml: the file has no groups"},
+		{"```yaml\n" + minimal + "```", ":1: the file starts with a Markdown fence"},
 		{"hunter2", ":1: the file must be a map"},
 		{"groups:\n", ":1: the file has no groups"},
 		{minimal + "nod: {name: a}", `:7: unknown key "nod" in the file: did you mean "node"?`},

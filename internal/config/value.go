@@ -85,6 +85,9 @@ func parse(file, text string) (*value, error) {
 	if at := falseSpace.FindStringIndex(text); at != nil {
 		return nil, Place{file, 1 + strings.Count(text[:at[0]], "\n")}.Errorf("this line has a no-break space, as text that is copied from a web page may: type an ordinary space in its place")
 	}
+	if strings.HasPrefix(strings.TrimSpace(text), "```") {
+		return nil, Place{file, 1}.Errorf("the file starts with a Markdown fence: remove the lines with ```")
+	}
 	tokens := tokenize(text)
 	if err := cmp.Or(checkSize(file, tokens), checkComments(file, tokens)); err != nil {
 		return nil, err

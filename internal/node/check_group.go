@@ -112,7 +112,8 @@ func (c *groupCheck) checkSource(ctx context.Context, s *Subject) {
 		s.add(inspect.Keyless(table))
 	}
 	if _, examines := ability[source.Examiner](c.db); examines && len(c.tables) == 0 && len(settings.Tables) > 0 && !finding.HasProblem(found) {
-		s.add(c.noTables(c.db))
+		_, err := c.selectedTables(ctx, c.db)
+		s.add(err)
 	}
 	s.add(c.checkStream(ctx))
 }
@@ -144,11 +145,6 @@ func (c *groupCheck) examineSource(ctx context.Context, settings source.Config) 
 			return errors.Join(append(unknowns, err)...)
 		}
 	}
-}
-
-func (c *groupCheck) noTables(db connector) error {
-	return c.definition().SourcePlace.Errorf("%s has no table that matches %v: check the database in the URL, the tables' names and the user's privileges",
-		db.DefaultID(), c.definition().Tables())
 }
 
 // checkStream looks for a stream that has started on a source which would show it.

@@ -17,25 +17,25 @@ const defaultLookback = time.Minute
 
 // settings are the source's parameters.
 type settings struct {
-	URL      string `yaml:"url"`
-	Password string `yaml:"password"`
+	URL      string `yaml:"url" doc:"The URL of the database to poll." required:"true"`
+	Password string `yaml:"password" doc:"Its password, with no URL escapes, in place of the URL's."`
 	// The Key and CursorColumn here serve the tables that have none of their own. The Query is that
 	// of the only table.
 	Defaults tableSettings `yaml:",inline"`
 	// Table is the name of the Query's table.
-	Table  string                   `yaml:"table"`
-	Tables map[string]tableSettings `yaml:"tables"`
+	Table  string                   `yaml:"table" doc:"The name of the query's result."`
+	Tables map[string]tableSettings `yaml:"tables" doc:"The query, key and cursor_column of single tables."`
 	// Lookback is how long after its cursor's value was chosen a row may commit.
-	Lookback        time.Duration `yaml:"lookback"`
+	Lookback        time.Duration `yaml:"lookback" doc:"How long a row may take to commit after its cursor value was chosen."`
 	source.Schedule `yaml:",inline"`
 
 	named []namedTable
 }
 
 type tableSettings struct {
-	Query        string   `yaml:"query"`
-	Key          []string `yaml:"key"`
-	CursorColumn string   `yaml:"cursor_column"`
+	Query        string   `yaml:"query" doc:"A SELECT to poll."`
+	Key          []string `yaml:"key" doc:"The columns that identify a row."`
+	CursorColumn string   `yaml:"cursor_column" doc:"A column that rises with each change to a row."`
 }
 
 type namedTable struct {

@@ -14,14 +14,14 @@ const maxColumns = 1000
 
 // Params are the source's parameters in the config file.
 type Params struct {
-	Tables []Table `yaml:"tables"`
+	Tables []Table `yaml:"tables" doc:"The tables that take writes."`
 }
 
 // Table declares a table that takes writes.
 type Table struct {
 	Name    string   `yaml:"name"`
-	Key     []string `yaml:"key"`
-	Columns []Column `yaml:"columns"`
+	Key     []string `yaml:"key" doc:"The columns that identify a row." required:"true"`
+	Columns []Column `yaml:"columns" doc:"The table's columns." required:"true"`
 }
 
 // Column declares a column. Size limits the characters of a text, or the digits of a decimal, of
@@ -29,9 +29,9 @@ type Table struct {
 type Column struct {
 	Name    string `yaml:"name"`
 	Type    string `yaml:"type"`
-	Size    int64  `yaml:"size"`
-	Scale   int    `yaml:"scale"`
-	NotNull bool   `yaml:"not_null"`
+	Size    int64  `yaml:"size" doc:"The most characters of a text, or digits of a decimal."`
+	Scale   int    `yaml:"scale" doc:"The digits of a decimal after its point."`
+	NotNull bool   `yaml:"not_null" doc:"Whether NULL is refused."`
 }
 
 // types are described as PostgreSQL's, which every target knows how to map.

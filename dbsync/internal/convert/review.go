@@ -29,6 +29,9 @@ type Risk struct {
 	Ruled bool
 }
 
+// NullRisk is that of a target column which refuses NULL.
+var NullRisk = Risk{Value: "is NULL", Remedy: "allow NULL in the target column"}
+
 // ReviewColumns is NewMapping that goes on past a bad column, and that tries the extremes of each
 // column's type. It returns the columns that have anything to report.
 func ReviewColumns(source, target *event.Table, rules Rules) (reviews []Review) {
@@ -67,7 +70,7 @@ func ReviewColumns(source, target *event.Table, rules Rules) (reviews []Review) 
 
 func (p *pair) risks() (risks []Risk) {
 	if p.to.NotNull && !p.from.NotNull && !p.key && !p.from.Counter || p.refusesNull {
-		risks = append(risks, Risk{Value: "is NULL", Remedy: "allow NULL in the target column"})
+		risks = append(risks, NullRisk)
 	}
 	if p.untouched {
 		return risks

@@ -39,7 +39,8 @@ func (p Preview) AddSQL(name string) string {
 }
 
 // AlterSQL makes a column of an existing table as it is designed, or is "" where no statement can.
-func (p Preview) AlterSQL(has event.Column, name string) string {
+// Unless retype is set, the column keeps its type.
+func (p Preview) AlterSQL(has event.Column, name string, retype bool) string {
 	t, c := p.draft, p.draft.column(name)
 	switch {
 	case c == nil || c.generated != "" || t.Engine == event.SQLite:
@@ -47,17 +48,19 @@ func (p Preview) AlterSQL(has event.Column, name string) string {
 	case isMySQL(t.Engine):
 		wanted := *c
 		wanted.counts, wanted.Counter = has.Counter, has.Counter
-		if wanted.collation == "" && has.Type.Charset != "" && has.Type.Charset != "utf8mb4" && c.to.Kind == event.KindText {
+		if !retype {
+			wanted.to, wanted.collation = has.Type, has.Collation
+		} else if wanted.collation == "" && has.Type.Charset != "" && has.Type.Charset != "utf8mb4" && c.to.Kind == event.KindText {
 			wanted.collation = exactCollation(t.Engine)
 		}
 		return "ALTER TABLE " + t.table + " MODIFY " + t.define(&wanted) + ";"
 	}
 	column := t.Quoter.Name(name)
 	var changes []string
-	if has.Type.Native != c.to.Native {
+	if retype && has.Type.Native != c.to.Native {
 		// Without USING, the server refuses to cut a value short.
 		changes = append(changes, "ALTER COLUMN "+column+" TYPE "+c.to.Native)
-		if has.Type.Kind != c.to.Kind && c.to.Kind != event.KindText {
+		if has.Type.Kind != c.to.Kind && c.to.Kind != event.KindText && !c.overridden {
 			changes[0] += " USING " + column + "::text::" + c.to.Native
 		}
 	}
