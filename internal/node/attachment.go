@@ -55,7 +55,7 @@ func (g *group) newListener(ctx context.Context, definition config.Listener, str
 	l, err = definition.Factory(ctx, listener.Params{
 		Name: definition.Name, Group: g.Name, Database: cmp.Or(db.Name(), g.Name), Stream: stream, Dir: g.definition().Dir,
 		NoRows: definition.Options.NoSnapshot || !db.canSnapshot(), Resends: db.traversed(),
-		Decode: definition.DecodeParams, Keys: g.definition().Keys, Source: rows, Log: g.log.With("listener", definition.Name),
+		Decode: definition.DecodeParams, Keys: g.definition().Keys, Source: rows, SourceURL: g.definition().Source, Log: g.log.With("listener", definition.Name),
 	})
 	if l == nil && err == nil {
 		err = errors.New("its factory returned neither a listener nor an error")
