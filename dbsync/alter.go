@@ -71,6 +71,9 @@ func (s *Synchronizer) isNews(e *event.Event) bool {
 // follow carries out one schema change.
 func (s *Synchronizer) follow(ctx context.Context, e *event.Event, afterRows bool) error {
 	t, a := s.tables[e.Table.TableName], e.Alteration()
+	if absorbed, err := s.absorbEcho(ctx, t, e); absorbed || err != nil {
+		return err
+	}
 	name := a.NewName(e.Table.TableName)
 	renamed := name != e.Table.TableName
 	if heir := s.tables[name]; a.Dropped || renamed && (heir != nil && !heir.Dropped || !s.stream.claim.Attached.Matches(name)) {

@@ -13,6 +13,7 @@ import (
 
 // history is what schema changes since its copy have left in a table's record.
 type history struct {
+	authorship
 	// Dropped is set if the source's table is gone, and the target's was kept.
 	Dropped bool `json:"dropped,omitempty"`
 	// Retired lists the columns that the source has dropped, and the target has kept.
@@ -57,6 +58,7 @@ func (h *history) has(e *event.Event) bool {
 func (r record) after(keepsColumns bool) record {
 	m, was := r.Pending, r.Definition
 	r.Definition, r.Pending, r.Doubted, r.Owed = m.Definition, nil, m.Doubted, true
+	r.authorship = authorship{}
 	if keepsColumns {
 		r.Retired = slices.Concat(r.Retired, m.Removed)
 	}

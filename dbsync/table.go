@@ -89,8 +89,13 @@ func (s *Synchronizer) loadTables(ctx context.Context) error {
 			continue
 		}
 		if err := s.bind(t, found[name]); err != nil {
-			return err
+			if err := s.bindEarly(ctx, t, found[name], err); err != nil {
+				return err
+			}
 		}
+	}
+	if err := s.noteForms(ctx); err != nil {
+		return err
 	}
 	if err := s.refuseMeddlers(); err != nil {
 		return err
