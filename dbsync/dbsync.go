@@ -27,16 +27,16 @@ import (
 
 // settings are the listener's initialization parameters.
 type settings struct {
-	Target   string `yaml:"target"`
-	Password string `yaml:"password"`
+	Target   string `yaml:"target" doc:"The URL of the database to write to." required:"true"`
+	Password string `yaml:"password" doc:"The target's password, with no URL escapes, in place of the URL's."`
 	// Existing says what to do with a target table that already holds rows.
-	Existing string `yaml:"existing"`
+	Existing string `yaml:"existing" doc:"Whether rows that a target table already holds are deleted or kept. By default they are refused." choices:"replace,keep"`
 	// Schema says what to do when the source's tables change.
-	Schema string `yaml:"schema" doc:"What a change to the source's schema does: follow alters the target but drops nothing, mirror also drops, hold waits for the operator."`
+	Schema string `yaml:"schema" doc:"What a change to the source's schema does: follow alters the target but drops nothing, mirror also drops, hold waits for the operator." choices:"follow,mirror,hold"`
 	Types  struct {
 		convert.Rules    `yaml:",inline"`
 		schema.Overrides `yaml:",inline"`
-	} `yaml:"types"`
+	} `yaml:"types" doc:"Overrides of the type mapping, and rules for values that do not fit."`
 }
 
 const (

@@ -19,12 +19,12 @@ const (
 
 // Options are a table's options. They name columns as the source does.
 type Options struct {
-	Where         string            `json:"where,omitempty"          yaml:"where"`
-	Columns       []string          `json:"columns,omitempty"        yaml:"columns"`
-	Exclude       []string          `json:"exclude,omitempty"        yaml:"exclude"`
-	Mask          map[string]Mask   `json:"mask,omitempty"           yaml:"mask"`
-	Rename        string            `json:"rename,omitempty"         yaml:"rename"`
-	RenameColumns map[string]string `json:"rename_columns,omitempty" yaml:"rename_columns"`
+	Where         string            `json:"where,omitempty"          yaml:"where" doc:"Only the rows for which this is true."`
+	Columns       []string          `json:"columns,omitempty"        yaml:"columns" doc:"Only these columns."`
+	Exclude       []string          `json:"exclude,omitempty"        yaml:"exclude" doc:"All columns but these."`
+	Mask          map[string]Mask   `json:"mask,omitempty"           yaml:"mask" doc:"By column: hash or redact."`
+	Rename        string            `json:"rename,omitempty"         yaml:"rename" doc:"The name under which the table is shown."`
+	RenameColumns map[string]string `json:"rename_columns,omitempty" yaml:"rename_columns" doc:"The names under which columns are shown."`
 }
 
 // IsZero reports whether no option is set.

@@ -24,9 +24,9 @@ import (
 const lineSize = 1 << 20
 
 type params struct {
-	Command []string          `yaml:"command"`
-	Env     map[string]string `yaml:"env"`
-	Timeout time.Duration     `yaml:"timeout"`
+	Command []string          `yaml:"command" doc:"The program and its arguments, with no shell." required:"true"`
+	Env     map[string]string `yaml:"env" doc:"Adds to the child's environment."`
+	Timeout time.Duration     `yaml:"timeout" doc:"How long the child has for an answer."`
 }
 
 type runner struct {

@@ -17,7 +17,7 @@ import (
 const writeSize = 1 << 20
 
 type params struct {
-	Path string `yaml:"path"`
+	Path string `yaml:"path" doc:"The file that events are appended to." required:"true"`
 }
 
 // writer opens its file anew for each batch, and so follows a rotation without being told.

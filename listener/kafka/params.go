@@ -22,15 +22,15 @@ import (
 const defaultMaxMessage = 1_000_000
 
 type params struct {
-	Brokers        []string      `yaml:"brokers"`
-	Topic          outlet.Route  `yaml:"topic"`
-	Tombstones     bool          `yaml:"tombstones"`
-	MaxMessageSize outlet.Size   `yaml:"max_message_size"`
-	Timeout        time.Duration `yaml:"timeout"`
-	SASL           string        `yaml:"sasl"`
-	User           string        `yaml:"user"`
-	Password       string        `yaml:"password"`
-	Secure         bool          `yaml:"tls"`
+	Brokers        []string      `yaml:"brokers" doc:"HOST:PORT of some brokers." required:"true"`
+	Topic          outlet.Route  `yaml:"topic" doc:"The template of the topics."`
+	Tombstones     bool          `yaml:"tombstones" doc:"Follows each delete with an empty record."`
+	MaxMessageSize outlet.Size   `yaml:"max_message_size" doc:"The most bytes in one record."`
+	Timeout        time.Duration `yaml:"timeout" doc:"How long the brokers have for an answer."`
+	SASL           string        `yaml:"sasl" doc:"plain, scram-sha-256 or scram-sha-512."`
+	User           string        `yaml:"user" doc:"The user for sasl."`
+	Password       string        `yaml:"password" doc:"The password for sasl."`
+	Secure         bool          `yaml:"tls" doc:"Whether to connect with TLS."`
 	TLS            outlet.TLS    `yaml:",inline"`
 }
 

@@ -27,13 +27,13 @@ const (
 )
 
 type params struct {
-	URLs         []string      `yaml:"url"`
-	Subject      outlet.Route  `yaml:"subject"`
-	Partitions   int           `yaml:"partitions"`
-	Stream       string        `yaml:"stream"`
-	CreateStream bool          `yaml:"create_stream"`
-	Credentials  string        `yaml:"credentials"`
-	Timeout      time.Duration `yaml:"timeout"`
+	URLs         []string      `yaml:"url" doc:"The servers' URLs." required:"true"`
+	Subject      outlet.Route  `yaml:"subject" doc:"The template of the subjects."`
+	Partitions   int           `yaml:"partitions" doc:"Spreads rows over so many subjects, by key."`
+	Stream       string        `yaml:"stream" doc:"The name of the stream to create."`
+	CreateStream bool          `yaml:"create_stream" doc:"Whether to create a stream if none takes the subjects."`
+	Credentials  string        `yaml:"credentials" doc:"A file of NATS credentials."`
+	Timeout      time.Duration `yaml:"timeout" doc:"How long the server has for an answer."`
 	TLS          outlet.TLS    `yaml:",inline"`
 }
 

@@ -19,12 +19,12 @@ const (
 )
 
 type params struct {
-	URL string `yaml:"url"`
+	URL string `yaml:"url" doc:"Where events are posted." required:"true"`
 	// Secrets is one secret, or several while they are rotated.
-	Secrets     []string          `yaml:"secret"`
-	Headers     map[string]string `yaml:"headers"`
-	Timeout     time.Duration     `yaml:"timeout"`
-	MaxBodySize outlet.Size       `yaml:"max_body_size"`
+	Secrets     []string          `yaml:"secret" doc:"The secret that signs requests, or several while they are rotated."`
+	Headers     map[string]string `yaml:"headers" doc:"Further headers of each request."`
+	Timeout     time.Duration     `yaml:"timeout" doc:"How long the endpoint has for an answer."`
+	MaxBodySize outlet.Size       `yaml:"max_body_size" doc:"The most bytes in one request."`
 	TLS         outlet.TLS        `yaml:",inline"`
 }
 

@@ -23,11 +23,11 @@ const (
 // is a Misfit. No rule touches a value that the target can hold, or a column of the key.
 type Rules struct {
 	// ZeroDates is for MySQL's dates that no calendar has: "hold", "null" or "epoch" (1970-01-01).
-	ZeroDates string `yaml:"zero_dates"`
+	ZeroDates string `yaml:"zero_dates" doc:"What becomes of dates that no calendar has." choices:"hold,null,epoch"`
 	// NUL is for the character U+0000: "hold", "strip", "replace" (by U+FFFD) or "null".
-	NUL string `yaml:"nul_in_text"`
+	NUL string `yaml:"nul_in_text" doc:"What becomes of the character U+0000." choices:"hold,strip,replace,null"`
 	// NonFinite is for NaN and infinite numbers and dates: "hold", "null" or "zero" (numbers only).
-	NonFinite string `yaml:"non_finite"`
+	NonFinite string `yaml:"non_finite" doc:"What becomes of NaN and of infinite numbers and dates." choices:"hold,null,zero"`
 }
 
 // Validate reports a rule that is none of its choices.

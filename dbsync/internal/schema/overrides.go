@@ -12,9 +12,9 @@ import (
 // Overrides give declarations, in the target's SQL, in the place of the designed types.
 type Overrides struct {
 	// Types is keyed by a source's type, with its limits ("tinyint(1)") or without ("tinyint").
-	Types map[string]string `yaml:"types"`
+	Types map[string]string `yaml:"types" doc:"From a source's type to a declaration in the target's SQL."`
 	// Columns is keyed by "table.column" or "schema.table.column", and wins over Types.
-	Columns map[string]string `yaml:"columns"`
+	Columns map[string]string `yaml:"columns" doc:"From table.column to a declaration in the target's SQL."`
 }
 
 var typeLimits = regexp.MustCompile(`\s*\(.*\)`)

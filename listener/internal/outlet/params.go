@@ -51,9 +51,9 @@ func Path(dir, path string) string {
 
 // TLS is the parameters that name a private authority and a client's certificate.
 type TLS struct {
-	CA   string `yaml:"tls_ca"`
-	Cert string `yaml:"tls_cert"`
-	Key  string `yaml:"tls_key"`
+	CA   string `yaml:"tls_ca" doc:"The PEM file of a private authority."`
+	Cert string `yaml:"tls_cert" doc:"The PEM file of the client's certificate."`
+	Key  string `yaml:"tls_key" doc:"The PEM file of the client's private key."`
 }
 
 // Load reads the files. It returns nil if none is named.
