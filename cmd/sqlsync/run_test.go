@@ -116,7 +116,7 @@ func TestMistakesFoundAtStartGiveTheLine(t *testing.T) {
 	for _, c := range [][3]string{
 		{"[orders]", "[ordres]", `node.yaml:8: table "ordres" is not on the source: did you mean "orders"?`},
 		{"{target", "{traget", `node.yaml:9: unknown key "traget" in params: did you mean "target"?`},
-		{"'sqlite:", "'" + password, "node.yaml:6: listener a:"},
+		{"'sqlite:", "'" + password, "node.yaml:9: listener a:"},
 	} {
 		write(t, n, "node.yaml", strings.Replace(valid, c[0], c[1], 1))
 		n.Command(t, "run", "-c", "node.yaml").Expect(t, 2, c[2])
