@@ -61,13 +61,13 @@ type Scheduled interface {
 type Schedule struct {
 	// Interval is that of incremental traversals, by default 5 seconds. For a source that has none,
 	// it is that of full ones.
-	Interval time.Duration `yaml:"interval"`
+	Interval time.Duration `yaml:"interval" doc:"The pause between incremental traversals."`
 	// FullInterval is by default an hour, or a minute for a source without incremental traversals.
-	FullInterval time.Duration `yaml:"full_interval"`
+	FullInterval time.Duration `yaml:"full_interval" doc:"The pause between full traversals."`
 	// AtStart says whether a full traversal runs at the start. By default it does.
-	AtStart *bool `yaml:"at_start"`
+	AtStart *bool `yaml:"at_start" doc:"Whether a full traversal runs at the start."`
 	// OnError is by default BackOff.
-	OnError OnError `yaml:"on_error"`
+	OnError OnError `yaml:"on_error" doc:"What follows a traversal that has failed." choices:"back_off,carry_on"`
 }
 
 // OnError says what follows a traversal that has failed with an error that is not fatal.
