@@ -66,7 +66,7 @@ func (s *Synchronizer) newStage(ctx context.Context, live map[event.TableName]li
 	// It alters only tables that nobody has read yet.
 	side.noRows, side.settings.Schema = false, followSchema
 	side.db = stagingDatabase{side.db, side.ledger.owner, live}
-	side.sessions.turn = s.sessions.share()
+	side.sessions.file, side.sessions.ofStage = s.sessions.file, true
 	return &stage{Synchronizer: side, kin: s.unloggedKeys()}, nil
 }
 
@@ -173,7 +173,7 @@ func (s *Synchronizer) sweep(ctx context.Context, st *stage, keeps func(record) 
 			made = []event.TableName{s.db.Place(name)}
 		}
 		for _, place := range made {
-			if err := s.drop(ctx, place); err != nil {
+			if err := st.drop(ctx, place); err != nil {
 				return err
 			}
 		}

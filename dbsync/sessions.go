@@ -7,6 +7,7 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
+	"github.com/sqlsync-io/sqlsync/event"
 )
 
 // sessions holds the connections to the target: one for the stream, and more during a copy.
@@ -16,69 +17,20 @@ type sessions struct {
 	main       target.Session
 	// idle has a place for each session that may write at once. It is nil until it is opened.
 	idle chan target.Session
-	// turn is full while a transaction is open on a target that takes one writer at a time.
-	turn chan struct{}
-}
-
-// takingTurns is a session that waits for its turn. A SQLite file's own lock is not fair, so a
-// stage would keep the stream from ever writing.
-type takingTurns struct {
-	target.Session
-	turn chan struct{}
-	has  bool
-}
-
-func (t *takingTurns) Begin(ctx context.Context) (err error) {
-	if !t.has {
-		select {
-		case t.turn <- struct{}{}:
-			t.has = true
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	if err = t.Session.Begin(ctx); err != nil {
-		t.yield()
-	}
-	return err
-}
-
-func (t *takingTurns) yield() {
-	if t.has {
-		t.has = false
-		<-t.turn
-	}
-}
-
-func (t *takingTurns) Commit(ctx context.Context) error {
-	defer t.yield()
-	return t.Session.Commit(ctx)
-}
-
-func (t *takingTurns) Rollback(ctx context.Context) error {
-	defer t.yield()
-	return t.Session.Rollback(ctx)
-}
-
-func (t *takingTurns) Close() error {
-	defer t.yield()
-	return t.Session.Close()
-}
-
-// share returns the turn, for other sessions on the same target.
-func (s *sessions) share() chan struct{} {
-	if s.turn == nil {
-		s.turn = make(chan struct{}, 1)
-	}
-	return s.turn
+	// file is set for a SQLite target, and ofStage if the sessions are those of a stage.
+	file    *sharedFile
+	ofStage bool
 }
 
 func (s *sessions) open(ctx context.Context) (target.Session, error) {
 	session, err := s.db.Connect(ctx)
-	if err != nil || s.db.Writers() > 1 {
+	if err != nil || session.Server().Engine != event.SQLite {
 		return session, err
 	}
-	return &takingTurns{Session: session, turn: s.share()}, nil
+	if s.file == nil {
+		s.file = &sharedFile{turn: make(chan struct{}, 1)}
+	}
+	return &takingTurns{Session: session, sharedFile: s.file, ofStage: s.ofStage}, nil
 }
 
 // serverError is an error that a session returned, as opposed to one that sqlsync found.

@@ -182,6 +182,11 @@ func (d *Dispatcher) serve(ctx, eager context.Context) error {
 		}
 		return d.copy(ctx, eager, at, missing, captured)
 	}
+	d.progress.update(func(s *standing) {
+		if s.copy.TablesDone < s.copy.Tables { // its tables were dropped or detached
+			s.copy = CopyProgress{}
+		}
+	})
 	if d.parent != nil && d.still {
 		return d.standStill(eager, at, captured)
 	}
