@@ -89,8 +89,8 @@ func (s *Synchronizer) follow(ctx context.Context, e *event.Event, afterRows boo
 		if err := s.refuseCopy(t, whyCopy); err != nil {
 			return err
 		}
-		m.Alteration, m.Why = schema.RenamesOnly(t.Definition, a, t.copiedAt() <= a.After), whyCopy
-		if m.Recopy = true; !renamed && len(m.Renamed) == 0 {
+		m.Alteration, m.Why = schema.NamesOnly(t.Definition, a, t.copiedAt() <= a.After), whyCopy
+		if m.Recopy = true; !renamed && !m.MovesColumns() {
 			return s.copyAgain(ctx, t, whyCopy)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/schema"
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
@@ -15,7 +16,7 @@ import (
 const causeOfReshape = "has another definition"
 
 // makeWay readies the target for copies, in transactions of its own. It sets aside what is kept of
-// dropped tables, and makes the types and labels that reshape will need.
+// dropped tables and columns, and makes the types and labels that reshape will need.
 func (s *Synchronizer) makeWay(ctx context.Context, definitions []*event.Table) error {
 	for _, definition := range definitions {
 		if err := s.setAside(ctx, definition.TableName); err != nil {
@@ -33,8 +34,30 @@ func (s *Synchronizer) makeWay(ctx context.Context, definitions []*event.Table) 
 		if err := work.provide(ctx, plan.Requires(), plan.Labels(t.Definition, definition)); err != nil {
 			return err
 		}
+		if len(t.Retired) == 0 {
+			continue
+		}
+		there, err := s.describeOne(ctx, definition.TableName)
+		if err == nil {
+			err = work.run(ctx, plan.ClearRetired(there))
+		}
+		if err != nil {
+			return err
+		}
+		work.report()
 	}
 	return nil
+}
+
+// lasting returns the target's table without the columns whose types a reshape would not keep,
+// should the source come to have their names.
+func (r record) lasting(there *target.Description) *target.Description {
+	lasting, table := *there, *there.Table
+	table.Key, table.Columns = nil, slices.DeleteFunc(slices.Clone(table.Columns), func(c event.Column) bool {
+		return r.Definition.ColumnIndex(c.Name) < 0 && (r.Created || slices.Contains(r.Retired, c.Name))
+	})
+	lasting.Table = &table
+	return &lasting
 }
 
 func (s *Synchronizer) needsReshape(earlier record, definition *event.Table) bool {

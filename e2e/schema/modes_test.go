@@ -89,7 +89,7 @@ func TestHoldWaitsForTheOperator(t *testing.T) {
 		p.source.Exec(p, kvRows)
 		p.run(`"*"`, "schema: hold")
 		p.process.Settle(p)
-		p.source.Exec(p, "INSERT INTO kv VALUES (3, 30)")
+		p.change("INSERT INTO kv VALUES (3, 30)")
 		p.source.Exec(p, "ALTER TABLE kv ADD w int DEFAULT 7; INSERT INTO kv VALUES (4, 40, 41)")
 		p.process.WaitHolding(p, "schema is hold")
 		p.expect("SELECT * FROM kv ORDER BY id", "1,10 2,20 3,30")

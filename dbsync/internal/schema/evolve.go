@@ -71,19 +71,35 @@ func Respell(was *event.Table, a event.Alteration) event.Alteration {
 	return a
 }
 
-// RenamesOnly returns the complete alteration that does no more than give the table its new name, and
-// if asked its columns theirs, so that what the target has built on them outlasts a new copy.
-func RenamesOnly(was *event.Table, a event.Alteration, columns bool) event.Alteration {
+// NamesOnly returns the complete alteration that does no more than give the table its new name. If
+// asked, it also renames columns, and retires those whose names go to others. So what the target has
+// built on them, or keeps in them, outlasts a new copy.
+func NamesOnly(was *event.Table, a event.Alteration, columns bool) event.Alteration {
 	a = Respell(was, a)
-	only := event.Alteration{Definition: was.Streamed(), Renamed: map[string]string{}}
-	only.Definition.TableName = a.NewName(was.TableName)
-	for i, c := range only.Definition.Columns {
-		if name, _ := a.Successor(c.Name); columns && name != c.Name {
-			only.Definition.Columns[i].Name, only.Renamed[name] = name, c.Name
+	is := &event.Table{TableName: a.NewName(was.TableName), Engine: was.Engine}
+	only, streamed := event.Alteration{Definition: is, Renamed: map[string]string{}}, was.Streamed()
+	for place, c := range streamed.Columns {
+		name, kept := a.Successor(c.Name)
+		origin, existed := a.Origin(c.Name)
+		inKey := slices.Contains(streamed.Key, place)
+		switch {
+		case !columns:
+		case !kept && !inKey && (!existed || origin != c.Name):
+			only.Removed = append(only.Removed, c.Name)
+			continue
+		case name != c.Name:
+			only.Renamed[name], c.Name = c.Name, name
 		}
+		if is.ColumnIndex(c.Name) >= 0 {
+			return NamesOnly(was, a, false)
+		}
+		if inKey {
+			is.Key = append(is.Key, len(is.Columns))
+		}
+		is.Columns = append(is.Columns, c)
 	}
-	if names := streamedNames(only.Definition); len(slices.Compact(slices.Clone(names))) < len(names) {
-		return RenamesOnly(was, a, false)
+	if len(is.Columns) == 0 && columns {
+		return NamesOnly(was, a, false)
 	}
 	return Complete(was, only)
 }

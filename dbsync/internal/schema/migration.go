@@ -196,7 +196,7 @@ func (m *Migration) clear(e *editor) {
 			continue
 		}
 		named := func(name string) bool { return m.sameName(name, own.Name) }
-		aside := Statement{SQL: e.renameColumn(own.Name, Aside(own.Name, func(name string) bool { return e.find(name) != nil || m.is.column(name) != nil }))}
+		aside := m.aside(e, own)
 		switch place := slices.IndexFunc(m.was.columns, func(old *column) bool { return named(old.Name) }); {
 		case slices.ContainsFunc(m.change.Removed, named), place < 0 && slices.ContainsFunc(m.Retired, named):
 			e.out = append(e.out, aside)
@@ -207,6 +207,24 @@ func (m *Migration) clear(e *editor) {
 			m.clearForeign(e, c, own, aside)
 		}
 	}
+}
+
+func (m *Migration) aside(e *editor, own *column) Statement {
+	taken := func(name string) bool { return e.find(name) != nil || m.is.column(name) != nil }
+	return Statement{SQL: e.renameColumn(own.Name, Aside(own.Name, taken))}
+}
+
+// ClearRetired returns the statements that free, before a Reshape, the names of kept columns for new ones.
+func (m *Migration) ClearRetired(there *target.Description) (statements []Statement) {
+	e := m.edit(there)
+	for _, c := range m.arrivals() {
+		if own := e.find(c.Name); own != nil && slices.Contains(m.Retired, own.Name) {
+			aside := m.aside(e, own)
+			aside.If = e.anyRow(e.Quoter.Name(own.Name) + " IS NOT NULL")
+			statements = append(statements, aside)
+		}
+	}
+	return statements
 }
 
 // clearForeign deals with a column of the target's own. One that was added ahead of the source's is adopted.

@@ -51,7 +51,7 @@ func (m *Migration) Reshape(there *target.Description, empty bool) []Statement {
 
 // redesign changes in a target's column what has changed in its design.
 func (m *Migration) redesign(own, old, wanted *column) {
-	if old == nil && m.Created {
+	if old == nil && (m.Created || slices.Contains(m.Retired, own.Name)) {
 		old = &column{Column: event.Column{NotNull: own.NotNull, Default: own.Default}}
 	} else if old == nil {
 		return
