@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/schema"
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
@@ -23,11 +24,18 @@ type authorship struct {
 	// Form stands for the target's table as this listener's DDL left it. It is empty while such DDL may
 	// be under way, and othersForm if the last change was not this listener's.
 	Form string `json:"form,omitempty"`
-	// Early is set if the definition was read from the source, ahead of the echo that will bring it.
-	Early bool `json:"early,omitempty"`
+	// Echoed is when the definition was last taken from the source as the doing of a stream from the
+	// target. The source may yet report steps that led to it.
+	Echoed time.Time `json:"echoed,omitzero"`
 }
 
-const othersForm = "-"
+const (
+	othersForm = "-"
+	// echoLasts allows for a source that reports late, and for its clock.
+	echoLasts = time.Minute
+)
+
+func echoedNow() authorship { return authorship{Form: othersForm, Echoed: time.Now()} }
 
 func formOf(t *event.Table) string {
 	text, _ := json.Marshal(event.Table{Columns: t.Columns, Key: t.Key, Indexes: t.Indexes, Checks: t.Checks, ForeignKeys: t.ForeignKeys}) // it holds only plain values
@@ -163,7 +171,7 @@ func (s *Synchronizer) absorbEcho(ctx context.Context, t *table, e *event.Event)
 		return false, nil
 	case !a.Recopy && schema.Precedes(t.Definition, schema.Respell(t.Definition, a)):
 		a = schema.Complete(t.Definition, schema.Respell(t.Definition, a))
-	case a.Recopy && !t.Early && formOf(t.Definition) == formOf(o.table):
+	case a.Recopy && e.Transaction.CommitTime().After(t.Echoed.Add(echoLasts)) && formOf(t.Definition) == formOf(o.table):
 		return false, nil // only rows have changed, and not through a stream
 	default:
 		a = schema.ByName(t.Definition, o.table)
@@ -171,7 +179,7 @@ func (s *Synchronizer) absorbEcho(ctx context.Context, t *table, e *event.Event)
 	r := t.record
 	r.Pending = &migration{step: step{a, e.TotalOrder}, Position: e.Transaction.Position}
 	r = r.after(false)
-	r.Owed, r.authorship = false, authorship{Form: othersForm}
+	r.Owed, r.authorship = false, echoedNow()
 	return true, s.thenResume(ctx, func(session target.Session) error {
 		if err := s.amendChildren(ctx, session, name, a); err != nil {
 			return err
@@ -197,7 +205,7 @@ func (s *Synchronizer) bindEarly(ctx context.Context, t *table, there *target.De
 		return misfit
 	case o.shaped():
 		if t.Definition = o.table; s.bind(t, there) == nil {
-			t.authorship = authorship{Form: othersForm, Early: true}
+			t.authorship = echoedNow()
 			return s.fencedTransact(ctx, func(session target.Session) error { return s.ledger.save(ctx, session, t.record) })
 		}
 	}
@@ -242,7 +250,7 @@ func (s *Synchronizer) attachReplicas(ctx context.Context, c listener.Copy) erro
 				return fmt.Errorf("table %s is gone from the target, from which the source has it: this ends once the stream from there has followed", name)
 			}
 			r := record{Definition: definition, Snapshot: c.Snapshot, Proof: c.Proof, Phase: ready, View: c.Views[name], NoRows: c.NoRows}
-			r.Form = othersForm
+			r.authorship = echoedNow()
 			if err := s.ledger.save(ctx, session, r); err != nil {
 				return err
 			}
