@@ -3,7 +3,6 @@ package dbsync
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -39,8 +38,11 @@ func (m *mender) Mend(ctx context.Context, running bool, decide func() ([]*verif
 		return fmt.Errorf("target: %w", err)
 	}
 	defer session.Close() //nolint:errcheck // what matters is committed
-	if err := m.adoptOrigins(ctx, s, session); err != nil {
-		return err
+	// The repair is marked as the listener's copies are, so that no stream takes it back to the source.
+	if s.compass.keep(m.verifier.sourceIdentity); m.writer != nil {
+		if err := s.findUpstream(ctx, session); err != nil {
+			return err
+		}
 	}
 	place := m.verifier.place(m.source)
 	found, err := session.Describe(ctx, []event.TableName{place})
@@ -66,10 +68,7 @@ func (m *mender) Mend(ctx context.Context, running bool, decide func() ([]*verif
 				return err
 			}
 		}
-		if err := f.apply(ctx, fixes); err != nil {
-			return err
-		}
-		return f.advanceCounters(ctx, fixes)
+		return f.apply(ctx, fixes)
 	})
 	if err == nil && recopies {
 		m.writer.ledger.token = s.ledger.token
@@ -77,20 +76,6 @@ func (m *mender) Mend(ctx context.Context, running bool, decide func() ([]*verif
 			"so it will copy the table again when it starts. A repair beside the running stream avoids that")
 	}
 	return err
-}
-
-// adoptOrigins has the repair marked as the listener's copies are, so that no stream takes it back to the source.
-func (m *mender) adoptOrigins(ctx context.Context, s *Synchronizer, session target.Session) error {
-	if m.writer != nil {
-		var text []byte
-		if err := session.QueryRowContext(ctx, "SELECT COALESCE(origins, '{}') FROM "+s.ledger.checkpoints()+s.ledger.mine()).Scan(&text); err != nil {
-			return err
-		} else if err := json.Unmarshal(text, &s.compass.origins); err != nil {
-			return fmt.Errorf("a row of %s on the target is damaged: %w", checkpointsTable, err)
-		}
-	}
-	s.compass.keep(m.verifier.sourceIdentity)
-	return nil
 }
 
 func sameColumns(a, b *event.Table) bool {
@@ -132,9 +117,13 @@ func (m *mender) guardBacklog(ctx context.Context, f *fixer, r record, fixes []*
 	if r.Phase == loading || m.convergesByKey(f, fixes) {
 		return false, nil
 	}
+	applied := max(m.writer.applied, r.Snapshot)
 	present, err := m.writer.Present(ctx)
-	if err != nil || present <= max(m.writer.applied, r.Snapshot) {
+	if err != nil || present <= applied {
 		return false, err
+	}
+	if m.verifier.Log.NothingAfter(ctx, m.writer.ledger.stream, applied) {
+		return false, nil
 	}
 	if r.NoRows || r.Keep {
 		return false, errors.New("the stream is not running and may have changes left to apply, which cannot safely follow a repair: start it, and repair beside it")

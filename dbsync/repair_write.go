@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/sqlsync-io/sqlsync/dbsync/internal/plan"
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/verify"
 	"github.com/sqlsync-io/sqlsync/event"
@@ -104,7 +103,7 @@ func (f *fixer) attempt(ctx context.Context, fixes []*verify.Fix) error {
 // write deletes first and inserts last, which frees unique values before they are taken.
 func (f *fixer) write(ctx context.Context, fixes []*verify.Fix) (err error) {
 	t := f.table
-	var byKey, exact, added []event.Row
+	var byKey, exact, added, updated []event.Row
 	updates := map[string][]*verify.Fix{}
 	for _, fix := range fixes {
 		if len(fix.Remove) > 0 && (t.Key == nil || verify.HasNullKey(fix.Remove[0], t.Key)) {
@@ -114,7 +113,7 @@ func (f *fixer) write(ctx context.Context, fixes []*verify.Fix) (err error) {
 		}
 		if added = append(added, fix.Add...); fix.Set != nil {
 			set := fmt.Sprint(fix.Set)
-			updates[set] = append(updates[set], fix)
+			updates[set], updated = append(updates[set], fix), append(updated, fix.Row)
 		}
 	}
 	if len(exact) > 0 {
@@ -135,22 +134,8 @@ func (f *fixer) write(ctx context.Context, fixes []*verify.Fix) (err error) {
 	if len(added) > 0 && err == nil {
 		err = f.session.Insert(ctx, t, added)
 	}
-	return err
-}
-
-// advanceCounters keeps the table's sequences ahead of the rows that were written.
-func (f *fixer) advanceCounters(ctx context.Context, fixes []*verify.Fix) error {
-	table := &plan.Table{Table: f.table}
-	var changes []plan.Change
-	for _, fix := range fixes {
-		row := fix.Row
-		if len(fix.Add) > 0 {
-			row = fix.Add[0]
-		}
-		if row != nil && fix.Refusal == nil {
-			changes = append(changes, plan.Change{Table: table, Op: event.OpInsert, New: row})
-		}
+	if err != nil {
+		return err
 	}
-	a := &applier{Synchronizer: f.s, session: f.session}
-	return a.applyCounting(ctx, changes, func(context.Context, []plan.Change) error { return nil })
+	return f.s.countRows(ctx, f.session, t, append(added, updated...))
 }

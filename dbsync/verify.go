@@ -63,8 +63,13 @@ type Verification struct {
 	SourceURL string
 	Tables    []event.TableName
 	View      VerifiedView
-	// Present is source.Presenter's method, for the stream with the given id.
-	Present func(ctx context.Context, stream string, like event.Position) (event.Position, error)
+	Log       SourceLog
+}
+
+// SourceLog tells what a source holds for the stream with a given id, as source.Presenter and source.Peeker do.
+type SourceLog interface {
+	Present(ctx context.Context, stream string, like event.Position) (event.Position, error)
+	NothingAfter(ctx context.Context, stream string, applied event.Position) bool
 }
 
 // verifier is a Verification under way.

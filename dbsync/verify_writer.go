@@ -120,7 +120,7 @@ func (w *writer) Present(ctx context.Context) (event.Position, error) {
 	for _, r := range w.records {
 		like = max(like, r.Snapshot)
 	}
-	return w.verifier.Present(ctx, w.ledger.stream, like)
+	return w.verifier.Log.Present(ctx, w.ledger.stream, like)
 }
 
 func (w *writer) Applied(ctx context.Context) (applied event.Position, err error) {

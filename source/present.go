@@ -12,3 +12,10 @@ type Presenter interface {
 	// stream reaches. It needs no Init and writes nothing. like is any position that the stream has had.
 	Present(ctx context.Context, like event.Position) (event.Position, error)
 }
+
+// Peeker is a Database whose position also moves while no captured table changes, and that can tell the two apart.
+type Peeker interface {
+	// NothingAfter reports whether it is certain that a stream which is not running has no change
+	// after a position, neither on the source nor in its queue. It needs no Init and releases nothing.
+	NothingAfter(ctx context.Context, applied event.Position) bool
+}

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -127,17 +128,27 @@ func (v Verification) verify(ctx context.Context, cfg *config.Config, g config.G
 		return l.Place.Wrap(fmt.Errorf("listener %s: %w", l.Name, err))
 	}
 	reports, err := dbsync.Verification{
-		VerifyOptions: v.VerifyOptions, Params: params, SourceURL: g.Source, Tables: tables, View: shown,
-		Present: func(ctx context.Context, stream string, like event.Position) (event.Position, error) {
-			db, err := newSource(g, source.Config{Stream: stream, Log: quiet})
-			if err != nil {
-				return 0, err
-			}
-			return db.Connector.(source.Presenter).Present(ctx, like)
-		},
+		VerifyOptions: v.VerifyOptions, Params: params, SourceURL: g.Source, Tables: tables, View: shown, Log: sourceLog{g},
 	}.Run(ctx)
 	result.Tables = append(result.Tables, reports...)
 	return errors.Join(err, closeListener(trial))
+}
+
+// sourceLog implements dbsync.SourceLog.
+type sourceLog struct{ group config.Group }
+
+func (l sourceLog) Present(ctx context.Context, stream string, like event.Position) (event.Position, error) {
+	db, err := newSource(l.group, source.Config{Stream: stream, Log: quiet})
+	if presenter, can := ability[source.Presenter](db); can {
+		return presenter.Present(ctx, like)
+	}
+	return 0, cmp.Or(err, errors.ErrUnsupported)
+}
+
+func (l sourceLog) NothingAfter(ctx context.Context, stream string, applied event.Position) bool {
+	db, _ := newSource(l.group, source.Config{Stream: stream, Log: quiet}) // without one, nothing is certain
+	peeker, can := ability[source.Peeker](db)
+	return can && peeker.NothingAfter(ctx, applied)
 }
 
 // existingMaskSecret returns what a node of this configuration keys its hashes with, and makes none.

@@ -33,3 +33,18 @@ func (c *Connector) Present(ctx context.Context, _ event.Position) (flushed even
 	})
 	return flushed, err
 }
+
+// nothingAfterQuery is true too if the slot is gone. What the slot has released may be in the queue.
+const nothingAfterQuery = `SELECT coalesce((SELECT CASE WHEN active OR confirmed_flush_lsn - '0/0' > $2::numeric THEN false
+	ELSE NOT EXISTS (SELECT FROM pg_catalog.pg_logical_slot_peek_binary_changes(slot_name, NULL, 1, 'proto_version', '1', 'publication_names', slot_name::text)) END
+FROM pg_catalog.pg_replication_slots WHERE slot_name = $1::name), true)`
+
+// NothingAfter implements source.Peeker.
+func (c *Connector) NothingAfter(ctx context.Context, applied event.Position) (nothing bool) {
+	return c.visit(ctx, func(conn *pg.Conn) error {
+		if _, err := conn.ExecContext(ctx, "SET LOCAL statement_timeout = '5s'"); err != nil {
+			return err
+		}
+		return conn.QueryRowContext(ctx, nothingAfterQuery, c.name, int64(applied)).Scan(&nothing)
+	}) == nil && nothing
+}
