@@ -52,8 +52,8 @@ func TestDemoEndsEqualAndCanBeServed(t *testing.T) {
 	n := newNode(t)
 	n.Command(t, "demo").Expect(t, 0, "SIGKILL", "Both sides are equal")
 	served := redirected(n, ">&2").Start(t, "demo", "--serve", "--http", anyPort)
-	served.WaitLog(t, "/v1/status")
-	address := regexp.MustCompile(`status --addr (\S+)`).FindStringSubmatch(served.Log())[1]
+	served.WaitLog(t, "the dashboard, at http://", "--addr ")
+	address := regexp.MustCompile(`--addr (\S+)`).FindStringSubmatch(served.Log())[1]
 	n.Command(t, "wait", "--addr", address).Expect(t, 0)
 	served.Stop(t)
 	expectNoFiles(t, n)
