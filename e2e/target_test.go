@@ -161,9 +161,10 @@ func TestTargetRestoredFromABackupIsNeverLeftWithAGap(t *testing.T) {
 		restore()
 		p.source.Exec(p, "INSERT INTO kv VALUES (3, 30); INSERT INTO log VALUES (2)")
 		if result := p.once(); result.Code != 0 {
-			result.Expect(p, 1, "backup", "--existing replace")
+			result.Expect(p, 1, "backup", "Drop the replicated tables")
 			p.expect("SELECT * FROM kv ORDER BY id", "1,10 2,20")
-			p.once("--existing", "replace").Expect(p, 0)
+			p.target.Exec(p, "DROP TABLE kv; DROP TABLE log")
+			p.once().Expect(p, 0)
 		}
 		p.equal()
 	})

@@ -13,17 +13,24 @@ type Chunker struct {
 	Emit func(rows []event.Row) error
 	// Buffer is where the caller appends a row's values before it calls EndRow.
 	Buffer event.Row
-	ends   []int
-	rows   []event.Row
+	// Held leaves the end of each chunk to Flush.
+	Held bool
+	ends []int
+	rows []event.Row
 }
 
 // EndRow ends the row at the end of Buffer, and emits the chunk if it is full.
 func (c *Chunker) EndRow() error {
 	c.ends = append(c.ends, len(c.Buffer))
-	if len(c.Buffer) < ChunkBytes && len(c.ends) < chunkRows {
+	if c.Held || len(c.Buffer) < ChunkBytes && len(c.ends) < chunkRows {
 		return nil
 	}
 	return c.Flush()
+}
+
+// NearlyFull reports whether a held chunk should end at this opportunity.
+func (c *Chunker) NearlyFull() bool {
+	return len(c.Buffer) >= ChunkBytes*3/4 || len(c.ends) >= chunkRows*3/4
 }
 
 // Flush emits the rows that are left.

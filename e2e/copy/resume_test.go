@@ -124,6 +124,17 @@ func TestWhatHappensInBetweenDecidesWhetherACopyGoesOn(t *testing.T) {
 	}
 }
 
+func TestLargeHeapWithSomeRowsFarLargerThanTheirBlocks(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, direction{pg, pg})
+	p.source.Exec(t, `CREATE TABLE kv (id int PRIMARY KEY, pad text) WITH (fillfactor = 10);
+		INSERT INTO kv SELECT g, CASE WHEN g BETWEEN 2400 AND 2450 THEN repeat('x', 100000) ELSE E'\\M' || repeat('y', 700) END FROM generate_series(1, 2600) g`)
+	p.interrupt()
+	p.source.Exec(t, "DELETE FROM kv WHERE id IN (1, 2600)")
+	p.converge()
+	p.expectLog(wentOn, true)
+}
+
 func TestKeylessTableBeginsAgain(t *testing.T) {
 	t.Parallel()
 	p := newPair(t, direction{li, pg})

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -20,21 +21,34 @@ func CopyRows(ctx context.Context, conn *pgconn.PgConn, table *event.Table, from
 }
 
 func (p *copyParser) copy(ctx context.Context, conn *pgconn.PgConn, table *event.Table, from string) error {
+	if err := p.run(ctx, conn, table, p, p.statement(table, from)); err != nil {
+		return err
+	}
+	return p.chunker.Flush()
+}
+
+func (p *copyParser) statement(table *event.Table, from string) string {
 	var names []string
 	for _, c := range table.Columns {
-		names, p.isBytes = append(names, pg.Quoter.Name(c.Name)), append(p.isBytes, c.Type.Kind == event.KindBytes)
+		names = append(names, pg.Quoter.Name(c.Name))
 	}
 	if p.placed {
 		names = append(names, "ctid")
 	}
-	_, err := conn.CopyTo(ctx, p, "COPY (SELECT "+strings.Join(names, ", ")+" FROM "+from+") TO STDOUT")
-	switch {
-	case p.refused != nil:
-		return p.refused
-	case err != nil:
+	return "COPY (SELECT " + strings.Join(names, ", ") + " FROM " + from + ") TO STDOUT"
+}
+
+// run sends the lines of some statements to a writer, which is the parser or leads to it.
+func (p *copyParser) run(ctx context.Context, conn *pgconn.PgConn, table *event.Table, lines io.Writer, statements string) error {
+	p.isBytes = p.isBytes[:0]
+	for _, c := range table.Columns {
+		p.isBytes = append(p.isBytes, c.Type.Kind == event.KindBytes)
+	}
+	_, err := conn.CopyTo(ctx, lines, statements)
+	if p.refused == nil && err != nil {
 		return fmt.Errorf("read table %q from the source: %w", table.TableName, err)
 	}
-	return p.chunker.Flush()
+	return p.refused
 }
 
 // copyParser reads COPY's text format, of which the server sends one line in each message.

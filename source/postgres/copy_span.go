@@ -123,7 +123,15 @@ func (v *snapshot) ReadSpan(ctx context.Context, table *event.Table, text string
 		}
 		return emit(rows, span.String())
 	}
-	return v.withReader(ctx, func(reader *pgconn.PgConn) error { return p.copy(ctx, reader, table, h.from+span.condition()) })
+	return v.withReader(ctx, func(reader *pgconn.PgConn) (err error) {
+		if h.bytes >= partBytes {
+			span, err = readInSteps(ctx, reader, table, h.from, span, emit)
+		}
+		if err != nil || span.Block >= span.Before {
+			return err
+		}
+		return p.copy(ctx, reader, table, h.from+span.condition())
+	})
 }
 
 func (v *snapshot) ReadKeys(ctx context.Context, table *event.Table, keys []event.Row, emit func([]event.Row) error) error {
