@@ -27,6 +27,9 @@ func (s *Synchronizer) beginCopy(ctx context.Context, c listener.Copy) error {
 	if err := s.ensureAlive(ctx); err != nil {
 		return err
 	}
+	if err := s.attachReplicas(ctx, c); err != nil {
+		return err
+	}
 	if err := s.clearStages(ctx, c); err != nil {
 		return err
 	}

@@ -93,6 +93,9 @@ func (s *Synchronizer) stage(ctx context.Context, names []event.TableName) (*sta
 	if err := s.ensureAlive(ctx); err != nil {
 		return nil, err
 	}
+	if replicas, err := s.replicas(ctx, names); err != nil || len(replicas) > 0 {
+		return nil, err // BeginCopy takes them as they are
+	}
 	for _, name := range names {
 		if err := s.setAside(ctx, name); err != nil {
 			return nil, err
