@@ -159,7 +159,7 @@ func TestResumedCopyHonoursOptions(t *testing.T) {
 
 func TestCopyThatIsKilledFiveTimesUnderWritesCopiesLittleTwice(t *testing.T) {
 	inDirections(t, usualAnd([]direction{{pg, pg}}, direction{ma, pg}, direction{li, li}), func(p *pair) {
-		accounts, rate := 200_000, "8MB/s"
+		accounts, rate := 200_000, "2MB/s"
 		if testdb.Full() {
 			accounts, rate = 1_000_000, "20MB/s"
 			if p.source.Engine == pg {
@@ -178,7 +178,11 @@ func TestCopyThatIsKilledFiveTimesUnderWritesCopiesLittleTwice(t *testing.T) {
 		for kill := 1; kill <= 5; kill++ {
 			p.run(rate)
 			p.process.WaitStatus(p, "a further part of the copy", func(s testnode.Status) bool {
-				return len(s.Groups) > 0 && len(s.Groups[0].Listeners) > 0 && (s.Listener().Copy.Rows >= kill*accounts/7 || s.Listener().State == "running")
+				if len(s.Groups) == 0 || len(s.Groups[0].Listeners) == 0 {
+					return false
+				}
+				l := s.Listener()
+				return l.DeliveredEvents > 0 && l.Copy.Rows >= kill*accounts/7 || l.State == "running"
 			})
 			tally(p.process.Status(p))
 			p.process.Kill()
