@@ -114,7 +114,7 @@ func (s *Synchronizer) stage(ctx context.Context, names []event.TableName) (*sta
 		if checked && !t.Created && (there.Referenced || len(there.ForeignKeys) > 0) {
 			return nil, nil // its old rows would not agree with the others' new ones
 		}
-		live[name] = liveTable{t.Definition, there}
+		live[name] = liveTable{t.Definition, t.lasting(there)}
 	}
 	staged := slices.Collect(maps.Keys(live))
 	if err := s.Forget(ctx, staged); err != nil {
