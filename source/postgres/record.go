@@ -6,13 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sqlsync-io/sqlsync/event"
 	pg "github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
 )
 
-// settleTries is how often a survey is made anew because the catalog changed under it.
-const settleTries = 10
+const (
+	// settleTries is how often a survey is made anew because the catalog changed under it.
+	settleTries = 10
+	lockTries   = 8
+)
 
 var errOutdated = errors.New("the source's tables changed each time that they were looked at")
 
@@ -62,6 +66,13 @@ func (s *session) reconcile(ctx context.Context, conn *pg.Conn, found *survey) e
 		}
 	}
 	next, err := s.record(ctx, conn, found, changes)
+	for tries := 1; pg.Code(err) == lockNotAvailable && tries < lockTries; tries++ {
+		if err = awaitTables(ctx, conn, planListing(found)); err != nil {
+			return err
+		}
+		changes, _ = found.compare(s.tables)
+		next, err = s.record(ctx, conn, found, changes)
+	}
 	if err != nil {
 		return err
 	}
@@ -75,9 +86,10 @@ func (s *session) reconcile(ctx context.Context, conn *pg.Conn, found *survey) e
 }
 
 // record changes the publication, and saves the ledger with those of the changes that matter, all
-// or nothing.
+// or nothing. It waits for one lock while it holds others, so it gives way long before the server
+// would end the application's transaction for a deadlock.
 func (s *session) record(ctx context.Context, conn *pg.Conn, found *survey, changes []*change) (*ledger, error) {
-	if _, err := conn.ExecContext(ctx, "BEGIN"); err != nil {
+	if _, err := conn.ExecContext(ctx, "BEGIN; SET LOCAL lock_timeout = '250ms'"); err != nil {
 		return nil, err
 	}
 	plan := planListing(found)
@@ -113,6 +125,17 @@ func (s *session) record(ctx context.Context, conn *pg.Conn, found *survey, chan
 		s.log.Info("changed the publication on the source", "publication", s.name, "added", brief(plan.add), "removed", brief(plan.drop))
 	}
 	return next, nil
+}
+
+// awaitTables ends a transaction that met a lock, and waits for the tables one by one, long enough
+// for autovacuum to give way.
+func awaitTables(ctx context.Context, conn *pg.Conn, plan relisting) error {
+	var statements strings.Builder
+	for _, name := range slices.Concat(plan.drop, plan.add) {
+		fmt.Fprintf(&statements, "BEGIN; LOCK TABLE ONLY %s IN SHARE UPDATE EXCLUSIVE MODE; ROLLBACK;", name)
+	}
+	_, err := conn.ExecContext(ctx, "ROLLBACK;"+statements.String())
+	return err
 }
 
 // noteEntries gives the members their rows in the publication. Those were listed by name, which

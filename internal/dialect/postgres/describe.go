@@ -58,10 +58,12 @@ type description struct {
 	counters map[[2]int64]bool
 }
 
+// pg_partition_tree would lock partitions before their table, and so deadlock with ALTER TABLE.
 const tablesQuery = `
 SELECT c.oid, n.nspname, c.relname,
 	(SELECT coalesce(sum(greatest(reltuples, 0)), 0)::bigint FROM pg_class WHERE relkind <> 'p' AND oid = ANY (
-		CASE WHEN c.relkind = 'p' THEN ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid)) ELSE ARRAY[c.oid] END)),
+		CASE WHEN c.relkind = 'p' THEN ARRAY(WITH RECURSIVE tree(id) AS (
+			SELECT c.oid UNION ALL SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = id) SELECT id FROM tree) ELSE ARRAY[c.oid] END)),
 	nullif(ARRAY(
 		SELECT 'trigger ' || tgname FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal
 		UNION ALL SELECT 'policy ' || polname FROM pg_policy WHERE polrelid = c.oid
