@@ -133,3 +133,12 @@ func (c *Connector) Prove(ctx context.Context, other, captured source.Checkpoint
 func (c *Connector) gap(what string) error {
 	return connection.Fatal(fmt.Errorf("the source %q %s. Changes may be missing: run \"sqlsync teardown\", and copy again with a new data directory", c.path, what))
 }
+
+// proveOwnFile is proveFile for a caller that has not looked for the stream's tables.
+func (c *Connector) proveOwnFile(ctx context.Context, conn *sqlite.Conn, from *anchor) error {
+	isSetUp, err := c.isSetUp(ctx, conn)
+	if err != nil {
+		return err
+	}
+	return c.proveFile(ctx, conn, from, isSetUp)
+}

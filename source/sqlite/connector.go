@@ -28,8 +28,9 @@ type Connector struct {
 	warned sync.Map // names of virtual tables
 
 	// conn lasts from Init to Destroy, and is Traverse's.
-	conn *sqlite.Conn
-	wake chan struct{}
+	conn  *sqlite.Conn
+	wake  chan struct{}
+	spare spare
 
 	// mu is held for each write to the source, and guards the fields below it.
 	mu       sync.Mutex
@@ -79,9 +80,12 @@ func (c *Connector) Init(ctx context.Context, from source.Checkpoint, sink sourc
 	}
 	var start *anchor
 	err = reading(ctx, c.conn, func() (err error) {
-		if start, err = c.pastGivenUp(ctx, c.conn, saved); err == nil {
-			_, err = c.survey(ctx, c.conn, start)
+		if start, err = c.pastGivenUp(ctx, c.conn, saved); err != nil {
+			return err
+		} else if start != nil {
+			return c.proveOwnFile(ctx, c.conn, start)
 		}
+		_, err = c.survey(ctx, c.conn, nil) // a refusal must leave nothing behind
 		return err
 	})
 	if err != nil {
@@ -113,7 +117,8 @@ func (c *Connector) Init(ctx context.Context, from source.Checkpoint, sink sourc
 	c.reached.Store(start)
 	c.safe.Store(released)
 	c.mu.Unlock()
-	return c.reconcile(ctx, c.conn, nil)
+	c.spare.open()
+	return c.reconcile(ctx, c.conn)
 }
 
 // Destroy implements source.Connector.
@@ -121,20 +126,11 @@ func (c *Connector) Destroy() error {
 	c.mu.Lock()
 	c.sink = nil
 	c.mu.Unlock()
-	conn := c.conn
+	conn, err := c.conn, c.spare.close()
 	if c.conn = nil; conn == nil {
-		return nil
-	}
-	return conn.Close()
-}
-
-// connected runs work on a connection of its own.
-func (c *Connector) connected(ctx context.Context, work func(*sqlite.Conn) error) error {
-	conn, err := sqlite.Open(ctx, c.path)
-	if err != nil {
 		return err
 	}
-	return errors.Join(work(conn), conn.Close())
+	return errors.Join(err, conn.Close())
 }
 
 // Tables implements source.Database.

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
 )
@@ -32,7 +31,7 @@ func (c *Connector) readVerified(ctx context.Context, conn *sqlite.Conn, work fu
 		if !errors.Is(err, errSchemaMoved) {
 			return err
 		}
-		if err := c.reconcile(ctx, conn, nil); err != nil {
+		if err := c.reconcile(ctx, conn); err != nil {
 			return err
 		}
 	}
@@ -46,23 +45,48 @@ func expectSchema(ctx context.Context, conn *sqlite.Conn, expected int64) error 
 	return err
 }
 
-// reconcile makes the triggers fit the schema, and tells the sink what is captured. If whileLocked
-// is not nil, it runs afterwards in the same write transaction.
-func (c *Connector) reconcile(ctx context.Context, conn *sqlite.Conn, whileLocked func() error) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.sink == nil {
-		return errNotRunning
-	}
+// writeVerified is readVerified for a write transaction.
+func (c *Connector) writeVerified(ctx context.Context, conn *sqlite.Conn, work func() error) error {
 	for {
-		if err := c.tryReconcile(ctx, conn, whileLocked); !errors.Is(err, errSchemaMoved) {
+		err := c.readVerified(ctx, conn, func(int64) error { return c.proveOwnFile(ctx, conn, c.reached.Load()) })
+		if err == nil {
+			err = c.whileRunning(func() error {
+				return writing(ctx, conn, lockPatience, func() error {
+					if err := expectSchema(ctx, conn, c.verified.Load()); err != nil {
+						return err
+					}
+					return work()
+				})
+			})
+		}
+		if !errors.Is(err, errSchemaMoved) {
 			return err
 		}
 	}
 }
 
+func (c *Connector) whileRunning(work func() error) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.sink == nil {
+		return errNotRunning
+	}
+	return work()
+}
+
+// reconcile makes the triggers fit the schema, and tells the sink what is captured.
+func (c *Connector) reconcile(ctx context.Context, conn *sqlite.Conn) error {
+	return c.whileRunning(func() error {
+		for {
+			if err := c.tryReconcile(ctx, conn); !errors.Is(err, errSchemaMoved) {
+				return err
+			}
+		}
+	})
+}
+
 // tryReconcile plans and talks to the sink without the write lock, to hold that briefly.
-func (c *Connector) tryReconcile(ctx context.Context, conn *sqlite.Conn, whileLocked func() error) error {
+func (c *Connector) tryReconcile(ctx context.Context, conn *sqlite.Conn) error {
 	var p plan
 	var head int64
 	err := reading(ctx, conn, func() (err error) {
@@ -75,21 +99,33 @@ func (c *Connector) tryReconcile(ctx context.Context, conn *sqlite.Conn, whileLo
 	if c.renames = p.renames; err == nil && slices.ContainsFunc(p.tables, func(r *refit) bool { return r.broken || r.layout == nil }) {
 		err = c.announce(p.unbroken, head)
 	}
-	if err == nil && (len(p.tables) > 0 || p.census != p.fitted || whileLocked != nil) {
+	if err == nil && (len(p.tables) > 0 || p.census != p.fitted) {
 		err = writing(ctx, conn, lockPatience, func() (err error) {
 			if err := c.apply(ctx, conn, &p); err != nil {
 				return err
 			}
-			if head, err = c.head(ctx, conn); err != nil || whileLocked == nil {
-				return err
-			}
-			return whileLocked()
+			head, err = c.head(ctx, conn)
+			return err
 		})
 	}
 	if err != nil {
 		return err
 	}
-	for _, r := range p.tables {
+	c.logRefits(p.tables)
+	c.renames = p.renames
+	if err := c.announce(p.selected, head); err != nil {
+		return err
+	}
+	c.verified.Store(p.census.Version)
+	return nil
+}
+
+func (c *Connector) logRefits(tables []*refit) {
+	if len(tables)*triggersPerTable > fewTriggers {
+		c.log.Info("fitted the capture triggers of many tables on the source", "tables", len(tables))
+		return
+	}
+	for _, r := range tables {
 		switch {
 		case r.next == nil:
 			c.log.Info("removed a table's capture triggers from the source", "table", r.layout.Table.Name)
@@ -99,12 +135,6 @@ func (c *Connector) tryReconcile(ctx context.Context, conn *sqlite.Conn, whileLo
 			c.log.Info("renewed a table's capture triggers on the source", "table", r.next.Name)
 		}
 	}
-	c.renames = p.renames
-	if err := c.announce(p.selected, head); err != nil {
-		return err
-	}
-	c.verified.Store(p.census.Version)
-	return nil
 }
 
 // apply carries out a plan, and moves its census past its own changes.
@@ -114,10 +144,24 @@ func (c *Connector) apply(ctx context.Context, conn *sqlite.Conn, p *plan) (err 
 	}
 	// Renames come first, since other tables' foreign keys have the new names.
 	slices.SortStableFunc(p.tables, func(a, b *refit) int { return cmp.Compare(b.newName(), a.newName()) })
+	var old []object
 	for _, r := range p.tables {
-		if err := c.refit(ctx, conn, p, r); err != nil {
+		old = append(old, r.triggers...)
+	}
+	if err := dropTriggers(ctx, conn, old); err != nil {
+		return fmt.Errorf("remove sqlsync's triggers: %w", err)
+	}
+	var installed []installation
+	for _, r := range p.tables {
+		next, err := c.refit(ctx, conn, p, r)
+		if err != nil {
 			return err
+		} else if next != nil {
+			installed = append(installed, installation{r.next, triggersFor(c.names, next.id, r.next)})
 		}
+	}
+	if err := install(ctx, conn, installed); err != nil {
+		return err
 	}
 	if len(p.tables) > 0 {
 		if p.census, err = takeCensus(ctx, conn); err != nil {
@@ -127,30 +171,23 @@ func (c *Connector) apply(ctx context.Context, conn *sqlite.Conn, p *plan) (err 
 	return c.saveCensus(ctx, conn, p.census)
 }
 
-func (c *Connector) refit(ctx context.Context, conn *sqlite.Conn, p *plan, r *refit) error {
-	if r.layout == nil {
-		_, err := c.install(ctx, conn, r.next)
-		return err
-	}
-	if err := c.retire(ctx, conn, p, r); err != nil {
-		return fmt.Errorf("remove the triggers of table %q: %w", r.layout.Table.Name, err)
+// refit records the end of a table's layout and the start of the next, which it returns, if there is one.
+func (c *Connector) refit(ctx context.Context, conn *sqlite.Conn, p *plan, r *refit) (next *layout, err error) {
+	if r.layout != nil {
+		if err := c.retire(ctx, conn, p, r); err != nil {
+			return nil, fmt.Errorf("record the changes to table %q: %w", r.layout.Table.Name, err)
+		}
 	}
 	if r.next == nil {
-		return nil
+		return nil, nil
 	}
-	next, err := c.install(ctx, conn, r.next)
-	if err != nil || r.report == nil || r.report.Whole || len(r.report.Added) == 0 {
-		return err
+	if next, err = c.addLayout(ctx, conn, r.next); err == nil && r.report != nil && !r.report.Whole && len(r.report.Added) > 0 {
+		err = c.refill(ctx, conn, p, r, next)
 	}
-	return c.refill(ctx, conn, p, r, next)
+	return next, err
 }
 
 func (c *Connector) retire(ctx context.Context, conn *sqlite.Conn, p *plan, r *refit) error {
-	for _, o := range r.triggers {
-		if err := o.drop(ctx, conn); err != nil {
-			return err
-		}
-	}
 	if err := c.weighWrites(ctx, conn, p, r); err != nil {
 		return err
 	}
@@ -185,13 +222,9 @@ func (c *Connector) noteAlteration(ctx context.Context, conn *sqlite.Conn, l *la
 	return c.note(ctx, conn, opSchemaChange, l.Table.Name, a.Cause, string(text), l.id)
 }
 
-func (c *Connector) install(ctx context.Context, conn *sqlite.Conn, d *sqlite.Definition) (l *layout, err error) {
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("add triggers to table %q: %w", d.Name, err)
-		}
-	}()
-	if l, err = layoutOf(d); err != nil {
+func (c *Connector) addLayout(ctx context.Context, conn *sqlite.Conn, d *sqlite.Definition) (*layout, error) {
+	l, err := layoutOf(d)
+	if err != nil {
 		return nil, err
 	}
 	text, err := json.Marshal(l)
@@ -201,38 +234,6 @@ func (c *Connector) install(ctx context.Context, conn *sqlite.Conn, d *sqlite.De
 	if l.id, err = c.note(ctx, conn, opInstall); err != nil {
 		return nil, err
 	}
-	if _, err := conn.ExecContext(ctx, "INSERT INTO "+c.names.layouts+" (id, layout) VALUES (?, ?)", l.id, string(text)); err != nil {
-		return nil, err
-	}
-	// This fails where the table needs a function or collation of the application's.
-	compiledBefore := compileWrites(ctx, conn, d) == nil
-	for _, t := range triggersFor(c.names, l.id, d) {
-		if _, err := conn.ExecContext(ctx, t.statement); err != nil {
-			return nil, err
-		}
-	}
-	if err := compileWrites(ctx, conn, d); err != nil && compiledBefore && sqlite.Code(err) != 0 {
-		return nil, connection.Rejected(fmt.Errorf("they would make the application's writes fail, so leave the table out: %w", err))
-	}
-	return l, ctx.Err()
-}
-
-// compileWrites finds mistakes in triggers, which SQLite looks for only when they are used.
-func compileWrites(ctx context.Context, conn *sqlite.Conn, d *sqlite.Definition) error {
-	table := quote.Name(d.Name)
-	column := d.Columns[slices.IndexFunc(d.Columns, func(c event.Column) bool { return c.Generated == "" })]
-	for _, query := range []string{
-		"INSERT INTO " + table + " DEFAULT VALUES",
-		"UPDATE " + table + " SET " + quote.Name(column.Name) + " = NULL",
-		"DELETE FROM " + table,
-	} {
-		statement, err := conn.PrepareContext(ctx, query)
-		if err == nil {
-			err = statement.Close()
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	_, err = conn.ExecContext(ctx, "INSERT INTO "+c.names.layouts+" (id, layout) VALUES (?, ?)", l.id, string(text))
+	return l, err
 }

@@ -153,3 +153,27 @@ func TestRenamedColumnIsDroppedTogetherWithTheTriggers(t *testing.T) {
 	s.expect("BEGIN IMMEDIATE;"+drops+"ALTER TABLE kv RENAME v TO w; ALTER TABLE kv DROP w; COMMIT", "kv was made anew, or lost sqlsync's triggers")
 	s.expect("INSERT INTO kv VALUES (1)", "kv >1")
 }
+
+func TestTriggersOfManyTablesAreWrittenAtOnce(t *testing.T) {
+	each := func(statement string) string {
+		all := "BEGIN;"
+		for i := range fewTriggers/triggersPerTable + 1 {
+			all += fmt.Sprintf(statement, i)
+		}
+		return all + "COMMIT"
+	}
+	s := capture(t, each("CREATE TABLE t%d(id INTEGER PRIMARY KEY, v);"))
+	s.db.Exec(t, "INSERT INTO t7 VALUES (1,1)")
+	s.expect("", "t7 >1,1")
+	s.db.Client(t, each("ALTER TABLE t%d ADD w;"))
+	if events := s.drain(); len(events) != fewTriggers/triggersPerTable+1 {
+		t.Errorf("got %d events", len(events))
+	}
+	s.expect("INSERT INTO t50 VALUES (1,2,3)", "t50 >1,2,3")
+	s.stop()
+	_, err := s.Teardown(t.Context())
+	must(t, err)
+	if got := s.db.Client(t, "PRAGMA integrity_check; SELECT count(*) FROM sqlite_master WHERE name LIKE 'sqlsync%'; DELETE FROM t7"); got != "ok\n0" {
+		t.Errorf("after teardown: %s", got)
+	}
+}

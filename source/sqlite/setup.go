@@ -158,9 +158,15 @@ func (c *Connector) Teardown(ctx context.Context) (done []string, err error) {
 			} else if len(own) > 0 {
 				own = append(own, object{kind: "table", name: source.SkipMark})
 			}
+			isTable := func(o object) bool { return o.kind == "table" }
+			if err := dropTriggers(ctx, conn, slices.DeleteFunc(slices.Clone(own), isTable)); err != nil {
+				return err
+			}
 			for _, o := range own {
-				if err := o.drop(ctx, conn); err != nil {
-					return err
+				if isTable(o) {
+					if err := o.drop(ctx, conn); err != nil {
+						return err
+					}
 				}
 				dropped = append(dropped, fmt.Sprintf("dropped %s %s", o.kind, o.name))
 			}

@@ -62,7 +62,7 @@ func (c *Connector) openSnapshot(ctx context.Context, s *snapshot, tables []even
 func (c *Connector) beginMarked(ctx context.Context, s *snapshot) error {
 	defer c.wakeUp()
 	return c.connected(ctx, func(conn *sqlite.Conn) error {
-		return c.reconcile(ctx, conn, func() (err error) {
+		return c.writeVerified(ctx, conn, func() (err error) {
 			if s.position, err = c.note(ctx, conn, opMarker); err != nil {
 				return err
 			}
@@ -90,7 +90,7 @@ func (c *Connector) beginUnmarked(ctx context.Context, s *snapshot) error {
 // begin starts the read transactions, which take their view at the first read.
 func (s *snapshot) begin(ctx context.Context) error {
 	for _, conn := range s.conns {
-		if _, err := conn.ExecContext(ctx, "BEGIN; SELECT 1 FROM sqlite_master LIMIT 1"); err != nil {
+		if _, err := conn.ExecContext(ctx, "BEGIN; PRAGMA schema_version"); err != nil {
 			return err
 		}
 	}

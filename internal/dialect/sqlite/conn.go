@@ -67,8 +67,9 @@ func open(ctx context.Context, path, mode string, pragmas []string) (*Conn, erro
 	if c.Conn, err = pool.Conn(ctx); err != nil {
 		return nil, errors.Join(explainOpen(path, err), pool.Close())
 	}
-	// Opening reads nothing, so it takes a query to find out what the file is.
-	if _, err = c.ExecContext(ctx, "SELECT 1 FROM sqlite_master LIMIT 1"); err == nil {
+	// Opening reads nothing, so it takes a query to find out what the file is. This one leaves the
+	// schema unparsed, which with thousands of triggers takes long.
+	if _, err = c.ExecContext(ctx, "PRAGMA schema_version"); err == nil {
 		c.file, err = os.Stat(path)
 	}
 	if err != nil {

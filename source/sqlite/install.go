@@ -1,0 +1,128 @@
+package sqlite
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
+)
+
+// CREATE TRIGGER and DROP TRIGGER each scan sqlite_master, so those of a thousand tables would hold
+// the write lock for half a minute. More than fewTriggers are therefore written to that table directly.
+const (
+	triggersPerTable = 6
+	fewTriggers      = 50 * triggersPerTable
+)
+
+// installation is a table with the triggers that it is to get.
+type installation struct {
+	table    *sqlite.Definition
+	triggers []trigger
+}
+
+// install makes triggers, and fails if that would break the application's writes.
+func install(ctx context.Context, conn *sqlite.Conn, tables []installation) error {
+	compiledBefore := make([]bool, len(tables))
+	for i, t := range tables {
+		// This fails where the table needs a function or collation of the application's.
+		compiledBefore[i] = compileWrites(ctx, conn, t.table) == nil
+	}
+	if err := createTriggers(ctx, conn, tables); err != nil {
+		return err
+	}
+	for i, t := range tables {
+		if err := compileWrites(ctx, conn, t.table); err != nil && compiledBefore[i] && sqlite.Code(err) != 0 {
+			return connection.Rejected(fmt.Errorf("triggers on table %q would make the application's writes fail, so leave the table out: %w", t.table.Name, err))
+		}
+	}
+	return ctx.Err()
+}
+
+func createTriggers(ctx context.Context, conn *sqlite.Conn, tables []installation) error {
+	direct := len(tables)*triggersPerTable > fewTriggers
+	create := func() (err error) {
+		for _, t := range tables {
+			for _, one := range t.triggers {
+				if direct {
+					_, err = conn.ExecContext(ctx, "INSERT INTO sqlite_master VALUES ('trigger', ?, ?, 0, ?)", one.name, t.table.Name, one.statement)
+				} else {
+					_, err = conn.ExecContext(ctx, one.statement)
+				}
+				if err != nil {
+					return fmt.Errorf("add triggers to table %q: %w", t.table.Name, err)
+				}
+			}
+		}
+		return nil
+	}
+	if direct {
+		return editSchema(ctx, conn, len(tables)*triggersPerTable, create)
+	}
+	return create()
+}
+
+func dropTriggers(ctx context.Context, conn *sqlite.Conn, triggers []object) error {
+	if len(triggers) <= fewTriggers {
+		for _, o := range triggers {
+			if err := o.drop(ctx, conn); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	rows := make([]int64, len(triggers))
+	for i, o := range triggers {
+		rows[i] = o.order
+	}
+	list, _ := json.Marshal(rows) // it holds only numbers
+	return editSchema(ctx, conn, len(triggers), func() error {
+		_, err := conn.ExecContext(ctx, "DELETE FROM sqlite_master WHERE type = 'trigger' AND rowid IN (SELECT value FROM json_each(?))", string(list))
+		return err
+	})
+}
+
+// editSchema lets edit write to sqlite_master in place of some statements, within the caller's
+// transaction. It raises the schema's version as they would have, and has SQLite parse the result, so
+// a mistake is never committed.
+func editSchema(ctx context.Context, conn *sqlite.Conn, statements int, edit func() error) error {
+	version, err := schemaVersion(ctx, conn)
+	if err != nil {
+		return err
+	}
+	if _, err = conn.ExecContext(ctx, "PRAGMA writable_schema = ON"); err == nil {
+		err = edit()
+	}
+	if err == nil {
+		_, err = conn.ExecContext(ctx, fmt.Sprint("PRAGMA schema_version = ", version+int64(statements)))
+	}
+	_, closing := conn.ExecContext(context.WithoutCancel(ctx), "PRAGMA writable_schema = RESET")
+	if err = errors.Join(err, closing); err == nil {
+		_, err = number(ctx, conn, "SELECT count(*) FROM sqlite_master WHERE 0")
+	}
+	return err
+}
+
+// compileWrites finds mistakes in triggers, which SQLite looks for only when they are used.
+func compileWrites(ctx context.Context, conn *sqlite.Conn, d *sqlite.Definition) error {
+	table := quote.Name(d.Name)
+	column := d.Columns[slices.IndexFunc(d.Columns, func(c event.Column) bool { return c.Generated == "" })]
+	for _, query := range []string{
+		"INSERT INTO " + table + " DEFAULT VALUES",
+		"UPDATE " + table + " SET " + quote.Name(column.Name) + " = NULL",
+		"DELETE FROM " + table,
+	} {
+		statement, err := conn.PrepareContext(ctx, query)
+		if err == nil {
+			err = statement.Close()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
