@@ -69,13 +69,13 @@ func (c *captured) strangers(today []event.TableName) (names []event.TableName) 
 	defer c.mu.Unlock()
 	present := 0
 	for _, name := range today {
-		if _, known := c.tables[name]; known {
+		if _, known := c.tables[name]; c.listed[name] {
 			present++
-		} else if !c.listed[name] {
+		} else if !known {
 			names = append(names, name)
 		}
 	}
-	if present < len(c.tables) {
+	if present < len(c.listed) {
 		return nil
 	}
 	return names

@@ -144,6 +144,12 @@ func (c *Connector) apply(ctx context.Context, conn *sqlite.Conn, p *plan) (err 
 	}
 	// Renames come first, since other tables' foreign keys have the new names.
 	slices.SortStableFunc(p.tables, func(a, b *refit) int { return cmp.Compare(b.newName(), a.newName()) })
+	if len(p.tables) > 0 && p.tables[0].newName() != "" {
+		// Listeners follow a rename only in a transaction that has no rows under the old name.
+		if _, err := c.note(ctx, conn, opMarker); err != nil {
+			return err
+		}
+	}
 	var old []object
 	for _, r := range p.tables {
 		old = append(old, r.triggers...)
