@@ -92,14 +92,14 @@ func (s *stream) run(t *rapid.T, script []string) {
 		}
 		return
 	}
-	must(t, s.connected(t.Context(), func(conn *sqlite.Conn) error {
-		for _, statement := range script {
-			if _, err := conn.ExecContext(t.Context(), statement); sqlite.Code(err) == 1 {
-				return err
-			}
+	conn, err := sqlite.Open(t.Context(), s.db.Name)
+	must(t, err)
+	defer func() { must(t, conn.Close()) }()
+	for _, statement := range script {
+		if _, err := conn.ExecContext(t.Context(), statement); sqlite.Code(err) == 1 {
+			t.Fatalf("%v", err)
 		}
-		return nil
-	}))
+	}
 }
 
 // useChecks sets rapid's options for one test, unless the command line does.

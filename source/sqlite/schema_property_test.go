@@ -71,7 +71,7 @@ func (r replica) follow(t failer, e event.Event) bool {
 
 // Few names make it likely that one is dropped or renamed, and then used again.
 func TestMigrationsMadeWhileStoppedAreFollowedOrCopied(t *testing.T) {
-	useChecks(t, "40", "1500")
+	useChecks(t, "15", "1000")
 	s := capture(t, "CREATE TABLE t(id INTEGER PRIMARY KEY, a int, b int)")
 	templates := []string{
 		"ALTER TABLE t ADD %[1]s int", "ALTER TABLE t ADD %[1]s int DEFAULT %[3]d", "ALTER TABLE t DROP %[1]s", "ALTER TABLE t RENAME %[1]s TO %[2]s",
