@@ -21,7 +21,7 @@ func (s *Synchronizer) finishMigrations(ctx context.Context) error {
 		return nil
 	}
 	for _, name := range s.tableNames() {
-		if t := s.tables[name]; t.Pending != nil && t.Phase != loading {
+		if t := s.tables[name]; t != nil && t.Pending != nil && t.Phase != loading {
 			if err := s.migrate(ctx, t); err != nil {
 				return err
 			}

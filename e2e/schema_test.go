@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -35,40 +34,7 @@ var schemaChanges = []schemaChange{
 		ALTER TABLE @_n RENAME TO @; COMMIT; INSERT INTO @ VALUES (3, 6)`},
 }
 
-func (p *pair) dropRemedy(table string) string {
-	if p.target.Engine.IsPostgres() {
-		table = "public." + table
-	}
-	return "drop " + table + " on the target"
-}
-
-// mendOrConverge waits until each table is equal, and drops on the target those whose listener
-// holds, names them and asks for that.
-func (p *pair) mendOrConverge(process *testnode.Process, tables []string) {
-	p.Helper()
-	pending, dropped := slices.Clone(tables), map[string]bool{}
-	testdb.Eventually(p, "the tables to be equal, or their listeners to hold", func() (err error) {
-		status := process.Status(p)
-		pending = slices.DeleteFunc(pending, func(table string) bool {
-			if l := listenerOf(status, table); l.State == "holding" && !dropped[table] && strings.Contains(l.Error, p.dropRemedy(table)) {
-				p.target.Exec(p, "DROP TABLE "+table)
-				dropped[table] = true
-			}
-			if listenerOf(status, table).State != "running" {
-				return false
-			}
-			difference := testnode.Diff(p.source, p.target, table)
-			err = errors.Join(err, difference)
-			return difference == nil
-		})
-		if len(pending) > 0 {
-			return errors.Join(errors.New(strings.Join(pending, " ")+": "+status.Trouble()), err)
-		}
-		return nil
-	})
-}
-
-func TestSchemaChangeIsFollowedOrHoldsUntilTheTableIsCopiedAgain(t *testing.T) {
+func TestSchemaChangesConvergeWithNoOperator(t *testing.T) {
 	inDirections(t, everySource, func(p *pair) {
 		const live, away = "live_", "away_"
 		changes := slices.DeleteFunc(slices.Clone(schemaChanges), func(c schemaChange) bool { return !c.from.has(p.source.Engine) })
@@ -88,11 +54,13 @@ func TestSchemaChangeIsFollowedOrHoldsUntilTheTableIsCopiedAgain(t *testing.T) {
 		process := p.run(listeners...)
 		process.Wait(p)
 		alter(live)
-		p.mendOrConverge(process, tables)
+		process.Wait(p)
+		p.equal(tables...)
 		process.Stop(p)
 		alter(away)
 		process = p.run(listeners...)
-		p.mendOrConverge(process, tables)
+		process.Wait(p)
+		p.equal(tables...)
 
 		for _, table := range tables {
 			p.source.Exec(p, "INSERT INTO "+table+" (id, v) VALUES (100, 1); UPDATE "+table+" SET v = v + 1")
@@ -102,17 +70,12 @@ func TestSchemaChangeIsFollowedOrHoldsUntilTheTableIsCopiedAgain(t *testing.T) {
 	})
 }
 
-func TestOnceDoesNotSucceedAcrossAnUnfollowedSchemaChange(t *testing.T) {
+func TestOnceFollowsASchemaChange(t *testing.T) {
 	inDirections(t, everySource, func(p *pair) {
 		p.source.Exec(p, kvRows)
 		p.catchUp()
 		p.source.Exec(p, "ALTER TABLE kv ADD w int DEFAULT 7")
-		if result := p.once(); result.Code != 0 {
-			result.Expect(p, 1, p.dropRemedy("kv"))
-			p.target.Exec(p, "DROP TABLE kv")
-			p.once().Expect(p, 0)
-		}
-		p.equal()
+		p.catchUp()
 	})
 }
 
@@ -143,14 +106,6 @@ func TestTypesAndLabelsMadeWhileStreaming(t *testing.T) {
 		p.equal()
 		p.source.Exec(p, "ALTER TYPE hue ADD VALUE 'teal'")
 		p.source.Exec(p, `INSERT INTO ut VALUES (2, 'teal', '{red,teal}', '\x00ff')`)
-		if p.convergesOrHolds(process, "ut", "teal") {
-			return
-		}
-		if p.target.Engine.IsPostgres() {
-			p.target.Exec(p, "ALTER TYPE hue ADD VALUE 'teal'")
-		} else {
-			p.target.Exec(p, "ALTER TABLE ut MODIFY h text")
-		}
 		process.Wait(p)
 		p.equal()
 	})
