@@ -11,6 +11,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/scan"
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/verify"
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
 	"github.com/sqlsync-io/sqlsync/listener"
 )
 
@@ -168,7 +169,10 @@ func (v *verifier) describe(ctx context.Context, names []event.TableName) error 
 }
 
 func named(tables []*event.Table, name event.TableName) *event.Table {
-	if i := slices.IndexFunc(tables, func(t *event.Table) bool { return t.TableName == name }); i >= 0 {
+	is := func(t *event.Table) bool {
+		return t.TableName == name || t.Engine == event.SQLite && sqlite.SameName(t.Name, name.Name)
+	}
+	if i := slices.IndexFunc(tables, is); i >= 0 {
 		return tables[i]
 	}
 	return nil
@@ -249,7 +253,7 @@ func (v *verifier) plan(ctx context.Context, name event.TableName, report *Table
 		return job, nil, errors.New("the target has no such table: run the stream, which creates it, or leave it out with --tables")
 	}
 	job = verify.Job{Stream: &verify.Stream{}, KeepsOwn: v.sync.settings.Existing == keepExisting}
-	candidates, err := v.writersOf(ctx, target.TableName)
+	candidates, err := v.writersOf(ctx, v.place(name))
 	if err != nil {
 		return job, nil, err
 	}
@@ -258,7 +262,7 @@ func (v *verifier) plan(ctx context.Context, name event.TableName, report *Table
 		if err := v.refuseUnlike(w, name); err != nil {
 			return job, nil, err
 		}
-		job.KeepsOwn = slices.ContainsFunc(candidates, func(w *writer) bool { return w.records[target.TableName].Keep })
+		job.KeepsOwn = slices.ContainsFunc(candidates, func(w *writer) bool { return w.records[v.place(name)].Keep })
 		if w.followed {
 			job.Stream = &w.stream
 		}

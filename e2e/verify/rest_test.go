@@ -119,7 +119,7 @@ func TestPrintsABoundedTableOfPlainText(t *testing.T) {
 func TestLeavesTheRowsThatATargetKeeps(t *testing.T) {
 	p := newPair(t, testdb.SQLite, testdb.SQLite)
 	p.source.Exec(t, "CREATE TABLE t (id integer PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a')")
-	p.target.Exec(t, "CREATE TABLE t (id integer PRIMARY KEY, v text); INSERT INTO t VALUES (2, 'own')")
+	p.target.Exec(t, "CREATE TABLE T (id integer PRIMARY KEY, v text); INSERT INTO t VALUES (2, 'own')")
 	p.node.Once(t, p.source.URL, p.target.URL, "--existing", "keep").Expect(t, 0)
 	p.target.Exec(t, "UPDATE t SET v = 'b' WHERE id = 1")
 	if f := p.verify(0, "--repair").expect("t", "repaired", `changed {"id":1} v`); f.tables["t"].Kept != 1 {

@@ -83,3 +83,14 @@ func TestAStoppedStreamWithNothingToApplyCopiesNothingAgain(t *testing.T) {
 		t.Fatalf("got the notes %q", notes)
 	}
 }
+
+func TestARowThatADamagedIndexHidesIsNotCalledEqual(t *testing.T) {
+	p := newPair(t, testdb.SQLite, testdb.Postgres)
+	p.source.Exec(t, "CREATE TABLE t (id integer PRIMARY KEY)")
+	p.target.Exec(t, "CREATE TABLE t (id bigint PRIMARY KEY, own text)")
+	const setReady = "UPDATE pg_index SET indisready = %t WHERE indrelid = 't'::regclass"
+	p.target.Exec(t, fmt.Sprintf(setReady, false))
+	p.target.Exec(t, "INSERT INTO t VALUES (1)")
+	p.target.Exec(t, fmt.Sprintf(setReady, true))
+	p.command().Expect(t, 1, "unsettled", "check the indexes")
+}

@@ -115,8 +115,7 @@ func (r *postgresReader) begin(ctx context.Context, peer reader) error {
 		}
 		statements += "SET TRANSACTION SNAPSHOT " + r.catalog.Literal(string(exported.Rows[0][0])) + ";"
 	}
-	// A scan of the whole table for each range or list of keys is never the better plan.
-	return r.conn.Exec(ctx, statements+r.catalog.opening+"SET LOCAL enable_seqscan = off").Close()
+	return r.conn.Exec(ctx, statements+r.catalog.opening).Close()
 }
 
 const binaryFormat = 1
@@ -134,6 +133,14 @@ func (r *postgresReader) read(ctx context.Context, q Query, where string, emit E
 	from := r.catalog.Table(q.Table.TableName)
 	if !r.catalog.partitioned[q.Table.TableName] {
 		from = "ONLY " + from
+	}
+	// A whole table is read from its heap. For a range or a list of keys that is never the better plan.
+	plan := "SET LOCAL enable_seqscan = off"
+	if where == everyRow {
+		plan = "SET LOCAL enable_indexonlyscan = off"
+	}
+	if err := r.conn.Exec(ctx, plan).Close(); err != nil {
+		return err
 	}
 	result := r.conn.ExecParams(ctx, "SELECT "+strings.Join(names, ", ")+" FROM "+from+" WHERE "+where, nil, nil, nil, formats)
 	var row event.Row

@@ -17,6 +17,9 @@ import (
 // partRows is the fewest rows that are worth a connection of their own.
 const partRows = 25_000
 
+// everyRow is the condition that reads a table whole.
+const everyRow = "1 = 1"
+
 // Config is what a Database is opened from.
 type Config struct {
 	URL string
@@ -115,7 +118,7 @@ func (d *Database) Scan(ctx context.Context, q Query, newEmit func() Emit) error
 		return fmt.Errorf("dividing table %s: %w", q.Table, err)
 	}
 	if len(ranges) == 0 {
-		ranges = []string{"1 = 1"}
+		ranges = []string{everyRow}
 	}
 	return d.read(ctx, q, ranges, newEmit)
 }

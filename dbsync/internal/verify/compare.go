@@ -148,6 +148,10 @@ func (t *comparison) sumUp(ctx context.Context) ([][]uint32, error) {
 
 func (t *comparison) examine(ctx context.Context, groups [][]uint32) error {
 	for i, group := range groups {
+		applied, err := t.Stream.applied(ctx)
+		if err != nil {
+			return err
+		}
 		suspects, err := t.tellApart(ctx, group)
 		if err != nil {
 			return err
@@ -161,6 +165,9 @@ func (t *comparison) examine(ctx context.Context, groups [][]uint32) error {
 				return err
 			}
 		}
+		if err := t.doubtLookups(ctx, group, suspects, applied); err != nil {
+			return err
+		}
 		if r := t.report; i < len(groups)-1 && r.Missing+r.Extra+r.Changed+r.Unsettled-r.Repaired >= mostDifferences {
 			r.Partial = true
 			break
@@ -169,12 +176,33 @@ func (t *comparison) examine(ctx context.Context, groups [][]uint32) error {
 	return nil
 }
 
+// doubtLookups reads a group once more if lookups have cleared rows that the stream cannot have
+// mended, since it has stood at one position. A damaged index shows other rows than its table holds.
+func (t *comparison) doubtLookups(ctx context.Context, group []uint32, suspects []*lead, was event.Position) error {
+	cleared := map[digest]digest{}
+	for _, l := range suspects {
+		if l.cleared && !l.written {
+			cleared[l.id] = l.sum
+		}
+	}
+	if now, err := t.Stream.applied(ctx); err != nil || now != was || len(cleared) == 0 {
+		return err
+	}
+	again, err := t.tellApart(ctx, group)
+	if err == nil && slices.ContainsFunc(again, func(l *lead) bool { return cleared[l.id] == l.sum }) {
+		return fmt.Errorf("%w: rows differ when the tables are read whole, but not when they are looked up: check the indexes on both sides", ErrUnsettled)
+	}
+	return err
+}
+
 // lead is a row whose digests have not cancelled out.
 type lead struct {
 	id, sum  digest
 	locators [2]event.Row
 	// sourced is set if the source had a row of this identity.
 	sourced bool
+	// cleared is set once the row has been seen to agree, and written once a repair of it is committed.
+	cleared, written bool
 }
 
 // tellApart is the second pass. It returns the rows of some buckets that differ now.
@@ -191,7 +219,7 @@ func (t *comparison) tellApart(ctx context.Context, group []uint32) ([]*lead, er
 		defer mu.Unlock()
 		l := leads[id]
 		if l == nil {
-			leads[id] = &lead{id, sum, r.locate(raw), r.side == onSource}
+			leads[id] = &lead{id: id, sum: sum, locators: r.locate(raw), sourced: r.side == onSource}
 		} else if l.sum = l.sum.plus(sum); l.sum == (digest{}) {
 			delete(leads, id)
 		} else if r.side == onSource {

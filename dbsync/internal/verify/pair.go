@@ -205,10 +205,12 @@ func (r *reader) spell(row event.Row) event.Row {
 // locate returns, for each side, what finds the last row there, or nil if it takes a whole scan.
 // raw is that row as it was read.
 func (r *reader) locate(raw event.Row) (locators [2]event.Row) {
-	locators[onTarget] = searchable(plan.AppendColumns(nil, r.row, r.locator[onTarget]))
+	if locators[onTarget] = searchable(plan.AppendColumns(nil, r.row, r.locator[onTarget])); locators[onTarget] == nil {
+		return locators
+	}
 	if r.side == onSource {
 		locators[onSource] = searchable(plan.AppendColumns(nil, raw, r.locator[onSource]))
-	} else if r.back != nil && locators[onTarget] != nil {
+	} else if r.back != nil {
 		locators[onSource], _ = r.back.Append(nil, locators[onTarget]) // nil if it does not fit
 	}
 	return locators

@@ -38,8 +38,7 @@ type suspect struct {
 	// now is the last look at each side.
 	now [2]state
 	trial
-	// written is set once a repair has been committed, and problem says why one could not be.
-	written bool
+	// problem says why it could not be repaired.
 	problem error
 }
 

@@ -70,7 +70,7 @@ func (t *comparison) settle(ctx context.Context, suspects []*suspect) (v verdict
 			return proven
 		})
 		if late && len(suspects) > 0 {
-			if overtime++; w.pending || overtime > provingMarks+1 {
+			if overtime++; overtime > 1 && w.pending && w.stalled || overtime > 2*provingMarks+1 {
 				v.unsettled = suspects
 				t.report.Note(w.delay())
 				break
@@ -134,7 +134,10 @@ func (w *watch) lookAtTarget(ctx context.Context, suspects []*suspect) ([]*suspe
 		return nil, err
 	}
 	before := len(suspects)
-	suspects = slices.DeleteFunc(suspects, w.agrees)
+	suspects = slices.DeleteFunc(suspects, func(x *suspect) bool {
+		x.cleared = w.agrees(x)
+		return x.cleared
+	})
 	// Something other than a stream of sqlsync's may be catching up.
 	moving := !w.running && len(suspects) < before
 	for _, x := range suspects {

@@ -46,6 +46,14 @@ func (s *Stream) Running(ctx context.Context) (bool, error) {
 	return s.Progress.Running(ctx)
 }
 
+// applied is zero if there is no stream.
+func (s *Stream) applied(ctx context.Context) (event.Position, error) {
+	if s.Progress == nil {
+		return 0, nil
+	}
+	return s.Progress.Applied(ctx)
+}
+
 // Await returns once a running stream has applied all that is committed now.
 func (s *Stream) Await(ctx context.Context, timeout time.Duration) error {
 	for c := s.newClock(timeout); ; {
