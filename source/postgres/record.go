@@ -12,11 +12,12 @@ import (
 	pg "github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
 )
 
-const (
-	// settleTries is how often a survey is made anew because the catalog changed under it.
-	settleTries = 10
-	lockTries   = 8
-)
+// settleTries is how often a survey is made anew because the catalog changed under it.
+const settleTries = 10
+
+// lockWaits is how long each attempt to record waits for a lock. It holds others meanwhile, so at
+// first it gives way long before the server would end a migration for a deadlock.
+var lockWaits = []string{"250ms", "250ms", "250ms", "2s"}
 
 var errOutdated = errors.New("the source's tables changed each time that they were looked at")
 
@@ -65,13 +66,12 @@ func (s *session) reconcile(ctx context.Context, conn *pg.Conn, found *survey) e
 			return err
 		}
 	}
-	next, err := s.record(ctx, conn, found, changes)
-	for tries := 1; pg.Code(err) == lockNotAvailable && tries < lockTries; tries++ {
+	next, err := s.record(ctx, conn, found, changes, lockWaits[0])
+	for i := 1; pg.Code(err) == lockNotAvailable && i < len(lockWaits); i++ {
 		if err = awaitTables(ctx, conn, planListing(found)); err != nil {
 			return err
 		}
-		changes, _ = found.compare(s.tables)
-		next, err = s.record(ctx, conn, found, changes)
+		next, err = s.record(ctx, conn, found, changes, lockWaits[i])
 	}
 	if err != nil {
 		return err
@@ -86,10 +86,9 @@ func (s *session) reconcile(ctx context.Context, conn *pg.Conn, found *survey) e
 }
 
 // record changes the publication, and saves the ledger with those of the changes that matter, all
-// or nothing. It waits for one lock while it holds others, so it gives way long before the server
-// would end the application's transaction for a deadlock.
-func (s *session) record(ctx context.Context, conn *pg.Conn, found *survey, changes []*change) (*ledger, error) {
-	if _, err := conn.ExecContext(ctx, "BEGIN; SET LOCAL lock_timeout = '250ms'"); err != nil {
+// or nothing.
+func (s *session) record(ctx context.Context, conn *pg.Conn, found *survey, changes []*change, lockWait string) (*ledger, error) {
+	if _, err := conn.ExecContext(ctx, "BEGIN;"+pg.SetLocal(pg.Setting{Name: "lock_timeout", Value: lockWait})); err != nil {
 		return nil, err
 	}
 	plan := planListing(found)
