@@ -102,10 +102,13 @@ func (w *watcher) lookAtSlot(ctx context.Context, conn *pg.Conn) error {
 }
 
 func (w *watcher) lookAtCatalog(ctx context.Context, conn *pg.Conn) error {
-	began, revision := time.Now(), w.ledger.Load().Revision
+	began, revision, seen := time.Now(), w.ledger.Load().Revision, w.seen.Load()
 	err := w.inspect(ctx, conn)
-	if w.took, w.tookBefore = time.Since(began), w.took; w.ledger.Load().Revision != revision {
-		w.took = 0 // a migration may have more steps
+	switch {
+	case w.ledger.Load().Revision != revision:
+		w.took, w.tookBefore = 0, w.took // a migration may have more steps
+	case err != nil || w.seen.Load() != seen: // the catalog was read
+		w.took, w.tookBefore = time.Since(began), w.took
 	}
 	for name, cause := range w.unfit {
 		w.warnings.say(fmt.Sprintf("table %q is not being captured: it %v", name, cause))
