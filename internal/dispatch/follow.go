@@ -143,7 +143,11 @@ func (f *follower) run(ctx, eager context.Context) error {
 				return err
 			}
 		}
-		if f.batches.continuing > f.until || f.findUndeclared() {
+		if f.batches.continuing > f.until { // nothing lies before this large transaction
+			f.reached = f.until
+			break
+		}
+		if f.findUndeclared() {
 			return nil
 		}
 		if delivered, err := f.handle(ctx, eager); err != nil {
