@@ -212,6 +212,19 @@ SELECT place - 1, format('%I.%I', nspname, relname), id, relfilenode, relkind = 
 FROM tree JOIN pg_class c ON c.oid = id JOIN pg_namespace n ON n.oid = relnamespace
 ORDER BY place, id`
 
+// lock lets go of all tables whenever it has to wait for one, sooner than the server looks for a
+// deadlock, whose victim could be a migration.
+func (v *snapshot) lock(ctx context.Context, tables []string) error {
+	const tries = 40
+	attempt := "SAVEPOINT locks; SET LOCAL lock_timeout = '250ms'; LOCK TABLE " + strings.Join(tables, ", ") +
+		" IN ACCESS SHARE MODE; SET LOCAL lock_timeout = '10s'; RELEASE SAVEPOINT locks"
+	_, err := v.anchor.ExecContext(ctx, attempt)
+	for try := 1; try < tries && pg.Code(err) == lockNotAvailable; try++ {
+		_, err = v.anchor.ExecContext(ctx, "ROLLBACK TO SAVEPOINT locks; RELEASE SAVEPOINT locks;"+attempt)
+	}
+	return err
+}
+
 func (v *snapshot) lockAndSplit(ctx context.Context) error {
 	if len(v.tables) == 0 {
 		return nil
@@ -221,7 +234,7 @@ func (v *snapshot) lockAndSplit(ctx context.Context) error {
 	for _, t := range v.tables {
 		schemas, names, quoted = append(schemas, t.Schema), append(names, t.Name), append(quoted, pg.Quoter.Table(t.TableName))
 	}
-	if _, err := v.anchor.ExecContext(ctx, "LOCK TABLE "+strings.Join(quoted, ", ")+" IN ACCESS SHARE MODE"); err != nil {
+	if err := v.lock(ctx, quoted); err != nil {
 		return err
 	}
 	whole := map[int]bool{}
