@@ -11,35 +11,6 @@ import (
 
 var fromPostgres = directions([]direction{{pg, pg}, {pg, li}}, direction{pg, ma}, direction{pg, my}, direction{testdb.OldestPostgres, pg})
 
-// liveAndWhileDown runs a test twice. Its migrate commits each of the statements, which "; " divides,
-// by itself, and returns the log of what made the target equal to the source again.
-func liveAndWhileDown(t *testing.T, setup string, test func(p *pair, migrate func(statements string) string)) {
-	t.Parallel()
-	for _, down := range []bool{false, true} {
-		t.Run(map[bool]string{false: "live", true: "while down"}[down], func(t *testing.T) {
-			inDirections(t, fromPostgres, func(p *pair) {
-				p.source.Exec(p, setup)
-				p.follow()
-				if down {
-					p.process.Kill()
-				}
-				test(p, func(statements string) string {
-					p.Helper()
-					logged := len(p.process.Log())
-					for statement := range strings.SplitSeq(statements, "; ") {
-						p.source.Exec(p, statement)
-					}
-					if down {
-						return p.catchUp().Stderr
-					}
-					p.change("SELECT 1")
-					return p.process.Log()[logged:]
-				})
-			})
-		})
-	}
-}
-
 func (p *pair) expectNoCopy(log string) {
 	p.Helper()
 	if copies(log) > 0 {
@@ -50,7 +21,7 @@ func (p *pair) expectNoCopy(log string) {
 func TestPostgresCheapMigrationsAreFollowedInPlace(t *testing.T) {
 	const setup = kvRows + `CREATE TYPE hue AS ENUM ('red'); CREATE TABLE paint (id int PRIMARY KEY, h hue, hs hue[], name varchar(3) NOT NULL UNIQUE);
 		INSERT INTO paint VALUES (1, 'red', '{red}', 'one')`
-	liveAndWhileDown(t, setup, func(p *pair, migrate func(string) string) {
+	migrations(t, fromPostgres, setup, func(p *pair, migrate func(string) string) {
 		p.expectNoCopy(migrate(`INSERT INTO kv VALUES (3, 30); ALTER TABLE kv RENAME v TO old_v; ALTER TABLE kv ADD v int; INSERT INTO kv VALUES (4, 40, 41); ` +
 			`ALTER TABLE kv ADD w int DEFAULT 7; ALTER TABLE kv ALTER w SET DEFAULT 8; INSERT INTO kv (id) VALUES (5); CREATE INDEX ON kv (w); ` +
 			`ALTER TYPE hue ADD VALUE 'teal' BEFORE 'red'; ALTER TABLE paint ALTER name TYPE varchar(9); INSERT INTO paint VALUES (2, 'teal', '{teal}', 'ninechars'); ` +
@@ -65,7 +36,7 @@ func TestPostgresCheapMigrationsAreFollowedInPlace(t *testing.T) {
 }
 
 func TestPostgresRewrittenRowsAreCopiedAgain(t *testing.T) {
-	liveAndWhileDown(t, kvRows, func(p *pair, migrate func(string) string) {
+	migrations(t, fromPostgres, kvRows, func(p *pair, migrate func(string) string) {
 		migrate("ALTER TABLE kv ADD w int DEFAULT 7; ALTER TABLE kv ALTER w SET DEFAULT 8; ALTER TABLE kv ADD r float8 DEFAULT random(); " +
 			"ALTER TABLE kv ALTER v TYPE bigint USING v * 100; INSERT INTO kv (id, v) VALUES (3, 0)")
 		p.expect("SELECT id, v, w FROM kv ORDER BY id", "1,1000,7 2,2000,7 3,0,8")
@@ -75,7 +46,7 @@ func TestPostgresRewrittenRowsAreCopiedAgain(t *testing.T) {
 }
 
 func TestPostgresTablesAreReplacedUnderTheirNames(t *testing.T) {
-	liveAndWhileDown(t, kvRows+"CREATE SCHEMA work", func(p *pair, migrate func(string) string) {
+	migrations(t, fromPostgres, kvRows+"CREATE SCHEMA work", func(p *pair, migrate func(string) string) {
 		migrate("DROP TABLE kv; CREATE TABLE kv (id int PRIMARY KEY, v int); INSERT INTO kv VALUES (9, 9)")
 		migrate("CREATE TABLE work.kv (LIKE kv, w int DEFAULT 4, CONSTRAINT fresh PRIMARY KEY (id)); INSERT INTO work.kv SELECT id + 1, v FROM kv; " +
 			"BEGIN;ALTER TABLE kv RENAME TO kv_old;ALTER TABLE work.kv SET SCHEMA public;COMMIT; INSERT INTO kv VALUES (1, 1, 1)")
@@ -89,7 +60,7 @@ func TestPostgresPartitionsComeAndGo(t *testing.T) {
 	const setup = `CREATE SCHEMA parts; CREATE TABLE ev (id int PRIMARY KEY, v int) PARTITION BY RANGE (id);
 		CREATE TABLE parts.a PARTITION OF ev FOR VALUES FROM (0) TO (10); CREATE TABLE parts.b PARTITION OF ev FOR VALUES FROM (10) TO (20);
 		INSERT INTO ev VALUES (2, 2), (15, 15)`
-	liveAndWhileDown(t, setup, func(p *pair, migrate func(string) string) {
+	migrations(t, fromPostgres, setup, func(p *pair, migrate func(string) string) {
 		p.expectNoCopy(migrate("CREATE TABLE parts.c PARTITION OF ev FOR VALUES FROM (20) TO (30); INSERT INTO ev VALUES (25, 25)"))
 		migrate("TRUNCATE parts.a; ALTER TABLE ev DETACH PARTITION parts.b")
 		p.expect("SELECT id FROM ev", "25")

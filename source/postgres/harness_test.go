@@ -153,7 +153,7 @@ func showAlteration(name event.TableName, a event.Alteration) string {
 		words = append(words, "=")
 	}
 	if a.Definition.TableName != name {
-		words = append(words, a.Definition.TableName.String()+":")
+		words = append(words, a.Definition.String()+":")
 	}
 	for _, c := range a.Definition.Columns {
 		word := c.Name
