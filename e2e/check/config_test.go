@@ -23,7 +23,7 @@ func TestEveryMistakeIsNamedAtOnce(t *testing.T) {
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer taken.Close()
-	write(t, node, "node.yaml", fmt.Sprintf(`node: {http: %s, nmae: a}
+	write(t, node, "node.yaml", fmt.Sprintf(`node: {http: %s, nome: a}
 groups:
   shop:
     source: %s
@@ -47,7 +47,7 @@ groups:
 `, taken.Addr(), source.URL))
 	var c checkup
 	unchanged(t, func() string { return files(t, node.Dir) }, func() { c = check(t, node, 2, "-c", "node.yaml") })
-	testnode.Mentions(t, c.said("config"), `:1: unknown key "nmae"`, ":6: retention", `:8: unknown key "tabels"`, ":8: batch_size")
+	testnode.Mentions(t, c.said("config"), `:1: unknown key "nome"`, ":6: retention", `:8: unknown key "tabels"`, ":8: batch_size")
 	testnode.Mentions(t, c.said("node"), "cannot serve HTTP", "max_queue_disk: ")
 	testnode.Mentions(t, c.said("source"), `:12: table "ordres"`, `:13: table "customers"`)
 	testnode.Mentions(t, c.said("shop/b"), ":14:", "card", "cannot write the file")

@@ -87,15 +87,13 @@ groups:
 	check(t, node, 0, "-c", "node.yaml")
 
 	// Written into a URL as it is, a password works or is refused by its line.
-	for i, bare := range []string{"a@b", "a/b", "a#b", "a$b", "aéb", "a b", "a?b", "a%b"} {
+	for _, bare := range []string{"a@b", "a/b", "a#b", "a$b", "aéb", "a b", "a?b", "a%b"} {
 		source.Exec(t, fmt.Sprintf("ALTER ROLE %s PASSWORD '%s'", user, bare))
 		target.Exec(t, fmt.Sprintf("ALTER USER %s IDENTIFIED BY '%s'", user, bare))
-		if save(with(source, bare), with(target, bare), ""); i > 4 && !testdb.Full() {
-			continue
-		}
+		save(with(source, bare), with(target, bare), "")
 		result := node.Command(t, "check", "-c", "node.yaml")
 		for line := range strings.Lines(result.Stdout) {
-			if strings.Contains(line, bare) || strings.Contains(line, "problem:") && !(strings.Contains(line, "node.yaml:4: ") || strings.Contains(line, "node.yaml:12: ")) {
+			if strings.Contains(line, bare) || strings.Contains(line, "problem:") && !strings.Contains(line, "node.yaml:4: ") && !strings.Contains(line, "node.yaml:12: ") {
 				t.Errorf("with %s: %s", bare, line)
 			}
 		}

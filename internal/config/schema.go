@@ -84,7 +84,7 @@ func Schema() ([]byte, error) {
 	section := func(defaults any) *schema { return schemaOf(reflect.ValueOf(defaults), 0) }
 	root.Definitions = map[string]*schema{
 		"text":     typed("string", "number", "boolean", "null"),
-		"boolean":  spelled("boolean", "[Tt]rue|[Ff]alse|[Yy]es|[Nn]o|[Oo]n|[Oo]ff|TRUE|FALSE|YES|NO|ON|OFF"),
+		"boolean":  spelled("boolean", "true|false|yes|no|on|off|True|False|Yes|No|On|Off|TRUE|FALSE|YES|NO|ON|OFF"),
 		"integer":  spelled("integer", `[-+]?[0-9]+`),
 		"number":   spelled("number", `[-+]?`+number),
 		"size":     spelled("integer", size),
