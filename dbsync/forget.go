@@ -39,7 +39,7 @@ func (s *Synchronizer) clearWay(ctx context.Context, c listener.Copy, found map[
 		return nil
 	}
 	var obsolete, emptied []event.TableName
-var reshaped []*event.Table
+	var reshaped []*event.Table
 	for _, definition := range c.Tables {
 		name := definition.TableName
 		t := s.tables[name]

@@ -202,7 +202,7 @@ func (d *Dispatcher) join(ctx, eager context.Context, at place) error {
 		if err = a.follow(ctx, eager, staged, at.reached); errors.Is(err, errMissedAction) {
 			return nil // the next resume voids the copies
 		} else if err == nil {
-			staged, err = a.resume(eager)
+			_, err = a.resume(eager)
 		}
 	}
 	defer d.closeAside()

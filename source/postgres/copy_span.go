@@ -20,8 +20,8 @@ import (
 // it is updated, or its table is rewritten into another file.
 
 const (
-	spanVersion = 1
-	keysPerQuery  = 5000
+	spanVersion  = 1
+	keysPerQuery = 5000
 )
 
 var _ source.Spanner = (*snapshot)(nil)

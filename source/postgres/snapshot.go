@@ -63,8 +63,7 @@ func (c *Connector) Snapshot(ctx context.Context, tables []event.TableName) (sou
 		if err != nil {
 			return nil, err
 		}
-		v := &snapshot{connector: c, anchor: anchor, parts: map[event.TableName][]string{}, heaps: map[event.TableName][]heap{},
-			readers: make(chan *pgconn.PgConn, source.Readers)}
+		v := &snapshot{connector: c, anchor: anchor, parts: map[event.TableName][]string{}, readers: make(chan *pgconn.PgConn, source.Readers)}
 		for range source.Readers {
 			v.readers <- nil
 		}
@@ -238,6 +237,7 @@ func (v *snapshot) lockAndSplit(ctx context.Context) error {
 		return err
 	}
 	whole := map[int]bool{}
+	v.heaps = map[event.TableName][]heap{}
 	err := dialect.EachRow(ctx, v.anchor, func(rows *sql.Rows) error {
 		var (
 			place                            int
