@@ -64,6 +64,7 @@ var (
 // surroundings complete an excerpt, by its first key as it is indented.
 var surroundings = map[string]string{
 	"listeners":    "groups:\n g:\n  source: x\n",
+	"replica":      "groups:\n g:\n  source: x\n  listeners:\n",
 	"    source":   "groups:\n g:\n",
 	"params":       "groups:\n g:\n  source: x\n  listeners:\n   l:\n    type: dbsync\n",
 	"      params": "groups:\n g:\n  source:\n   type: poll\n",
