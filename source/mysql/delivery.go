@@ -78,7 +78,7 @@ func (s *stream) deliverRows(ctx context.Context, e *binlog.Event, table *tableM
 		}
 	}
 	if c := s.unreported.changes[table.name]; c != nil && c.Cause != "" && !c.RowsFollowed {
-		if err := s.reportAhead(c, table.layout.Table); err != nil {
+		if err := s.reportAhead(c, table.layout.Definition()); err != nil {
 			return err
 		}
 	}

@@ -23,9 +23,19 @@ func (u Undecodable) Error() string { return string(u) }
 
 // Layout is a table as it was when its rows were logged.
 type Layout struct {
-	// Table has the name, type and NotNull of each column, and the key.
 	Table   *event.Table
 	Columns []Column
+	notNull []bool // by place in Table
+}
+
+// Definition returns Table with all else that the log tells, which is NotNull.
+func (l *Layout) Definition() *event.Table {
+	table := *l.Table
+	table.Columns = slices.Clone(table.Columns)
+	for place, notNull := range l.notNull {
+		table.Columns[place].NotNull = notNull
+	}
+	return &table
 }
 
 // MariaDB's compressed columns, which are otherwise like the plain ones.
@@ -82,7 +92,8 @@ func readLayout(ctx context.Context, description []byte, today *event.Table, cha
 		}
 		if layout.Columns = append(layout.Columns, c); !c.Hidden {
 			_, nullable := logged.Nullable(i)
-			layout.Table.Columns = append(layout.Table.Columns, event.Column{Name: name, Type: c.Type, NotNull: !nullable})
+			layout.Table.Columns = append(layout.Table.Columns, event.Column{Name: name, Type: c.Type})
+			layout.notNull = append(layout.notNull, !nullable)
 		}
 	}
 	layout.Table.Key = loggedKey(logged, layout.Table, today)
