@@ -138,6 +138,10 @@ func (m *migrator) columns(table string) (names []string) {
 
 func (m *migrator) step() {
 	tables := m.tables()
+	if len(tables) == 0 {
+		m.try(m.create(tableNames[0])...)
+		return
+	}
 	table := pick(m, tables...)
 	switch m.random.IntN(10) {
 	case 0, 1:
@@ -198,7 +202,7 @@ func (m *migrator) columnType() string {
 
 func (m *migrator) create(table string) []string {
 	key := pick(m, " PRIMARY KEY", " PRIMARY KEY", " PRIMARY KEY", " NOT NULL")
-	return []string{fmt.Sprintf("CREATE TABLE %s (id int%s, a %s, b %s)", table, key, m.columnType(), pick(m, "int", "varchar(10)", "int CHECK (id > 0)")),
+	return []string{fmt.Sprintf("CREATE TABLE %s (id int%s, a %s, b %s)", table, key, m.columnType(), pick(m, "int", "varchar(10)", "int, CHECK (id > 0)")),
 		fmt.Sprintf("INSERT INTO %s VALUES (-%d + 100000, 1, 2)", table, m.random.IntN(1000))}
 }
 

@@ -47,6 +47,13 @@ func (v *View) hasStar() bool {
 func (l *Lens) showAlteration(r *rule, a event.Alteration) (event.Alteration, error) {
 	shown := event.Alteration{Cause: a.Cause, After: a.After, Recopy: a.Recopy, Whole: a.Whole,
 		Added: map[string]event.Value{}, Renamed: map[string]string{}}
+	var s *shape
+	if a.Definition != nil {
+		var err error
+		if s, err = l.view.shape(a.Definition); err != nil {
+			return shown, err
+		}
+	}
 	for name, old := range a.Renamed {
 		switch old = r.spell(old, a.Definition); {
 		case r.conceals(old) && (r.hides(old) != r.hides(name) || r.Mask[old] != r.Mask[name]):
@@ -63,12 +70,8 @@ func (l *Lens) showAlteration(r *rule, a event.Alteration) (event.Alteration, er
 			shown.Removed = append(shown.Removed, r.columnName(old))
 		}
 	}
-	if a.Definition == nil {
+	if s == nil {
 		return shown, nil
-	}
-	s, err := l.view.shape(a.Definition)
-	if err != nil {
-		return shown, err
 	}
 	shown.Definition = s.shown
 	for name, v := range a.Added {
