@@ -102,7 +102,7 @@ func TestOptionsThatDoNotFitHoldAndNothingIsLost(t *testing.T) {
 
 	g.Stop(t)
 	g.start(`tables: [{name: users, exclude: [pan, words], where: "ib > 1"}]`)
-	g.bothHold(`where: there is no column "ib"`, 1)
+	g.bothHold(`where: there is no column "ib"`, 0) // a table that awaits a copy has nothing queued
 	g.reload(`tables: [{name: users, exclude: [pan, words], where: "id > 2"}]`)
 	g.Wait(t)
 	g.equal("SELECT id FROM users WHERE id > 2", "SELECT * FROM users")

@@ -14,7 +14,9 @@ import (
 const people = `CREATE TABLE people (id int PRIMARY KEY, email varchar(40), pin int, age int);
 	INSERT INTO people VALUES (1, 'ann@secret', 1234, 30), (2, 'bob@secret', 4321, 10);`
 
-func sources() []direction { return directions([]direction{{li, li}, {pg, li}}, direction{ma, li}, direction{my, pg}) }
+func sources() []direction {
+	return directions([]direction{{li, li}, {pg, li}}, direction{ma, li}, direction{my, pg})
+}
 
 // keepsSecrets fails if any table of the target shows an address.
 func (p *pair) keepsSecrets() {

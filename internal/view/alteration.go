@@ -30,7 +30,14 @@ func (l *Lens) alter(e *event.Event) (event.Row, error) {
 	if a.Dropped {
 		return a.Event(table).After, nil
 	}
-	shown, err := l.showAlteration(was, a)
+	var s *shape
+	var err error
+	if a.Definition != nil {
+		if s, err = v.shape(a.Definition); err != nil {
+			return nil, err
+		}
+	}
+	shown, err := l.showAlteration(was, s, a)
 	if err != nil {
 		return nil, fmt.Errorf("table %s %s: %w", table, a.Cause, err)
 	}
@@ -44,16 +51,10 @@ func (v *View) hasStar() bool {
 	})
 }
 
-func (l *Lens) showAlteration(r *rule, a event.Alteration) (event.Alteration, error) {
+// showAlteration takes the shape of the new definition, if there is one.
+func (l *Lens) showAlteration(r *rule, s *shape, a event.Alteration) (event.Alteration, error) {
 	shown := event.Alteration{Cause: a.Cause, After: a.After, Recopy: a.Recopy, Whole: a.Whole,
 		Added: map[string]event.Value{}, Renamed: map[string]string{}}
-	var s *shape
-	if a.Definition != nil {
-		var err error
-		if s, err = l.view.shape(a.Definition); err != nil {
-			return shown, err
-		}
-	}
 	for name, old := range a.Renamed {
 		switch old = r.spell(old, a.Definition); {
 		case r.conceals(old) && (r.hides(old) != r.hides(name) || r.Mask[old] != r.Mask[name]):
