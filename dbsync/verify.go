@@ -210,7 +210,7 @@ func (v *verifier) verifyTable(ctx context.Context, name event.TableName) *Table
 		if running, err := w.Running(ctx); err != nil || !running {
 			continue
 		}
-		if err := w.stream.Await(ctx, v.Comparer.Timeout); errors.Is(err, verify.ErrUnsettled) {
+		if err := w.stream.Await(ctx, v.Timeout); errors.Is(err, verify.ErrUnsettled) {
 			report.Note(err.Error())
 		} else if err == nil && v.describe(ctx, []event.TableName{name}) == nil {
 			return v.compare(ctx, name)

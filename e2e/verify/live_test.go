@@ -67,11 +67,11 @@ func TestUnderWritesFindsOnlyRealDifferencesAndMendsThem(t *testing.T) {
 
 func TestARepairBesideTransfersKeepsTheBooksBalanced(t *testing.T) {
 	p := newPair(t, testdb.Postgres, testdb.Postgres)
-	bank := testload.NewBank(t, p.source, 1000)
+	bank := testload.NewBank(t, p.source, 1500)
 	stream := p.follow()
-	audit, load := bank.Audit(t, p.target), bank.Start(t, 200)
+	audit, load := bank.Audit(t, p.target), bank.Start(t, 50)
 	load.Advance(t)
-	p.target.Exec(t, "UPDATE pgbench_accounts SET filler = 'spoiled'")
+	p.target.Exec(t, "UPDATE sqlsync_checkpoints SET applied = applied; UPDATE pgbench_accounts SET filler = 'spoiled'")
 	if f := p.verify(0, patient, "--repair"); f.tables["pgbench_accounts"].State != "repaired" || f.tables["pgbench_branches"].State != "equal" {
 		t.Fatalf("got %+v", f.tables)
 	}
