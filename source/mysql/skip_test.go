@@ -1,8 +1,10 @@
 package mysql
 
 import (
+	"slices"
 	"testing"
 
+	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
 )
 
@@ -18,6 +20,19 @@ func TestAMarkSkipsItsOwnTransactionAlone(t *testing.T) {
 			"BEGIN; INSERT INTO kv VALUES (5, 5); SAVEPOINT s;"+mark+"CREATE TEMPORARY TABLE scratch (a INT); ROLLBACK TO s; COMMIT;"+
 			"XA START 'skipped';"+mark+"INSERT INTO kv VALUES (6, 6); XA END 'skipped'; XA PREPARE 'skipped'; XA COMMIT 'skipped'")
 		f.expect("c kv 3,3", "c kv 4,4", "c kv 5,5")
+	})
+}
+
+func TestTheLongestTrailPassesThroughTheLog(t *testing.T) {
+	trail := event.NewTrail(slices.Repeat([]event.Hop{{Stream: event.HopName("stream"), Source: event.HopName("source")}}, event.MaxHops)...)
+	onBoth(t, func(t *testing.T, db *testdb.Database) {
+		db.Exec(t, createKV)
+		f := follow(t, db, "*")
+		db.Exec(t, "BEGIN; INSERT INTO kv VALUES (1, 1); SAVEPOINT "+trail.Mark()+"; COMMIT; INSERT INTO kv VALUES (2, 2)")
+		events := f.expect("c kv 1,1", "c kv 2,2")
+		if first, second := events[0].Transaction.Trail, events[1].Transaction.Trail; len(first.Hops()) != event.MaxHops || !second.IsZero() {
+			t.Errorf("the trails are %q and %q", first.Mark(), second.Mark())
+		}
 	})
 }
 
