@@ -24,7 +24,6 @@ type pair [2]testdb.Engine
 
 // onPairs runs a test on the given pairs of engines, or in a full run on all.
 func onPairs(t *testing.T, pairs []pair, test func(t *testing.T, a, b *testdb.Database)) {
-	t.Parallel()
 	if testdb.Full() {
 		pairs = []pair{{testdb.OldestPostgres, testdb.OldestPostgres}}
 		engines := []testdb.Engine{pg, testdb.MySQL, maria, lite}
@@ -34,6 +33,11 @@ func onPairs(t *testing.T, pairs []pair, test func(t *testing.T, a, b *testdb.Da
 			}
 		}
 	}
+	onJust(t, pairs, test)
+}
+
+func onJust(t *testing.T, pairs []pair, test func(t *testing.T, a, b *testdb.Database)) {
+	t.Parallel()
 	for _, p := range pairs {
 		t.Run(string(p[0]+"-"+p[1]), func(t *testing.T) {
 			t.Parallel()

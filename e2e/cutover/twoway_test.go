@@ -151,7 +151,11 @@ func TestTheWayBackKnowsItsTargetThroughRestarts(t *testing.T) {
 }
 
 func TestASchemaChangeDoesNotComeBack(t *testing.T) {
-	onPairs(t, []pair{{maria, pg}, {lite, pg}}, func(t *testing.T, a, b *testdb.Database) {
+	pairs := []pair{{maria, pg}}
+	if testdb.Full() {
+		pairs = append(pairs, pair{lite, pg}, pair{pg, testdb.MySQL})
+	}
+	onJust(t, pairs, func(t *testing.T, a, b *testdb.Database) {
 		a.Exec(t, tables)
 		forth := start(t, a, b, mirror)
 		back := start(t, b, a, mirror, "--no-copy")
@@ -194,6 +198,10 @@ func TestASchemaChangeDoesNotComeBack(t *testing.T) {
 		a.Exec(t, "ALTER TABLE kv RENAME COLUMN x TO y; CREATE TABLE late (id int PRIMARY KEY); INSERT INTO late VALUES (9)")
 		forth.Wait(t)
 		back.restart(t)
+		if b.Engine.IsMySQL() {
+			back.WaitHolding(t, "changes to table late were missed")
+			back.node.Command(t, "listener", "resync", "g/l", "--addr", back.Addr(t)).Expect(t, 0)
+		}
 		migrate(a, "SELECT 1")
 		expect(t, a, "SELECT * FROM late", "9")
 	})

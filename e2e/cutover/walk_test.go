@@ -127,7 +127,7 @@ func TestTheWalkThroughMovesAnApplicationAndBack(t *testing.T) {
 		} else {
 			app.halt()
 		}
-		fmt.Fprintln(answers)
+		_, _ = fmt.Fprintln(answers) // Wait reports a shell that has ended
 	}
 	if err := shell.Wait(); err != nil || switches != 3 {
 		t.Fatalf("the page's commands ended with %v, after %d switches", err, switches)
