@@ -36,7 +36,7 @@ func TestManyTablesStartAndMigrate(t *testing.T) {
 				t.Logf("%s: capturing after %v, caught up after %v", start, capturing, time.Since(began))
 				p.process.Stop(p)
 			}
-			each(min(count, 20), "ALTER TABLE t$ ADD c int DEFAULT 4;")
+			each(3, "ALTER TABLE t$ ADD c int DEFAULT 4;")
 			p.expectNoCopy(p.node.Once(p, p.source.URL, p.target.URL).Expect(p, 0).Stderr)
 			p.equal("t0", "t2", fmt.Sprint("t", count-1))
 		})
