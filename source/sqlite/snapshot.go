@@ -31,7 +31,9 @@ func (c *Connector) Snapshot(ctx context.Context, tables []event.TableName) (sou
 }
 
 func (c *Connector) openSnapshot(ctx context.Context, s *snapshot, tables []event.TableName) (err error) {
-	readers := min(max(len(tables), 1), source.Readers)
+	// Each connection holds every table's parsed triggers, about 100 KiB a table, so many tables get few.
+	const parsedTables = 400
+	readers := max(1, min(len(tables), source.Readers, parsedTables/max(len(tables), 1)))
 	if c.config.CopyOnly {
 		readers = 1 // only the write lock could give several the same view
 	}
