@@ -56,7 +56,7 @@ func (a *alteration) define(column Column, c tokens) bool {
 		}
 	}
 	a.Columns = append(a.Columns, column)
-	return c.index("AS", "PRIMARY") < 0 && !c.cascades() && !(transforms && column.Redefined)
+	return c.index("AS", "PRIMARY") < 0 && !c.cascades() && (!transforms || !column.Redefined)
 }
 
 func (a *alteration) defaultIn(definition tokens) Default {
