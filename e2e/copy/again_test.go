@@ -33,8 +33,8 @@ func TestCopyingAgainShowsTheOldRowsAndLosesNothing(t *testing.T) {
 		p.source.Exec(p, "DELETE FROM kv WHERE id = 3; INSERT INTO kv VALUES (4, 40); INSERT INTO other VALUES (1, 4); INSERT INTO log VALUES (2)")
 		p.target.Await(p, "SELECT count(*) FROM other", "1")
 		p.expect("SELECT total FROM seen", "-60")
-		if state := p.process.Status(p).Listener().State; state != "copying" {
-			p.Errorf("the listener is %s", state)
+		if l := p.process.Status(p).Listener(); l.State != "copying" || l.QueuedEvents < 4 || l.LagSeconds == 0 {
+			p.Errorf("while two tables lack their changes, the listener shows %+v", l)
 		}
 		p.process.Kill()
 		p.converge("other", "log")

@@ -133,26 +133,27 @@ func (a *aside) start(ctx context.Context) {
 			_ = a.Wait(ctx, a.parent.progress.get().acknowledged) // it fails only as ctx ends
 		}
 	})
+	began := event.Position(a.held.Load())
 	a.running.Go(func() {
 		for {
 			s, changed := a.progress.watch()
-			a.parent.showAside(s.copy, s.failure)
+			a.parent.showAside(s.copy, s.failure, new(max(began, s.acknowledged)))
 			select {
 			case <-changed:
 			case <-ctx.Done():
-				a.parent.showAside(a.progress.get().copy, "")
+				a.parent.showAside(a.progress.get().copy, "", nil)
 				return
 			}
 		}
 	})
 }
 
-func (d *Dispatcher) showAside(copied CopyProgress, failure string) {
+func (d *Dispatcher) showAside(copied CopyProgress, failure string, reached *event.Position) {
 	d.progress.update(func(s *standing) {
 		if s.failure == s.asideFailure {
 			s.failure = failure
 		}
-		s.copy, s.asideFailure = copied, failure
+		s.copy, s.asideFailure, s.asideReached = copied, failure, reached
 	})
 }
 

@@ -71,10 +71,19 @@ type standing struct {
 	covers     *eventqueue.Captured
 	copy       CopyProgress
 	failure    string
-	// asideFailure is that of a copy that runs beside the stream.
+	// asideFailure is that of a copy that runs beside the stream, and asideReached its position if there is one.
 	asideFailure string
+	asideReached *event.Position
 	// running and stopped are both unset before the first run.
 	running, stopped bool
+}
+
+// least is the position of the tables that are furthest behind.
+func (s standing) least() event.Position {
+	if s.asideReached == nil {
+		return s.acknowledged
+	}
+	return min(s.acknowledged, *s.asideReached)
 }
 
 // progress guards a standing, and wakes those who wait for it to change.
@@ -166,7 +175,7 @@ func (d *Dispatcher) Status() Status {
 			status.State, status.Error = Holding, report.Problem
 		}
 	}
-	if oldest, found := d.backlog.oldest(d.Queue, s.acknowledged); found {
+	if oldest, found := d.backlog.oldest(d.Queue, s.least()); found {
 		status.QueuedEvents = d.Queue.Head().Events - oldest.number
 		lag := max(time.Since(oldest.committed), 0)
 		status.LagSeconds, status.Alert = lag.Seconds(), d.alert(lag)
