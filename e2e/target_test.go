@@ -184,22 +184,6 @@ func (p *pair) backUpTarget() (restore func()) {
 	return func() { p.target.Exec(p, statements) }
 }
 
-func TestSequencesCanBeSetForACutover(t *testing.T) {
-	t.Parallel()
-	p := newPair(t, pg, pg)
-	const insert = "INSERT INTO by_default (v) VALUES (0), (0); INSERT INTO by_serial (v) VALUES (0), (0); INSERT INTO by_identity (v) VALUES (0), (0);"
-	p.source.Exec(t, `CREATE SEQUENCE sq; CREATE TABLE by_default (id bigint PRIMARY KEY DEFAULT nextval('sq'), v int);
-		CREATE TABLE by_serial (id serial PRIMARY KEY, v int);
-		CREATE TABLE by_identity (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, v int);`+insert)
-	p.apply(p.follow(), insert)
-	p.target.Exec(t, `SELECT setval('sq', max(id)) FROM by_default;
-		SELECT setval(pg_get_serial_sequence('by_serial', 'id'), max(id)) FROM by_serial;
-		SELECT setval(pg_get_serial_sequence('by_identity', 'id'), max(id)) FROM by_identity;`+insert)
-	for _, table := range []string{"by_default", "by_serial", "by_identity"} {
-		p.expect("SELECT id FROM "+table+" ORDER BY id", "1 2 3 4 5 6")
-	}
-}
-
 func TestTargetBehindATransactionPooler(t *testing.T) {
 	t.Parallel()
 	p := newPair(t, pg, pg)

@@ -85,13 +85,14 @@ func (c *Conn) Ping(ctx context.Context) error {
 	return err
 }
 
-// EndRivals ends the other sessions with this one's label. It spares idle ones, which hold no
-// lock, and which a pooler may lend to anyone.
+// EndRivals ends the other sessions with this one's label. It spares those outside a transaction
+// block that have no lock: a pooler may lend them to anyone, and they bear the label while it does.
 func (c *Conn) EndRivals(ctx context.Context) error {
 	_, err := c.ExecContext(ctx, `SELECT pg_catalog.pg_stat_clear_snapshot();
 		SELECT pg_catalog.pg_terminate_backend(pid) FROM pg_catalog.pg_stat_activity
 		WHERE pid <> pg_catalog.pg_backend_pid() AND usename = session_user AND datname = pg_catalog.current_database()
-			AND state <> 'idle' AND pg_catalog.starts_with(application_name, `+Quoter.Literal(c.label)+`)`)
+			AND (state LIKE 'idle in transaction%' OR pid IN (SELECT pid FROM pg_catalog.pg_locks WHERE locktype <> 'virtualxid'))
+			AND pg_catalog.starts_with(application_name, `+Quoter.Literal(c.label)+`)`)
 	return err
 }
 
