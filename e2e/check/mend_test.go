@@ -85,6 +85,8 @@ func mendMySQL(t *testing.T, server *testdb.Server) {
 	node.Once(t, urls[0], urls[1]).Expect(t, 0)
 	testnode.Equal(t, source, target, "orders", "old")
 
+	node.Command(t, "check", source.URLAs("reader", "wrong")).Expect(t, 1, "check the user and password")
+
 	// A user without any privilege cannot even log in to the database.
 	node, target = testnode.New(t), server.NewDatabase(t)
 	urls = []string{source.URLAs("stranger", testdb.Password), target.URLAs("stranger", testdb.Password)}

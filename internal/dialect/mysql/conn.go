@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"database/sql"
-	"errors"
 	"fmt"
 	"net"
 	"strings"
@@ -161,7 +160,8 @@ func (s *Server) open(ctx context.Context, address string, credentials connectio
 	}
 	c := &Conn{pool: sql.OpenDB(guarded), Endpoint: Endpoint{host, port, credentials, config.TLS}, followsPrimary: s.FollowsPrimary}
 	if c.Conn, err = c.pool.Conn(ctx); err != nil {
-		return nil, errors.Join(err, c.pool.Close())
+		_ = c.pool.Close() // it holds no session
+		return nil, err
 	}
 	if err := c.prepare(ctx); err != nil {
 		_ = c.Close() // the first error says more
