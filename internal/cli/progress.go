@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 	"time"
 
@@ -45,8 +46,11 @@ func (a *app) showProgress(ctx context.Context, status func() node.Status) {
 	}
 	for connection.Sleep(ctx, logInterval) == nil {
 		if c, _ := copying(status()); c.TablesDone < c.Tables {
-			a.log.Info("copying", "tables", fmt.Sprintf("%d/%d", c.TablesDone, c.Tables), "rows", c.Rows, "estimated_rows", c.EstimatedRows,
-				"left", time.Duration(c.SecondsLeft)*time.Second)
+			log := a.log.With("tables", fmt.Sprintf("%d/%d", c.TablesDone, c.Tables), "rows", c.Rows, "estimated_rows", c.EstimatedRows)
+			if c.SecondsLeft > 0 {
+				log = log.With("left", time.Duration(math.Ceil(c.SecondsLeft))*time.Second)
+			}
+			log.Info("copying")
 		}
 	}
 }
