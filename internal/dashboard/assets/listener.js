@@ -28,7 +28,7 @@ export function listenerStage(page, group, listener, color) {
     alarms(listener),
     html("div", {}, lastError(listener.last_error, listener)),
     html("div.buttons", {},
-      (listener.state === "stopped" || listener.connection === "dead") && action(page, "Start", order("start", "started")),
+      (listener.state === "stopped" || [listener, group.source].some((end) => end.connection === "dead")) && action(page, "Start", order("start", "started")),
       listener.state !== "stopped" && action(page, "Stop", order("stop", "stopped"), `Stop ${key}? Its events keep queueing.`),
       listener.tables?.length > 0 && toggle(page, tablesPanel(key), counted(listener.tables.length, "table")),
       listener.dead_letters > 0 && toggle(page, lettersPanel(key), counted(listener.dead_letters, "dead letter"))));
