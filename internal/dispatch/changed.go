@@ -103,6 +103,8 @@ func spread(values event.Row, from []int) (row event.Row) {
 
 // restoreChanged brings those of the removed rows that lie in spans which were read earlier.
 func (c *copier) restoreChanged(ctx context.Context, t *tableCopy) error {
+	c.restoring <- struct{}{}
+	defer func() { <-c.restoring }()
 	show := c.shower(t)
 	restore := func(ctx context.Context, batch event.Batch) error {
 		return c.resumer.RestoreRows(ctx, t.shown, batch.Events)

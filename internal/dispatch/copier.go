@@ -38,8 +38,10 @@ type copier struct {
 	// own is the listener, if it is a Copier.
 	own listener.Copier
 	// resumer and spanner are the listener and the snapshot, if they can do that.
-	resumer             listener.Resumer
-	spanner             spanner
+	resumer listener.Resumer
+	spanner spanner
+	// restoring has a place for each table whose changed rows may be read at once.
+	restoring           chan struct{}
 	recording           sync.Mutex
 	delivered, finished atomic.Bool
 }

@@ -71,6 +71,8 @@ func (t *tableCopy) resumed() bool { return t.progress != nil && t.progress.Rows
 
 // takeUp finds the tables whose copies can go on.
 func (c *copier) takeUp(ctx context.Context, tables []*tableCopy) error {
+	// Each holds one of the snapshot's readers while it waits for a second, so one must stay free.
+	c.restoring = make(chan struct{}, copyWorkers-1)
 	var resumed []*tableCopy
 	for _, t := range tables {
 		stored, found := c.at.Unfinished[t.shown.TableName]
