@@ -91,6 +91,9 @@ func (s *Synchronizer) prepareSwap(ctx context.Context, db stagingDatabase, stag
 	if earlier.Keep && !mayOverwrite(&staged.plan) {
 		return nil, errNoKeyToKeep(name)
 	}
+	if err := s.returned.refuseSwap(name); err != nil {
+		return nil, err
+	}
 	if err := s.makeWay(ctx, []*event.Table{staged.Definition}); err != nil {
 		return nil, err
 	}

@@ -1,10 +1,13 @@
 package dbsync
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/schema"
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
@@ -21,6 +24,9 @@ type stage struct {
 	*Synchronizer
 	// kin holds the first one's unlogged foreign keys.
 	kin map[event.TableName][]event.ForeignKey
+	// parks is set if the first one parks bad transactions, and refused if this one has met bad data.
+	parks   bool
+	refused atomic.Bool
 }
 
 // stagingDatabase is the target as a stage sees it.
@@ -32,8 +38,8 @@ type stagingDatabase struct {
 }
 
 type liveTable struct {
-	definition *event.Table
-	there      *target.Description
+	record
+	there *target.Description
 }
 
 func (d stagingDatabase) Place(source event.TableName) event.TableName {
@@ -64,10 +70,10 @@ func (s *Synchronizer) newStage(ctx context.Context, live map[event.TableName]li
 	}
 	side := made.(*Synchronizer)
 	// It alters only tables that nobody has read yet.
-	side.noRows, side.settings.Schema = false, followSchema
+	side.noRows, side.settings.Schema, side.returned = false, followSchema, s.returned
 	side.db = stagingDatabase{side.db, side.ledger.owner, live}
 	side.sessions.file, side.sessions.ofStage = s.sessions.file, true
-	return &stage{Synchronizer: side, kin: s.unloggedKeys()}, nil
+	return &stage{Synchronizer: side, kin: s.unloggedKeys(), parks: s.stream.claim.Parks}, nil
 }
 
 func (s *Synchronizer) unloggedKeys() map[event.TableName][]event.ForeignKey {
@@ -114,7 +120,7 @@ func (s *Synchronizer) stage(ctx context.Context, names []event.TableName) (*sta
 		if checked && !t.Created && (there.Referenced || len(there.ForeignKeys) > 0) {
 			return nil, nil // its old rows would not agree with the others' new ones
 		}
-		live[name] = liveTable{t.Definition, t.lasting(there)}
+		live[name] = liveTable{t.record, t.lasting(there)}
 	}
 	staged := slices.Collect(maps.Keys(live))
 	if err := s.Forget(ctx, staged); err != nil {
@@ -125,6 +131,7 @@ func (s *Synchronizer) stage(ctx context.Context, names []event.TableName) (*sta
 			return nil, err
 		}
 	}
+	s.watchReturns(ctx, staged)
 	st, err := s.newStage(ctx, live)
 	if err != nil {
 		return nil, err
@@ -208,11 +215,56 @@ func (s *Synchronizer) drop(ctx context.Context, place event.TableName) error {
 // Resume implements listener.CheckpointOwner.
 func (st *stage) Resume(ctx context.Context, claim listener.Claim) (listener.Checkpoint, error) {
 	at, err := st.Synchronizer.Resume(ctx, claim)
+	if err == nil && st.refused.Swap(false) {
+		err = st.sessions.explain(ctx, st.followMending(ctx))
+	}
 	if err == nil {
 		at.UnloggedKeys = maps.Clone(st.kin)
 		maps.Copy(at.UnloggedKeys, st.unloggedKeys())
 	}
 	return at, err
+}
+
+// followMending gives up the staging tables whose types are no longer those of their live tables,
+// which are what an operator mends.
+func (st *stage) followMending(ctx context.Context) error {
+	db := st.db.(stagingDatabase)
+	var outdated []event.TableName
+	for name, live := range db.live {
+		place, stagePlace := db.Database.Place(name), db.Place(name)
+		found, err := st.sessions.main.Describe(ctx, []event.TableName{place, stagePlace})
+		if err != nil {
+			return classify(db, err)
+		}
+		if found[place] != nil {
+			live.there = live.lasting(found[place])
+			db.live[name] = live
+		}
+		if t, made := st.tables[name], found[stagePlace]; t != nil && made != nil && live.lend(made.Table, t.Definition) != nil {
+			outdated = append(outdated, name)
+		}
+	}
+	if outdated == nil {
+		return nil
+	}
+	return st.beginAgain(ctx, outdated, "the target's columns have changed")
+}
+
+func (st *stage) beginAgain(ctx context.Context, tables []event.TableName, cause string) error {
+	st.log.Info("copies begin again", "tables", fmt.Sprint(tables), "cause", cause)
+	return cmp.Or(st.Forget(ctx, tables), listener.ErrResume)
+}
+
+func (st *stage) noteRefusal(err error) error {
+	if isBadData(err) {
+		st.refused.Store(true)
+	}
+	return err
+}
+
+// ProcessChunk implements listener.Resumer.
+func (st *stage) ProcessChunk(ctx context.Context, chunk listener.Chunk) error {
+	return st.noteRefusal(st.Synchronizer.ProcessChunk(ctx, chunk))
 }
 
 // Settle leaves foreign keys and counters to the listener that adopts the tables.
@@ -221,11 +273,18 @@ func (*stage) Settle(context.Context) error { return nil }
 // ProcessEvents writes even the changes that came from the target: a staging table has not had them.
 func (st *stage) ProcessEvents(ctx context.Context, batch event.Batch) error {
 	if batch.IsCopy() {
-		return st.Synchronizer.ProcessEvents(ctx, batch)
+		return st.noteRefusal(st.Synchronizer.ProcessEvents(ctx, batch))
 	}
-	err := st.passAlterations(ctx, &batch)
+	_, err := st.withoutReturning(ctx, batch.Events) // which notes them
+	if err == nil {
+		err = st.passAlterations(ctx, &batch)
+	}
 	if err == nil && (len(batch.Events) > 0 || !batch.Continues) {
-		err = st.writeBatch(ctx, batch)
+		err = st.noteRefusal(st.writeBatch(ctx, batch))
+	}
+	// A stage cannot park a transaction, but a newer snapshot lies past it.
+	if bad, known := errors.AsType[*badChange](err); known && st.parks && bad.table != nil {
+		err = st.beginAgain(ctx, []event.TableName{bad.table.Source}, err.Error())
 	}
 	return st.sessions.explain(ctx, err)
 }
@@ -261,11 +320,7 @@ func (st *stage) passAlterations(ctx context.Context, batch *event.Batch) error 
 	if void == nil {
 		return st.enter(ctx, copied, redefined...)
 	}
-	if err := st.Forget(ctx, void); err != nil {
-		return err
-	}
-	st.log.Info("tables changed as they were copied, so they are copied again", "tables", fmt.Sprint(void))
-	return listener.ErrResume
+	return st.beginAgain(ctx, void, "they were altered as they were copied")
 }
 
 // bare returns the definition of a staging table: the columns and the key.
@@ -347,8 +402,8 @@ func (l liveTable) lend(designed, source *event.Table) *event.Table {
 	like, differs := *designed, false
 	like.TableName, like.Columns = source.TableName, slices.Clone(designed.Columns)
 	for i, c := range like.Columns {
-		was, is, own := l.definition.ColumnIndex(c.Name), source.ColumnIndex(c.Name), findColumn(l.there.Table, c.Name)
-		if is < 0 || own < 0 || was >= 0 && !sameColumn(l.definition.Columns[was], source.Columns[is]) || sameColumn(c, l.there.Columns[own]) {
+		was, is, own := l.Definition.ColumnIndex(c.Name), source.ColumnIndex(c.Name), findColumn(l.there.Table, c.Name)
+		if is < 0 || own < 0 || was >= 0 && !sameColumn(l.Definition.Columns[was], source.Columns[is]) || sameColumn(c, l.there.Columns[own]) {
 			continue
 		}
 		like.Columns[i], differs = bareColumn(l.there.Columns[own], c.NotNull), true

@@ -58,9 +58,10 @@ type Synchronizer struct {
 	ledger   ledger
 	sessions *sessions
 	// tables holds the copied tables, and those of a copy in progress, by their source's names.
-	tables  map[event.TableName]*table
-	stream  stream
-	compass compass
+	tables   map[event.TableName]*table
+	stream   stream
+	compass  compass
+	returned *returned
 
 	conflicts, replacements atomic.Uint64
 }
@@ -76,7 +77,7 @@ var _ interface {
 
 // New is the listener.Factory of the type "dbsync".
 func New(_ context.Context, params listener.Params) (listener.Listener, error) {
-	s := &Synchronizer{params: params, source: params.Source, log: params.Log, noRows: params.NoRows, resends: params.Resends}
+	s := &Synchronizer{params: params, source: params.Source, log: params.Log, noRows: params.NoRows, resends: params.Resends, returned: new(returned)}
 	if err := params.Decode(&s.settings); err != nil {
 		return nil, err
 	}

@@ -14,11 +14,9 @@ import (
 // relay writes a batch of the stream without the rows that return to the target, in one part for
 // each run of transactions that share a trail.
 func (s *Synchronizer) relay(ctx context.Context, batch event.Batch, write func(context.Context, event.Batch) error) error {
-	if slices.ContainsFunc(batch.Events, func(e event.Event) bool { return !e.Transaction.Trail.IsZero() }) {
-		var err error
-		if batch.Events, err = s.withoutReturning(ctx, batch.Events); err != nil {
-			return err
-		}
+	var err error
+	if batch.Events, err = s.withoutReturning(ctx, batch.Events); err != nil {
+		return err
 	}
 	if len(batch.Events) == 0 {
 		if batch.Continues {
@@ -44,8 +42,12 @@ func (s *Synchronizer) relay(ctx context.Context, batch event.Batch, write func(
 
 // withoutReturning keeps all schema changes, since the rows that follow them have the new form.
 func (s *Synchronizer) withoutReturning(ctx context.Context, events []event.Event) (kept []event.Event, err error) {
+	if !slices.ContainsFunc(events, func(e event.Event) bool { return !e.Transaction.Trail.IsZero() }) {
+		return events, nil
+	}
 	var trail event.Trail
 	var returns bool
+	var noted *event.Table
 	for i := range events {
 		e := &events[i]
 		if e.Transaction.Trail != trail {
@@ -56,6 +58,9 @@ func (s *Synchronizer) withoutReturning(ctx context.Context, events []event.Even
 		}
 		if !returns || e.Op == event.OpSchemaChange {
 			kept = append(kept, *e)
+		} else if e.Table != noted {
+			noted = e.Table
+			s.returned.note(noted.TableName)
 		}
 	}
 	if s.stream.open != 0 {

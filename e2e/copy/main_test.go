@@ -61,6 +61,8 @@ type pair struct {
 	to    string
 	// tables and params are the listener's, as YAML without their brackets.
 	tables, params string
+	// options are further keys of the listener, each with its comma.
+	options string
 }
 
 func newPair(t *testing.T, d direction) *pair {
@@ -94,7 +96,7 @@ func (p *pair) run(rate string) {
 		rate = "copy_rate: " + rate + ", "
 	}
 	p.process = p.node.Run(p, fmt.Sprintf("groups:\n  g:\n    source: %q\n    listeners:\n      replica: {type: dbsync, tables: [%s], %sparams: {target: %q, %s}}\n",
-		p.source.URL, p.tables, rate, p.to, p.params))
+		p.source.URL, p.tables, p.options+rate, p.to, p.params))
 }
 
 // converge runs a node at full speed until the tables, or all, are equal.

@@ -29,6 +29,8 @@ type staging struct {
 	unheld event.Position
 	// still is set if the stream waits for the stage's copies.
 	still bool
+	// unadopted counts the adoptions that have failed in a row, whatever the stream did in between.
+	unadopted int
 
 	// parent is set in the Dispatcher of a stage, and family to all its parent's tables.
 	parent       *Dispatcher
@@ -130,7 +132,7 @@ func (a *aside) start(ctx context.Context) {
 	a.running.Go(func() {
 		defer signal()
 		if a.Wait(ctx, 0) == nil && !a.still {
-			_ = a.Wait(ctx, a.parent.progress.get().acknowledged) // it fails only as ctx ends
+			_ = a.Wait(ctx, a.Queue.Head().Position) // it fails only as ctx ends
 		}
 	})
 	began := event.Position(a.held.Load())
@@ -211,9 +213,10 @@ func (d *Dispatcher) join(ctx, eager context.Context, at place) error {
 		return err
 	}
 	if err := guarded(func() error { return d.Listener.(listener.Stager).Adopt(eager, a.stage, at.reached, at.proof()) }); err != nil {
+		d.failures, d.unadopted = max(d.failures, d.unadopted), d.unadopted+1
 		return err
 	}
-	a.still, a.missedAction, d.failures = false, false, 0
+	a.still, a.missedAction, d.failures, d.unadopted = false, false, 0, 0
 	maps.Copy(d.vanished, a.vanished)
 	cursor := d.loadCursor()
 	maps.DeleteFunc(cursor.Views, func(t event.TableName, _ string) bool { return a.Tables.Matches(t) })

@@ -163,6 +163,9 @@ func (d *Dispatcher) Run(ctx context.Context, drain <-chan struct{}) error {
 // queue. It returns nil when it should be called again, or when eager has ended.
 func (d *Dispatcher) serve(ctx, eager context.Context) error {
 	at, err := d.resume(eager)
+	if err == nil {
+		err = d.beginResync(eager, at)
+	}
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,8 +12,14 @@ import (
 	"github.com/sqlsync-io/sqlsync/listener"
 )
 
-// resyncMark stands in a cursor for the stamp of a table that is to be copied again.
-const resyncMark = "resync"
+// These stand in a cursor for the stamp of a table that is to be copied again. The second replaces
+// the first once nothing is left of any copy that was under way.
+const (
+	resyncMark = "resync"
+	begunMark  = "resync begun"
+)
+
+func marksResync(stamp string) bool { return stamp == resyncMark || stamp == begunMark }
 
 // Rewind durably moves the listener back, so that it gets the transactions after a position
 // again. Run must not be running.
@@ -59,6 +66,40 @@ func (d *Dispatcher) Resync(selection event.Selection) error {
 	cursor.Views, d.mayHaveCopied = marks, true
 	d.progress.update(func(s *standing) { s.consistent = false })
 	return d.Queue.SetCursor(d.Name, cursor)
+}
+
+// beginResync discards the unfinished copies of tables that have just been marked. They are from
+// before whatever made the operator ask.
+func (d *Dispatcher) beginResync(ctx context.Context, at place) error {
+	stager, stages := d.Listener.(listener.Stager)
+	forgetter, forgets := d.Listener.(listener.Forgetter)
+	asked := map[event.TableName]bool{}
+	var unfinished []event.TableName
+	for table, stamp := range at.cursor.Views {
+		if stamp != resyncMark || !stages || !forgets {
+			continue
+		}
+		name := d.View.Name(table)
+		asked[name], at.cursor.Views[table] = true, begunMark
+		if _, found := at.Unfinished[name]; found {
+			unfinished = append(unfinished, name)
+		}
+	}
+	if len(asked) == 0 {
+		return nil
+	}
+	err := guarded(func() error {
+		if keep := slices.DeleteFunc(slices.Clone(at.Staged), func(t event.TableName) bool { return asked[t] }); len(keep) < len(at.Staged) {
+			if err := stager.Unstage(ctx, keep); err != nil {
+				return err
+			}
+		}
+		return forgetter.Forget(ctx, unfinished)
+	})
+	if err != nil {
+		return err
+	}
+	return cmp.Or(d.saveCursor(at.cursor), listener.ErrResume)
 }
 
 // CheckResync returns why Resync would be refused, if it would.

@@ -50,7 +50,7 @@ func (at place) proof() string {
 	return at.Proof
 }
 
-func (at place) resyncs(table event.TableName) bool { return at.cursor.Views[table] == resyncMark }
+func (at place) resyncs(table event.TableName) bool { return marksResync(at.cursor.Views[table]) }
 
 // lostCheckpoint reports whether a listener that is no Copier has none, though it went past its copies.
 func (at place) lostCheckpoint() bool {
@@ -126,7 +126,7 @@ func (d *Dispatcher) sortCopies(at *place) (void []event.TableName, _ error) {
 	for _, name := range slices.SortedFunc(maps.Keys(at.Copied), event.TableName.Compare) {
 		source, current := d.View.Recall(name, stamps[name])
 		switch {
-		case !d.Tables.Matches(source) || d.View.Name(source) != name || at.resyncs(source) || stamps[name] == resyncMark || slices.Contains(d.givenUp, source):
+		case !d.Tables.Matches(source) || d.View.Name(source) != name || at.resyncs(source) || marksResync(stamps[name]) || slices.Contains(d.givenUp, source):
 			void = append(void, name)
 		case current:
 			valid[source] = at.Copied[name]
