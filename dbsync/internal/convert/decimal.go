@@ -155,8 +155,9 @@ func (d *decimal) fitInteger(bits int64, unsigned bool) *flaw {
 	return f
 }
 
-// float returns the float that prints as this number, if there is one of that many bits.
-func (d *decimal) float(bits int) (float64, *flaw) {
+// float returns the float that prints as this number, if there is one of that many bits. known is
+// set if the number was printed from one.
+func (d *decimal) float(bits int, known bool) (float64, *flaw) {
 	if d.count() > 17 {
 		return 0, tooPrecise
 	}
@@ -171,7 +172,7 @@ func (d *decimal) float(bits int) (float64, *flaw) {
 	switch {
 	case err != nil:
 		return 0, outOfRange
-	case !d.isPrintedBy(f, bits):
+	case !known && !d.isPrintedBy(f, bits):
 		return 0, tooPrecise
 	}
 	return f, nil

@@ -68,7 +68,7 @@ func (p *pair) appendNumber(dst []byte, form event.Kind, data []byte) ([]byte, *
 	case to.Unsigned && d.belowZero():
 		return nil, outOfRange
 	case p.kind == event.KindFloat:
-		return p.appendFloat(dst, &d)
+		return p.appendFloat(dst, form, &d)
 	}
 	scale := 0
 	switch {
@@ -100,13 +100,19 @@ func (p *pair) holdsNonFinite(data []byte) bool {
 	return p.to.engine == event.Postgres && (p.kind == event.KindFloat || p.kind == event.KindDecimal && (p.to.Type.Size == 0 || isNaN(data)))
 }
 
-func (p *pair) appendFloat(dst []byte, d *decimal) ([]byte, *flaw) {
+func (p *pair) appendFloat(dst []byte, form event.Kind, d *decimal) ([]byte, *flaw) {
 	bits := int(cmp.Or(p.to.Type.Size, 64))
-	value, f := d.float(bits)
+	value, f := d.float(bits, p.isFloatOf(form, bits))
 	if f == nil && p.digits > 0 {
 		f = d.fit(p.digits, p.decimals)
 	}
 	return p.appendShortest(dst, value, d.point, bits), f
+}
+
+// isFloatOf reports whether the source's value is a float of so many bits. PostgreSQL prints some
+// with more digits than the fewest, as 1e23.
+func (p *pair) isFloatOf(form event.Kind, bits int) bool {
+	return form == event.KindFloat && p.from.engine == event.Postgres && int(p.from.Type.Size) == bits
 }
 
 // appendShortest spells a float, which has point digits before its point, as the target's rows do.

@@ -85,6 +85,6 @@ func (p *pair) appendStoredNumber(dst []byte, form event.Kind, data []byte) ([]b
 		}
 	}
 	d.negative = d.belowZero() // SQLite stores -0 as 0
-	value, f := d.float(64)
+	value, f := d.float(64, p.isFloatOf(form, 64))
 	return p.appendShortest(dst, value, d.point, 64), event.Real, f
 }

@@ -115,6 +115,8 @@ var valueCases = []valueCase{
 	{"pg numeric", "li NUMERIC", "0.12345678901234567891", "!rounded"},
 	{"pg numeric", "li TEXT", "1.50", "T:1.50"},
 	{"pg float8", "pg real", "0.1", "0.1"},
+	{"pg float8", "my double", "9.999999999999999e+22", "1e+23"},
+	{"pg float8", "li REAL", "9.999999999999999e+22", "R:1e+23"},
 	{"pg float8", "pg real", "0.30000000000000004", "!rounded"},
 	{"pg float8", "pg real", "1e-300", "!rounded"},
 	{"pg float8", "pg numeric", "1.5e-05", "0.000015"},
