@@ -28,6 +28,8 @@ func TestDiffIgnoresSpellingsAndNothingElse(t *testing.T) {
 		{side{pg, "bytea", `('\x00ff')`}, side{li, "blob", "(x'00ff')"}, true},
 		{side{pg, "numeric", "(1.50), (100)"}, side{ma, "decimal(9,4)", "(1.5), (100)"}, true},
 		{side{pg, "real", "(0.1), (16777216)"}, side{ma, "float", "(0.1), (16777216)"}, true},
+		{side{pg, "real", "(-253969792)"}, side{li, "real", "(-253969790)"}, true},
+		{side{ma, "float", "(-253969792)"}, side{pg, "real", "(-253969792)"}, true},
 		{side{pg, "timestamptz", "('2024-01-02 04:04:10.50+01')"}, side{li, "datetime", "('2024-01-02T03:04:10.5Z')"}, true},
 		{side{pg, "jsonb", `('{"b": 1.0, "a": [null]}')`}, side{li, "text", `('{"a":[null],"b":1}')`}, true},
 		{side{li, "", "(''), (x''), (NULL), (1.5)"}, side{li, "", "(''), (x''), (NULL), (1.5)"}, true},

@@ -53,7 +53,9 @@ func commonSpelling(source, target kind) func(cell) string {
 		bits:   func(s string) string { return strings.TrimLeft(s, "0") },
 		padded: func(s string) string { return strings.TrimRight(s, " ") },
 	}[k]
-	if source == single {
+	if source == single && target == single {
+		respell = func(s string) string { return spellNumber(shortestSingle(s)) }
+	} else if source == single {
 		respell = spellSingle
 	}
 	return func(c cell) string {
@@ -79,6 +81,14 @@ func spellNumber(s string) string {
 	exact, _ := new(big.Rat).SetString(s)
 	digits, _ := exact.FloatPrec()
 	return exact.FloatString(digits)
+}
+
+// shortestSingle evens out servers that print the same 32-bit float with different digits.
+func shortestSingle(s string) string {
+	if f, err := strconv.ParseFloat(s, 32); err == nil {
+		return strconv.FormatFloat(f, 'g', -1, 32)
+	}
+	return s
 }
 
 // spellSingle also takes a 32-bit float that has been widened to 64 bits.

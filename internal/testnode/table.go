@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
@@ -161,10 +160,8 @@ func (c column) cell(value sql.NullString) cell {
 		} else {
 			result.class = "real"
 		}
-	case c.kind == single:
-		if f, err := strconv.ParseFloat(value.String, 32); err == nil {
-			result.text.String = strconv.FormatFloat(f, 'g', -1, 32)
-		}
+	case c.kind == single && c.declared != "float4": // PostgreSQL's own digits are what a wider column gets
+		result.text.String = shortestSingle(value.String)
 	}
 	return result
 }
