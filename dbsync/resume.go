@@ -144,7 +144,10 @@ func (s *Synchronizer) rejoin(ctx context.Context) error {
 	if row.position != s.stream.stored {
 		return errors.New("the target's checkpoint moved while it was away")
 	}
-	return s.reloadTables(ctx)
+	if err := s.reloadTables(ctx); err != nil || s.sessions.ofStage {
+		return err
+	}
+	return s.levelCounters(ctx) // a column may have been given a sequence
 }
 
 // transact runs work in a transaction of its own.

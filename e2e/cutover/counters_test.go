@@ -111,3 +111,14 @@ func TestASequenceIsAheadOfItsRowsAfterEveryKill(t *testing.T) {
 		expect(t, target, "SELECT last_value >= (SELECT max(id) FROM t) AND is_called FROM t_id_seq", "true")
 	}
 }
+
+func TestASequenceThatIsAddedBesideTheStreamPassesTheRows(t *testing.T) {
+	t.Parallel()
+	source, target := testdb.New(t, lite), testdb.New(t, pg)
+	source.Exec(t, "CREATE TABLE t (id int NOT NULL PRIMARY KEY, v int); INSERT INTO t VALUES (7, 0)")
+	s := start(t, source, target)
+	target.Exec(t, "CREATE SEQUENCE ids; ALTER TABLE t ALTER id SET DEFAULT nextval('ids')")
+	source.Exec(t, "INSERT INTO t VALUES (3, 0)")
+	s.Wait(t)
+	expectNext(t, target, map[string]int{"t": 8})
+}

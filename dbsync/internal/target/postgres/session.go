@@ -134,7 +134,7 @@ func (s *session) Describe(ctx context.Context, names []event.TableName) (_ map[
 // stampsQuery takes its names as text, which saves the round trip that parameters cost.
 const stampsQuery = `
 SELECT COALESCE(id::pg_catalog.oid::pg_catalog.text, ''), pg_catalog.concat((SELECT relpersistence FROM pg_catalog.pg_class WHERE oid = id), (
-	SELECT pg_catalog.array_agg((attname, atttypid, atttypmod, attcollation, attgenerated, attidentity) ORDER BY attnum)::pg_catalog.text
+	SELECT pg_catalog.array_agg((attname, atttypid, atttypmod, attcollation, attgenerated, attidentity, atthasdef) ORDER BY attnum)::pg_catalog.text
 	FROM pg_catalog.pg_attribute WHERE attrelid = id AND attnum > 0))
 FROM pg_catalog.unnest(ARRAY[pg_catalog.to_regclass(%s)]) WITH ORDINALITY wanted(id, place) ORDER BY place`
 
