@@ -2,7 +2,6 @@ package dbsync
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,6 +24,10 @@ type mender struct {
 // Mend connects as the table's own listener, so that a node which takes over ends this session as
 // it would a predecessor's. It never claims the checkpoint: it only holds its lock.
 func (m *mender) Mend(ctx context.Context, running bool, decide func() ([]*verify.Fix, error)) error {
+	arrived, err := m.verifier.awaitWaysBack(ctx, m.source)
+	if err != nil {
+		return err
+	}
 	params := m.verifier.Params
 	if w := m.writer; w != nil {
 		params.Stream, params.Name, w.impersonated = w.ledger.stream, w.ledger.listener, true
@@ -53,8 +56,7 @@ func (m *mender) Mend(ctx context.Context, running bool, decide func() ([]*verif
 		return fmt.Errorf("table %s %w", place, errRedefined)
 	}
 	f := &fixer{s: s, session: session, table: &target.Table{Name: place, Columns: m.pair.Columns, Key: m.pair.Key, Description: found[place]}}
-	var recopies bool
-	err = s.transact(ctx, session, func() error {
+	return s.transact(ctx, session, func() error {
 		r, err := m.holdStream(ctx, f, running)
 		if err != nil {
 			return err
@@ -63,19 +65,23 @@ func (m *mender) Mend(ctx context.Context, running bool, decide func() ([]*verif
 		if err != nil || len(fixes) == 0 {
 			return err
 		}
+		if !arrived {
+			m.withhold(fixes, errWayBack, "rows were left as they are, since a stream from the target to the source did not catch up: "+
+				"let it, or if it has ended for good, delete its row in sqlsync_checkpoints on the source")
+			return nil
+		}
+		// The log is asked after the rows were read, so that it has all that led to them.
 		if r != nil && !running && m.writer.followed {
-			if recopies, err = m.guardBacklog(ctx, f, *r, fixes); err != nil {
+			if behind, err := m.hasBacklog(ctx, f, *r); err != nil {
 				return err
+			} else if behind {
+				m.withhold(fixes, errBacklog, "rows were left as they are, since the stream is not running and may have changes to apply: "+
+					"start the stream, and repair beside it")
+				return nil
 			}
 		}
 		return f.apply(ctx, fixes)
 	})
-	if err == nil && recopies {
-		m.writer.ledger.token = s.ledger.token
-		m.report.Note("the stream is not running and may have changes left to apply, which cannot safely follow this repair: " +
-			"so it will copy the table again when it starts. A repair beside the running stream avoids that")
-	}
-	return err
 }
 
 func sameColumns(a, b *event.Table) bool {
@@ -104,51 +110,38 @@ func (m *mender) holdStream(ctx context.Context, f *fixer, running bool) (*recor
 	}
 	seen := w.records[f.table.Name]
 	i := slices.IndexFunc(records, func(r record) bool { return r.Definition.TableName == seen.Definition.TableName })
-	if i < 0 || records[i].Snapshot != seen.Snapshot || records[i].View != seen.View || running && records[i].Phase == loading || records[i].Pending != nil {
-		return nil, fmt.Errorf("%w: the stream has begun to alter the table, or to copy it again", verify.ErrUnsettled)
+	if i < 0 || !records[i].continues(seen) || running && records[i].Phase == loading {
+		return nil, errDisturbed
 	}
 	return &records[i], nil
 }
 
-// guardBacklog deals with the changes that a stopped stream has yet to apply, of which the fixes may
-// be ahead. Applied by key they lead to the same rows again. Where they could instead double a row
-// or break a constraint, it has the table copied again, and reports that.
-func (m *mender) guardBacklog(ctx context.Context, f *fixer, r record, fixes []*verify.Fix) (recopies bool, err error) {
-	if r.Phase == loading || m.convergesByKey(f, fixes) {
+var errBacklog = errors.New("the stream has changes to apply first")
+
+// hasBacklog reports whether a stopped stream may have changes left to apply. Today's rows would be
+// ahead of those, which would then set them back, double them or be refused.
+func (m *mender) hasBacklog(ctx context.Context, f *fixer, r record) (bool, error) {
+	if r.Phase == loading { // a new copy comes first
 		return false, nil
 	}
-	applied := max(m.writer.applied, r.Snapshot)
+	at, err := f.s.ledger.read(ctx, f.session)
+	if err != nil {
+		return false, err
+	}
+	if r.Snapshot > at.position {
+		at.position, at.proof = r.Snapshot, r.Proof
+	}
 	present, err := m.writer.Present(ctx)
-	if err != nil || present <= applied {
+	if err != nil || present <= at.position {
 		return false, err
 	}
-	if m.verifier.Log.NothingAfter(ctx, m.writer.ledger.stream, applied) {
-		return false, nil
-	}
-	if r.NoRows || r.Keep {
-		return false, errors.New("the stream is not running and may have changes left to apply, which cannot safely follow a repair: start it, and repair beside it")
-	}
-	if err := f.s.void(ctx, f.session, &table{record: r}); err != nil {
-		return false, err
-	}
-	// A node that has only lost its connection must read the records anew.
-	l := &f.s.ledger
-	l.token = rand.Text()
-	return true, fenced(l.exec(ctx, f.session, "UPDATE "+l.checkpoints()+" SET token = "+l.db.Literal(l.token)+l.mine()))
+	return !m.verifier.Log.NothingAfter(ctx, m.writer.ledger.stream, at.position, at.proof), nil
 }
 
-// toastBytes is a little under the size from which PostgreSQL may leave a row's values out of an update.
-const toastBytes = 1900
-
-// convergesByKey reports whether older changes, applied over the fixes, lead to the same rows again.
-func (m *mender) convergesByKey(f *fixer, fixes []*verify.Fix) bool {
-	d, key := f.table.Description, slices.Sorted(slices.Values(f.keyNames()))
-	otherUnique := func(index event.Index) bool {
-		return index.Unique && !slices.Equal(slices.Sorted(slices.Values(index.Columns)), key)
+// withhold leaves all the fixes undone.
+func (m *mender) withhold(fixes []*verify.Fix, cause error, remedy string) {
+	for _, fix := range fixes {
+		fix.Refusal = cause
 	}
-	// A change of key would take such values from whichever row has the old key by then.
-	large := func(fix *verify.Fix) bool {
-		return m.verifier.sources[m.source].Engine == event.Postgres && (len(fix.Row) > toastBytes || len(fix.Add) > 0 && len(fix.Add[0]) > toastBytes)
-	}
-	return m.pair.Key != nil && !m.pair.KeyMayMerge && !d.Reacts && !slices.ContainsFunc(d.Indexes, otherUnique) && !slices.ContainsFunc(fixes, large)
+	m.report.Note(remedy)
 }

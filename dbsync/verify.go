@@ -65,12 +65,14 @@ type Verification struct {
 	Tables    []event.TableName
 	View      VerifiedView
 	Log       SourceLog
+	// LogOf returns the log of the target, given its URL and any password that replaces the URL's.
+	LogOf func(url, password string) SourceLog
 }
 
 // SourceLog tells what a source holds for the stream with a given id, as source.Presenter and source.Peeker do.
 type SourceLog interface {
 	Present(ctx context.Context, stream string, like event.Position) (event.Position, error)
-	NothingAfter(ctx context.Context, stream string, applied event.Position) bool
+	NothingAfter(ctx context.Context, stream string, applied event.Position, proof string) bool
 }
 
 // verifier is a Verification under way.
@@ -80,6 +82,8 @@ type verifier struct {
 	// sync is never connected. It holds the listener's settings, and names things on the target.
 	sync    *Synchronizer
 	writers []*writer
+	// waysBack are the streams from the target to the source. Only a repair looks for them.
+	waysBack []*writer
 	// sourceIdentity marks repairs.
 	sourceIdentity string
 	// sources and targets hold the definitions, by the names on the source.
@@ -137,7 +141,10 @@ func (v *verifier) prepare(ctx context.Context) (err error) {
 		taken[v.place(name)] = name
 	}
 	v.sources, v.targets = map[event.TableName]*event.Table{}, map[event.TableName]*event.Table{}
-	return v.describe(ctx, v.Tables)
+	if err := v.describe(ctx, v.Tables); err != nil || !v.Repair {
+		return err
+	}
+	return v.readWaysBack(ctx, target)
 }
 
 // place returns the name that a source's table has on the target.
@@ -220,14 +227,20 @@ func (v *verifier) verifyTable(ctx context.Context, name event.TableName) *Table
 }
 
 func (v *verifier) compare(ctx context.Context, name event.TableName) *TableReport {
-	report := &TableReport{Table: name.String(), TargetTable: v.place(name).String(), Rows: []Difference{}, Notes: []string{}}
-	began := time.Now()
+	report, began := v.newReport(name), time.Now()
 	job, w, err := v.plan(ctx, name, report)
 	if err == nil {
 		slow := time.AfterFunc(slowTable, func() { v.Params.Log.Info("comparing", "table", report.Table) })
 		err = v.Compare(ctx, job, report)
 		if !slow.Stop() {
 			v.Params.Log.Info("compared", "table", report.Table, "rows", report.SourceRows, "took", time.Since(began).Round(time.Millisecond))
+		}
+		if w != nil && report.Missing+report.Extra+report.Changed > report.Repaired {
+			if doubt := w.undisturbed(ctx, w.records[v.place(name)]); doubt != nil {
+				if err = doubt; report.Repaired == 0 {
+					report = v.newReport(name)
+				}
+			}
 		}
 	}
 	if report.Conclude(err); report.State == Differs && w != nil && !w.running && !v.Repair {
@@ -240,6 +253,10 @@ func (v *verifier) compare(ctx context.Context, name event.TableName) *TableRepo
 		report.Note("so many rows differ that the rest were not counted: sqlsync listener resync is quicker than a repair")
 	}
 	return report
+}
+
+func (v *verifier) newReport(name event.TableName) *TableReport {
+	return &TableReport{Table: name.String(), TargetTable: v.place(name).String(), Rows: []Difference{}, Notes: []string{}}
 }
 
 // slowTable is how long a table takes before the log mentions it.

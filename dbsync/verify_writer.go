@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -19,6 +20,7 @@ type writer struct {
 	// ledger has the token, and applied the position, that the checkpoint was first seen with.
 	ledger  ledger
 	applied event.Position
+	origins origins
 	// records holds its tables, by their names on the target.
 	records map[event.TableName]record
 	// followed is not set after a copy that no stream follows.
@@ -40,11 +42,13 @@ func (v *verifier) readWriters(ctx context.Context) error {
 	byOwner := map[string]*writer{}
 	err := dialect.EachRow(ctx, v.Target, func(rows *sql.Rows) error {
 		w, format := &writer{verifier: v, ledger: ledger{db: db}}, 0
-		if err := rows.Scan(&w.ledger.owner, &w.ledger.stream, &w.ledger.listener, &format, &w.ledger.token, &w.applied); err != nil {
+		var originsText []byte
+		if err := rows.Scan(&w.ledger.owner, &w.ledger.stream, &w.ledger.listener, &format, &w.ledger.token, &w.applied, &originsText); err != nil {
 			return err
 		} else if format != ledgerFormat {
 			return fmt.Errorf("a checkpoint has format %d, and this sqlsync reads %d: upgrade sqlsync", format, ledgerFormat)
 		}
+		_ = json.Unmarshal(originsText, &w.origins) // they may be NULL
 		if i := slices.IndexFunc(v.writers, func(known *writer) bool { return known.ledger.owner == w.ledger.owner }); i >= 0 {
 			w = v.writers[i]
 		} else {
@@ -52,7 +56,7 @@ func (v *verifier) readWriters(ctx context.Context) error {
 		}
 		w.records, byOwner[w.ledger.owner] = map[event.TableName]record{}, w
 		return nil
-	}, "SELECT owner, stream, listener, format, token, applied FROM "+names.checkpoints())
+	}, "SELECT owner, stream, listener, format, token, applied, origins FROM "+names.checkpoints())
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", checkpointsTable, err)
 	}
@@ -65,8 +69,8 @@ func (v *verifier) readWriters(ctx context.Context) error {
 		} else if json.Unmarshal(text, &r) != nil || r.Definition == nil {
 			return fmt.Errorf("a row of %s is damaged: delete it, and drop the table that it describes", recordsTable)
 		}
-		if w := byOwner[owner]; w != nil {
-			w.records[db.Place(r.Definition.TableName)], w.followed = r, w.followed || r.Proof != ""
+		if w := byOwner[owner]; w != nil && !r.Staged { // a staging table is not the one that is compared
+			w.records[db.Place(r.Definition.TableName)], w.followed = r, w.followed || r.Proof != "" || r.NoRows
 		}
 		return nil
 	}, "SELECT owner, record FROM "+names.records())
@@ -130,4 +134,27 @@ func (w *writer) Applied(ctx context.Context) (applied event.Position, err error
 	}
 	w.moved = w.moved || token != w.ledger.token || applied != w.applied
 	return applied, nil
+}
+
+// undisturbed fails if the stream has begun to alter a table, or to copy it again, since it had a record.
+// The checkpoint moves on meanwhile, and so says nothing of that table's rows.
+func (w *writer) undisturbed(ctx context.Context, seen record) error {
+	var text []byte
+	var now record
+	l := &w.ledger
+	err := w.verifier.Target.QueryRowContext(ctx, "SELECT record FROM "+l.records()+l.mine()+" AND id = "+l.id(seen.Definition.TableName)).Scan(&text)
+	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return fmt.Errorf("target: reading %s: %w", recordsTable, err)
+	}
+	if json.Unmarshal(text, &now) != nil || !now.continues(seen) {
+		return errDisturbed
+	}
+	return nil
+}
+
+var errDisturbed = fmt.Errorf("%w: the stream has begun to alter the table, or to copy it again", verify.ErrUnsettled)
+
+// continues reports whether nothing but rows has reached the table since an earlier record.
+func (r record) continues(seen record) bool {
+	return r.Snapshot == seen.Snapshot && r.View == seen.View && r.Altered == seen.Altered && r.Pending == nil && (r.Phase == loading) == (seen.Phase == loading)
 }

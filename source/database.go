@@ -10,6 +10,8 @@ import (
 // Config is what a database connector is made from.
 type Config struct {
 	URL string
+	// Password, if set, replaces the URL's.
+	Password string
 	// Dir is the folder that a relative path in the URL starts from.
 	Dir string
 	// Stream is the group's random id, in lower-case hex. All that is made on the source carries it.

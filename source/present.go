@@ -17,5 +17,6 @@ type Presenter interface {
 type Peeker interface {
 	// NothingAfter reports whether it is certain that a stream which is not running has no change
 	// after a position, neither on the source nor in its queue. It needs no Init and releases nothing.
-	NothingAfter(ctx context.Context, applied event.Position) bool
+	// The checkpoint's state may be empty, or that of an earlier position.
+	NothingAfter(ctx context.Context, applied Checkpoint) bool
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
 	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
@@ -73,7 +74,7 @@ func TestAChangeDoesNotComeBack(t *testing.T) {
 		a.Exec(t, map[bool]string{true: "DELETE FROM log", false: "TRUNCATE log"}[a.Engine == lite]+"; UPDATE kv SET v = 6 WHERE id = 1")
 		forth.Settle(t)
 		forth.node.Command(t, "listener", "resync", "default/target", "--addr", forth.Addr(t)).Expect(t, 0)
-		forth.Settle(t)
+		forth.Wait(t)
 		forth.Kill()
 		a.Exec(t, "INSERT INTO log VALUES (7); UPDATE kv SET v = 7 WHERE id = 1")
 		b.Exec(t, "INSERT INTO log VALUES (70)")
@@ -204,5 +205,28 @@ func TestASchemaChangeDoesNotComeBack(t *testing.T) {
 		}
 		migrate(a, "SELECT 1")
 		expect(t, a, "SELECT * FROM late", "9")
+	})
+}
+
+func TestARepairLeavesWhatHasYetToGoBack(t *testing.T) {
+	onJust(t, []pair{{lite, pg}}, func(t *testing.T, a, b *testdb.Database) {
+		a.Exec(t, tables)
+		forth := start(t, a, b)
+		back := start(t, b, a, "--no-copy")
+		back.Kill()
+		b.Exec(t, "INSERT INTO kv VALUES (3, 3)")
+		repair := []string{"verify", a.URL, b.URL, "--tables", "kv", "--repair", "--timeout"}
+		forth.Kill()
+		forth.node.Command(t, append(repair, "1s")...).Expect(t, 1, "a stream from the target to the source did not catch up")
+		expect(t, b, "SELECT id FROM kv ORDER BY id", "1 2 3")
+		forth.restart(t)
+		back.restart(t)
+		settle(t, forth, back)
+
+		// sqlsync's mark keeps this from going back.
+		mark := event.NewTrail(event.Hop{Stream: event.HopName(b.Value(t, "SELECT stream FROM sqlsync_checkpoints")), Source: event.HopName("")}).Mark()
+		b.Exec(t, "SELECT pg_logical_emit_message(true, '"+mark+"', ''::text); DELETE FROM kv WHERE id = 1")
+		forth.node.Command(t, append(repair, "5m")...).Expect(t, 0, "repaired")
+		settle(t, forth, back)
 	})
 }

@@ -150,21 +150,45 @@ func (p *pair) lockCheckpoint() (release func()) {
 	return release
 }
 
-func TestAStoppedStreamsBacklogFollowsARepairUnharmed(t *testing.T) {
+func TestARepairLeavesRowsToAStoppedStreamsBacklog(t *testing.T) {
 	onRoutes(t, func(p *pair) {
 		p.source.Exec(p.T, ledgerAndBag)
 		p.once()
 		p.makeBacklog()
-		f := p.verify(0, "--repair").expect("bag", "repaired", `missing {"n":1}`, `missing {"n":2}`)
-		testnode.Mentions(p.T, fmt.Sprint(f.tables["bag"].Notes), "copy the table again")
-		testnode.Mentions(p.T, fmt.Sprint(f.tables["seats"].Notes), "copy the table again")
-		if notes := f.tables["plain"].Notes; len(notes) > 0 {
-			p.Errorf("a table that needs no new copy has the notes %q", notes)
+		f := p.verify(1, "--repair").expect("bag", "differs", `missing {"n":1}`, `missing {"n":2}`)
+		for name, r := range f.tables {
+			testnode.Mentions(p.T, fmt.Sprint(r.Notes), "start the stream")
+			if r.Repaired > 0 {
+				p.Errorf("table %s: %+v", name, r)
+			}
 		}
-		testnode.Equal(p.T, p.source, p.target)
-		p.verify(0)
-		p.source.Exec(p.T, "INSERT INTO bag VALUES (3)")
+		p.target.Await(p.T, "SELECT sum(n) FROM plain", "1")
 		p.once()
+
+		// Another database's changes are no backlog.
+		testdb.New(p.T, p.source.Engine).Exec(p.T, "CREATE TABLE bag (n integer); INSERT INTO bag VALUES (1)")
+		p.target.Exec(p.T, "DELETE FROM bag WHERE n = 2")
+		p.verify(0, "--repair").expect("bag", "repaired", `missing {"n":2}`)
 		testnode.Equal(p.T, p.source, p.target)
-	}, route{testdb.Postgres, testdb.SQLite}, route{testdb.SQLite, testdb.Postgres})
+	}, route{testdb.Postgres, testdb.SQLite}, route{testdb.MariaDB, testdb.SQLite}, route{testdb.SQLite, testdb.Postgres})
+}
+
+func TestATableThatIsCopiedAgainMeanwhileIsNotCalledDifferent(t *testing.T) {
+	p := newPair(t, testdb.SQLite, testdb.Postgres)
+	p.source.Exec(t, "CREATE TABLE t (id integer PRIMARY KEY, n integer); INSERT INTO t VALUES (1, 1)")
+	p.once()
+	p.target.Exec(t, "UPDATE t SET n = 0")
+	tx, err := p.target.DB.Begin()
+	if err == nil {
+		_, err = tx.Exec("LOCK t; UPDATE sqlsync_tables SET record = jsonb_set(record::jsonb, '{phase}', '\"loading\"')")
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	verifying := p.node.Start(t, "verify", p.source.URL, p.target.URL)
+	p.target.Await(t, "SELECT count(*) > 0 FROM pg_locks WHERE relation = 't'::regclass AND NOT granted", "true")
+	if err := tx.Commit(); err != nil {
+		t.Fatal(err)
+	}
+	verifying.Exit(t).Expect(t, 1, "unsettled")
 }

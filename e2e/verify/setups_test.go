@@ -68,20 +68,10 @@ func TestANodeThatWasCutOffDuringARepairDoublesNothing(t *testing.T) {
 	proxy.Cut()
 	p.target.Await(t, "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE 'sqlsync writer%'", "0")
 	p.source.Exec(t, "INSERT INTO bag VALUES (1)")
-	p.verify(0, "--repair").expect("bag", "repaired", `missing {"n":1}`)
+	p.verify(1, "--repair").expect("bag", "differs", `missing {"n":1}`)
 	proxy.Restore()
 	stream.Wait(t)
 	testnode.Equal(t, p.source, p.target)
-}
-
-func TestAStoppedStreamWithNothingToApplyCopiesNothingAgain(t *testing.T) {
-	p := newPair(t, testdb.Postgres, testdb.Postgres)
-	p.source.Exec(t, "CREATE TABLE bag (n integer); INSERT INTO bag VALUES (1)")
-	p.once()
-	p.target.Exec(t, "DELETE FROM bag")
-	if notes := p.verify(0, "--repair").expect("bag", "repaired", `missing {"n":1}`).tables["bag"].Notes; len(notes) > 0 {
-		t.Fatalf("got the notes %q", notes)
-	}
 }
 
 func TestARowThatADamagedIndexHidesIsNotCalledEqual(t *testing.T) {

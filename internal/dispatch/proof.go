@@ -46,6 +46,14 @@ func parseProof(proof string) (eventqueue.Checkpoint, error) {
 		"run the version that wrote it, or copy again with a new data directory", proof))
 }
 
+// StateBy returns the source's state in a proof, unless that is of a later position.
+func StateBy(position event.Position, proof string) []byte {
+	if checkpoint, err := parseProof(proof); err == nil && checkpoint.Position <= position {
+		return checkpoint.State
+	}
+	return nil
+}
+
 // proveStart returns once the place from which the listener goes on is proved. It leaves the
 // snapshots that lie further on for later, so that the other tables need not wait for them.
 func (f *follower) proveStart(ctx context.Context, at place) error {

@@ -14,6 +14,8 @@ import (
 	"github.com/sqlsync-io/sqlsync/dbsync"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/config"
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
+	"github.com/sqlsync-io/sqlsync/internal/dispatch"
 	"github.com/sqlsync-io/sqlsync/internal/view"
 	"github.com/sqlsync-io/sqlsync/listener"
 	"github.com/sqlsync-io/sqlsync/source"
@@ -128,27 +130,34 @@ func (v Verification) verify(ctx context.Context, cfg *config.Config, g config.G
 		return l.Place.Wrap(fmt.Errorf("listener %s: %w", l.Name, err))
 	}
 	reports, err := dbsync.Verification{
-		VerifyOptions: v.VerifyOptions, Params: params, SourceURL: g.Source, Tables: tables, View: shown, Log: sourceLog{g},
+		VerifyOptions: v.VerifyOptions, Params: params, SourceURL: g.Source, Tables: tables, View: shown, Log: sourceLog{group: g},
+		LogOf: func(url, password string) dbsync.SourceLog {
+			engine, _ := dialect.EngineOf(url) // the listener has accepted it
+			return sourceLog{config.Group{Source: url, Engine: engine, Dir: g.Dir}, password}
+		},
 	}.Run(ctx)
 	result.Tables = append(result.Tables, reports...)
 	return errors.Join(err, closeListener(trial))
 }
 
 // sourceLog implements dbsync.SourceLog.
-type sourceLog struct{ group config.Group }
+type sourceLog struct {
+	group    config.Group
+	password string
+}
 
 func (l sourceLog) Present(ctx context.Context, stream string, like event.Position) (event.Position, error) {
-	db, err := newSource(l.group, source.Config{Stream: stream, Log: quiet})
+	db, err := newSource(l.group, source.Config{Password: l.password, Stream: stream, Log: quiet})
 	if presenter, can := ability[source.Presenter](db); can {
 		return presenter.Present(ctx, like)
 	}
 	return 0, cmp.Or(err, errors.ErrUnsupported)
 }
 
-func (l sourceLog) NothingAfter(ctx context.Context, stream string, applied event.Position) bool {
-	db, _ := newSource(l.group, source.Config{Stream: stream, Log: quiet}) // without one, nothing is certain
+func (l sourceLog) NothingAfter(ctx context.Context, stream string, applied event.Position, proof string) bool {
+	db, _ := newSource(l.group, source.Config{Password: l.password, Stream: stream, Log: quiet}) // without one, nothing is certain
 	peeker, can := ability[source.Peeker](db)
-	return can && peeker.NothingAfter(ctx, applied)
+	return can && peeker.NothingAfter(ctx, source.Checkpoint{Position: applied, State: dispatch.StateBy(applied, proof)})
 }
 
 // existingMaskSecret returns what a node of this configuration keys its hashes with, and makes none.

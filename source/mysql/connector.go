@@ -43,7 +43,7 @@ var errNotStarted = errors.New("capture has not started yet")
 
 // New checks the configuration. It does not connect.
 func New(config source.Config) (*Connector, error) {
-	server, err := mysql.Parse(config.URL, "")
+	server, err := mysql.Parse(config.URL, config.Password)
 	if err != nil {
 		return nil, err
 	}

@@ -57,7 +57,7 @@ var _ source.Database = (*Connector)(nil)
 
 // New returns a connector that has not yet connected.
 func New(config source.Config) (*Connector, error) {
-	server, err := pg.Parse(config.URL, "")
+	server, err := pg.Parse(config.URL, config.Password)
 	if err != nil {
 		return nil, err
 	}

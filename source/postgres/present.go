@@ -7,6 +7,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
 	pg "github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
+	"github.com/sqlsync-io/sqlsync/source"
 )
 
 const presentQuery = `SELECT
@@ -40,11 +41,11 @@ const nothingAfterQuery = `SELECT coalesce((SELECT CASE WHEN active OR confirmed
 FROM pg_catalog.pg_replication_slots WHERE slot_name = $1::name), true)`
 
 // NothingAfter implements source.Peeker.
-func (c *Connector) NothingAfter(ctx context.Context, applied event.Position) (nothing bool) {
+func (c *Connector) NothingAfter(ctx context.Context, applied source.Checkpoint) (nothing bool) {
 	return c.visit(ctx, func(conn *pg.Conn) error {
 		if _, err := conn.ExecContext(ctx, "SET LOCAL statement_timeout = '5s'"); err != nil {
 			return err
 		}
-		return conn.QueryRowContext(ctx, nothingAfterQuery, c.name, int64(applied)).Scan(&nothing)
+		return conn.QueryRowContext(ctx, nothingAfterQuery, c.name, int64(applied.Position)).Scan(&nothing)
 	}) == nil && nothing
 }

@@ -140,7 +140,8 @@ func (t *comparison) repair(ctx context.Context, different []*suspect) (left map
 // neither behind the stream nor ahead of it.
 func (t *comparison) mend(ctx context.Context, suspects []*suspect) (waiting []*suspect, err error) {
 	fixes := map[*suspect]*Fix{}
-	err = t.Mender.Mend(ctx, suspects[0].running, func() (all []*Fix, err error) {
+	running := !slices.ContainsFunc(suspects, func(x *suspect) bool { return !x.running })
+	err = t.Mender.Mend(ctx, running, func() (all []*Fix, err error) {
 		if err := onBothSides(ctx, func(ctx context.Context, s side) error { return t.readStates(ctx, s, suspects) }); err != nil {
 			return nil, err
 		}
