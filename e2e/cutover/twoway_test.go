@@ -224,7 +224,8 @@ func TestARepairLeavesWhatHasYetToGoBack(t *testing.T) {
 		settle(t, forth, back)
 
 		// sqlsync's mark keeps this from going back.
-		mark := event.NewTrail(event.Hop{Stream: event.HopName(b.Value(t, "SELECT stream FROM sqlsync_checkpoints")), Source: event.HopName("")}).Mark()
+		hop := b.Rows(t, "SELECT stream, origins::json->>'source' FROM sqlsync_checkpoints")[0]
+		mark := event.NewTrail(event.Hop{Stream: event.HopName(hop[0]), Source: hop[1]}).Mark()
 		b.Exec(t, "SELECT pg_logical_emit_message(true, '"+mark+"', ''::text); DELETE FROM kv WHERE id = 1")
 		forth.node.Command(t, append(repair, "5m")...).Expect(t, 0, "repaired")
 		settle(t, forth, back)
