@@ -48,6 +48,12 @@ func (s *Synchronizer) migrate(ctx context.Context, t *table) error {
 	if err := work.provide(ctx, plan.Requires(), plan.Labels(t.Definition, m.Definition)); err != nil {
 		return err
 	}
+	if m.Stage == schema.Loosening {
+		// PostgreSQL widens either end of a foreign key by itself.
+		if err := work.releaseColumns(ctx, t.Definition, m.Alteration, plan.Engine != event.Postgres); err != nil {
+			return err
+		}
+	}
 	var there *target.Description
 	for ; m.Stage < schema.Migrated; m.Stage++ {
 		if there == nil {
@@ -269,7 +275,8 @@ func (s *Synchronizer) tightenTable(ctx context.Context, t *table) error {
 	if t.Created {
 		var statements []schema.Statement
 		var err error
-		designer := s.designer(s.liveTables())
+		// A foreign key to a table that awaits its copy is left to Settle.
+		designer := s.designer(slices.DeleteFunc(s.liveTables(), func(name event.TableName) bool { return s.tables[name].Phase == loading }))
 		if designer.Taken, err = s.takenNames(ctx, name); err == nil {
 			statements, err = designer.Tighten(t.Definition, t.plan.Description)
 		}

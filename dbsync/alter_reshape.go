@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/schema"
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
@@ -26,12 +27,16 @@ func (s *Synchronizer) makeWay(ctx context.Context, definitions []*event.Table) 
 		if t == nil || !s.needsReshape(t.record, definition) {
 			continue
 		}
-		plan, err := s.migration(t.record, schema.ByName(t.Definition, definition))
+		change := schema.ByName(t.Definition, definition)
+		plan, err := s.migration(t.record, change)
 		if err != nil {
 			return err
 		}
 		work := &alteration{Synchronizer: s, table: definition.TableName, cause: causeOfReshape}
 		if err := work.provide(ctx, plan.Requires(), plan.Labels(t.Definition, definition)); err != nil {
+			return err
+		}
+		if err := work.releaseColumns(ctx, t.Definition, change, true); err != nil {
 			return err
 		}
 		if len(t.Retired) == 0 {
@@ -97,10 +102,24 @@ func (s *Synchronizer) reshape(ctx context.Context, session target.Session, plac
 			}
 		}
 		if err != nil {
-			return work.refused(err, statement.SQL)
+			// The table has its rows again when an operator runs it.
+			return unfit{work.refused(err, strings.TrimSuffix(statement.SQL, schema.UsingNull)), isBadData(err)}
 		}
 	}
 	return nil
+}
+
+// unfit is a failed reshape. Only if its rows are to blame does emptying the table help.
+type unfit struct {
+	error
+	rows bool
+}
+
+func (u unfit) Unwrap() error { return u.error }
+
+func rowsDoNotFit(err error) bool {
+	u, found := errors.AsType[unfit](err)
+	return found && u.rows
 }
 
 // describeWithin describes a table inside a transaction, where a PostgreSQL session would end that.

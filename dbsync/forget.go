@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/sqlsync-io/sqlsync/dbsync/internal/schema"
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/listener"
@@ -108,18 +107,17 @@ func (s *Synchronizer) dropReferences(ctx context.Context, parents, children []e
 		return nil
 	}
 	names, places := s.tableNames(), s.places(parents)
-	designer := s.designer(names)
 	for _, name := range names {
 		child := s.tables[name]
 		if !child.Created || found[name] == nil {
 			continue
 		}
-		blueprint, err := designer.Design(child.Definition)
+		made, err := s.madeKeys(child)
 		if err != nil {
 			return err
 		}
 		for _, key := range found[name].ForeignKeys {
-			if !slices.Contains(places, key.Parent) && !slices.Contains(children, name) || !slices.ContainsFunc(blueprint.ForeignKeys, func(p schema.Part) bool { return p.Name == key.Name }) {
+			if !slices.Contains(places, key.Parent) && !slices.Contains(children, name) || !made(key) {
 				continue
 			}
 			if err := s.alter(ctx, "ALTER TABLE "+s.db.Table(s.db.Place(name))+" DROP CONSTRAINT "+s.db.Name(key.Name)); err != nil {

@@ -21,6 +21,9 @@ type Statement struct {
 	Obstacle string
 }
 
+// UsingNull ends the statement that retypes a column of an empty table, and would erase any values.
+const UsingNull = " USING NULL"
+
 // editor writes the statements that change a table as the target has it. Its draft is that table's.
 type editor struct {
 	*draft
@@ -180,7 +183,7 @@ func (e *editor) changePostgres(was, c *column, retyped, empty bool) {
 			change += " COLLATE " + c.collation
 		}
 		if empty && c.generated == "" {
-			change += " USING NULL"
+			change += UsingNull
 		} else if c.to.Kind == event.KindEnum {
 			change += " USING " + e.Quoter.Name(c.Name) + "::text::" + c.to.Native
 		}
