@@ -18,6 +18,8 @@ type Alteration struct {
 	// Recopy says that rows changed without row events, or that the source cannot tell. The fields
 	// below are optional then, and hold only what is certain.
 	Recopy bool `json:"recopy,omitempty"`
+	// Replaced goes with Recopy if another table may have taken the name with no break in its capture.
+	Replaced bool `json:"replaced,omitempty"`
 
 	// Definition is the table from here on, perhaps under a new name. Its name, key and Streamed
 	// columns are those of the row events that follow.

@@ -18,6 +18,8 @@ type Cursor struct {
 	Copied map[event.TableName]event.Position
 	// Views names the options with which each table was copied.
 	Views map[event.TableName]string
+	// Doubts holds the schema changes by which further copies are to be judged.
+	Doubts []Doubt
 	// Stopped is set while an operator keeps the listener from running. Only SetStopped and Adopt
 	// change it.
 	Stopped bool
@@ -26,7 +28,21 @@ type Cursor struct {
 	RewoundTo event.Position
 }
 
+// Doubt is a schema change that a cursor may have passed.
+type Doubt struct {
+	Table event.TableName `json:"table"`
+	// After is where the listener stood before it read the change.
+	After    event.Position `json:"after"`
+	Position event.Position `json:"position"`
+	Order    uint32         `json:"order"`
+	// Change is the event's content.
+	Change event.Row `json:"change"`
+}
+
+func (d Doubt) same(other Doubt) bool { return d.Position == other.Position && d.Order == other.Order }
+
 func (c Cursor) clone() Cursor {
+	c.Doubts = slices.Clone(c.Doubts)
 	c.Tables, c.Copied, c.Views = slices.Clone(c.Tables), maps.Clone(c.Copied), maps.Clone(c.Views)
 	return c
 }
@@ -40,7 +56,8 @@ func (c Cursor) replacing(old Cursor) Cursor {
 // sameButPosition reports whether the cursors differ in nothing but their positions.
 func (c Cursor) sameButPosition(other Cursor) bool {
 	return c.Home == other.Home && c.Stopped == other.Stopped && c.Rewinds == other.Rewinds &&
-		slices.Equal(c.Tables, other.Tables) && maps.Equal(c.Copied, other.Copied) && maps.Equal(c.Views, other.Views)
+		slices.Equal(c.Tables, other.Tables) && maps.Equal(c.Copied, other.Copied) && maps.Equal(c.Views, other.Views) &&
+		slices.EqualFunc(c.Doubts, other.Doubts, Doubt.same)
 }
 
 // Captured says which tables are captured. It never changes: a change makes a new one.

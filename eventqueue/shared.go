@@ -28,6 +28,7 @@ type sharedCursor struct {
 	Tables    []string                  `json:"tables,omitempty"`
 	Copied    []ofTable[event.Position] `json:"copied,omitempty"`
 	Views     []ofTable[string]         `json:"views,omitempty"`
+	Doubts    []Doubt                   `json:"doubts,omitempty"`
 	Stopped   bool                      `json:"stopped,omitempty"`
 	Rewinds   uint64                    `json:"rewinds,omitempty"`
 	RewoundTo event.Position            `json:"rewound_to,omitempty"`
@@ -65,7 +66,7 @@ func (r Record) Shared() []byte {
 		Rewinds: r.Rewinds, Epoch: r.Version.Epoch, Changes: r.Version.Changes,
 	}
 	for name, c := range r.Cursors {
-		shared.Cursors[name] = sharedCursor{c.Home, c.Tables, listTables(c.Copied), listTables(c.Views), c.Stopped, c.Rewinds, c.RewoundTo}
+		shared.Cursors[name] = sharedCursor{c.Home, c.Tables, listTables(c.Copied), listTables(c.Views), c.Doubts, c.Stopped, c.Rewinds, c.RewoundTo}
 	}
 	if r.Captured != nil {
 		shared.Captured = listTables(r.Captured.Since)
@@ -97,7 +98,7 @@ func ParseShared(data []byte) (Record, error) {
 	}
 	record := Record{Cursors: map[string]Cursor{}, Letters: shared.Letters, Points: shared.Points, Rewinds: shared.Rewinds, Version: Version{shared.Epoch, shared.Changes}}
 	for name, c := range shared.Cursors {
-		record.Cursors[name] = Cursor{Home: c.Home, Tables: c.Tables, Copied: mapTables(c.Copied), Views: mapTables(c.Views), Stopped: c.Stopped, Rewinds: c.Rewinds, RewoundTo: c.RewoundTo}
+		record.Cursors[name] = Cursor{Home: c.Home, Tables: c.Tables, Copied: mapTables(c.Copied), Views: mapTables(c.Views), Doubts: c.Doubts, Stopped: c.Stopped, Rewinds: c.Rewinds, RewoundTo: c.RewoundTo}
 	}
 	if shared.Captured != nil {
 		record.Captured = &Captured{Since: mapTables(shared.Captured)}

@@ -131,3 +131,42 @@ func TestOtherListenersHearOfChanges(t *testing.T) {
 		}
 	})
 }
+
+func TestCopiesDoNotEscapeMasks(t *testing.T) {
+	const (
+		entry = "{name: people, mask: {email: hash}}"
+		like  = " (id int PRIMARY KEY, email varchar(40), pin int, age int)"
+	)
+	for name, c := range map[string]struct {
+		all                     []direction
+		tables, change, mending string
+	}{
+		"swap": {directions([]direction{{pg, li}}, direction{li, li}, direction{ma, li}), "staff, " + entry,
+			"ALTER TABLE people RENAME TO tmp; ALTER TABLE staff RENAME TO people; ALTER TABLE tmp RENAME TO staff", "{name: staff, mask: {email: hash}}, " + entry},
+		"rotation": {directions([]direction{{li, li}}), `"*", ` + entry,
+			"ALTER TABLE people RENAME TO old; CREATE TABLE people" + like, `"*", {name: old, mask: {email: hash}}, ` + entry},
+		"work table": {directions([]direction{{li, li}}, direction{ma, li}), `"*", ` + entry,
+			"CREATE TABLE _people_gho" + like + "; INSERT INTO _people_gho SELECT * FROM people", `"*", {name: _people_gho, mask: {email: hash}}, ` + entry},
+		"column": {directions(nil, direction{ma, li}), entry,
+			`ALTER TABLE people MODIFY age varchar(9); INSERT INTO people (id) VALUES (3); ALTER TABLE people RENAME COLUMN email TO address;
+			ALTER TABLE people ADD email varchar(40)`, "{name: people, mask: {email: hash, address: hash}}"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inDirections(t, c.all, func(p *pair) {
+				p.source.Exec(p, people+"CREATE TABLE staff"+like)
+				p.run(c.tables, "")
+				p.process.Settle(p)
+				p.process.Kill()
+				p.source.Exec(p, c.change)
+				for range 2 {
+					p.process.Kill()
+					p.run(c.tables, "")
+					p.process.WaitHolding(p, "people", "sqlsync reload")
+					p.keepsSecrets()
+				}
+				p.reload(c.mending)
+				p.keepsSecrets()
+			})
+		})
+	}
+}

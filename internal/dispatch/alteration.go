@@ -26,7 +26,7 @@ type alteration struct {
 
 // noteAlteration sees each wanted schema change as it is read, before the events that follow it.
 func (f *follower) noteAlteration(e *event.Event) {
-	if f.copies || f.Snapshot == nil {
+	if f.noteDoubt(e); f.copies || f.Snapshot == nil {
 		return
 	}
 	a := alteration{e.Alteration(), e.Table.TableName, e.Transaction.Position}
@@ -39,6 +39,7 @@ func (f *follower) noteAlteration(e *event.Event) {
 // endsVoidTable reports whether a table that awaits a new copy has lost its name, and so will get none.
 // It makes the event say just that.
 func (f *follower) endsVoidTable(e *event.Event) bool {
+	f.noteDoubt(e)
 	name := e.Table.TableName
 	if e.Transaction.Position <= f.reached || !f.Tables.Matches(name) || !slices.Contains(f.void, f.View.Name(name)) {
 		return false
@@ -51,11 +52,20 @@ func (f *follower) endsVoidTable(e *event.Event) bool {
 	return true
 }
 
+// withoutLosses spares a Copier the schema changes of a source that has no log, which say only that a
+// table is out of sight. So it keeps its copy, and holds as for any table that is no longer captured.
+func (f *follower) withoutLosses(events []event.Event) []event.Event {
+	if !f.copies || f.SnapshotAfter == nil {
+		return events
+	}
+	return slices.DeleteFunc(events, func(e event.Event) bool { return e.Op == event.OpSchemaChange })
+}
+
 // markAltered precedes the delivery of a batch: a listener that owns its checkpoint may pass the
 // change without the cursor moving.
 func (f *follower) markAltered(through event.Position) error {
-	if len(f.alterations) == 0 || f.NoSnapshot {
-		return nil
+	if err := f.saveDoubts(); err != nil || len(f.alterations) == 0 || f.NoSnapshot {
+		return err
 	}
 	for _, a := range f.alterations {
 		if a.Recopy && a.position <= through {

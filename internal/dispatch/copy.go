@@ -109,6 +109,9 @@ func (c *copier) copyRows(ctx, eager context.Context, tables []event.TableName) 
 			return err
 		}
 	}
+	if err := c.refuseEscapes(eager); err != nil {
+		return err
+	}
 	return c.run(eager)
 }
 

@@ -24,7 +24,7 @@ func (f *follower) handle(ctx, eager context.Context) (delivered bool, err error
 		f.shown, err = f.lens.Apply(f.shown[:0], batch.Events)
 		batch.Events = f.shown
 	}
-	batch.Events = f.withoutRowsToCome(batch.Events)
+	batch.Events = f.withoutLosses(f.withoutRowsToCome(batch.Events))
 	if refused, ok := errors.AsType[*view.Error](err); ok {
 		return false, errors.Join(f.deliverBefore(ctx, eager, batch, refused.Position), err)
 	}

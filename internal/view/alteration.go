@@ -58,7 +58,7 @@ func (l *Lens) showAlteration(r *rule, s *shape, a event.Alteration) (event.Alte
 	for name, old := range a.Renamed {
 		switch old = r.spell(old, a.Definition); {
 		case r.conceals(old) && (r.hides(old) != r.hides(name) || r.Mask[old] != r.Mask[name]):
-			return shown, fmt.Errorf("column %q is left out or masked, and is now called %q: change the option to match, and run sqlsync reload", old, name)
+			return shown, renamedError(old, name)
 		case r.hides(old) && r.hides(name):
 		case r.hides(name) || r.Mask[old] != r.Mask[name]:
 			shown.Recopy = true

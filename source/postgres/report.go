@@ -207,7 +207,7 @@ func (d *decoder) conclude(r *revision, c *change) (a event.Alteration) {
 		delete(d.progress.Ahead, c.Was.oid())
 	}
 	if c.Definition == nil {
-		return event.Alteration{Cause: c.Upset, Dropped: c.Dropped, Recopy: !c.Dropped}
+		return event.Alteration{Cause: c.Upset, Dropped: c.Dropped, Recopy: !c.Dropped, Replaced: !c.Dropped && c.Now == nil}
 	}
 	var renamed string
 	if c.Now.TableName != c.Was.TableName {
