@@ -118,7 +118,7 @@ func (s *Synchronizer) prepareSwap(ctx context.Context, db stagingDatabase, stag
 	}
 	w.reshapes = false
 	reshape := func(session target.Session) error { return w.reshapeLive(ctx, session) }
-	if err = s.fencedTransact(ctx, reshape); err == nil || failed(err, target.Lost) || earlier.Keep {
+	if err = s.fencedTransact(ctx, reshape); !rowsDoNotFit(err) || earlier.Keep {
 		return w, err
 	}
 	s.log.Warn("the table's old rows do not fit its new definition, so it is empty until it has the new ones", "table", name.String(), "error", err)
@@ -192,6 +192,9 @@ func (w *swap) among(alias, other string, key []string, wanted bool) string {
 	// Each engine has a fast plan for only one of the two forms.
 	if w.there.Engine == event.Postgres {
 		return fmt.Sprintf("%s EXISTS (SELECT FROM %s o WHERE (%s) = (%s))", not, other, w.list("o.", key), w.list(alias+".", key))
+	}
+	if w.there.Engine == event.SQLite && !wanted { // NOT IN would scan for NULLs at each key of several columns that it misses
+		return " CASE WHEN" + w.among(alias, other, key, true) + " THEN 0 ELSE 1 END"
 	}
 	return fmt.Sprintf(" (%s)%s IN (SELECT %s FROM %s o)", w.list(alias+".", key), not, w.list("o.", key), other)
 }
