@@ -1,7 +1,8 @@
 package cluster_test
 
 import (
-	"strings"
+	"errors"
+	"slices"
 	"testing"
 
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
@@ -10,30 +11,35 @@ import (
 
 func TestSuccessorGoesOnWithACopy(t *testing.T) {
 	onPostgres(t, func(t *testing.T, engine testdb.Engine) {
-		const accounts = 60_000 // three chunks
-		c := newCluster(t, testdb.New(t, engine), accounts, "a", "b")
-		c.groups = func(*node) string {
-			return strings.Replace(bankGroup(c.source.URL, c.target.URL), "type: dbsync,", "type: dbsync, copy_rate: 700kB/s,", 1)
-		}
-		// The active sleeps through a takeover once it has stored a chunk.
-		strike := func() {
-			c.target.Await(c, "SELECT count(*) FROM (SELECT 1 FROM sqlsync_spans WHERE loaded > 1000 LIMIT 1) s", "1")
-			sleeper, _ := c.awaitActive("a copy", func(testnode.Group) bool { return true })
-			sleeper.freeze()
-			successor, _ := c.awaitActive("a successor", func(testnode.Group) bool { return true })
-			successor.WaitLog(c, "going on with an interrupted copy")
-			sleeper.wake()
-			sleeper.WaitLog(c, "another epoch has begun")
-		}
-		c.start(c.nodes...)
-		strike()
-		c.running()[0].Wait(c)
+		c := newCluster(t, testdb.New(t, engine), 45_000, "a", "b")
+		c.useProxies()
+		c.sleepThroughCopy(func() { c.start(c.nodes...) })
 		active, _ := c.roles()
-		active.obeys("listener", "resync", listener, "--tables", "pgbench_accounts")
-		c.target.Await(c, `SELECT count(*) FROM sqlsync_tables WHERE record LIKE '%"staged":true%'`, "1")
-		strike()
+		c.sleepThroughCopy(func() { active.obeys("listener", "resync", listener, "--tables", "pgbench_accounts") })
 		c.beginAudit()
 		c.audit.Advance(c)
 		c.end()
 	})
+}
+
+// sleepThroughCopy freezes the active in the second chunk of a copy, and wakes it once its successor has gone on.
+func (c *cluster) sleepThroughCopy(begin func()) {
+	for _, n := range c.nodes {
+		n.toTarget.StallAfter(3 << 20)
+	}
+	begin()
+	testdb.Eventually(c, "half a copy", func() error {
+		if !slices.ContainsFunc(c.nodes, func(n *node) bool { return n.toTarget.Stalled() }) {
+			return errors.New(c.describe())
+		}
+		return nil
+	})
+	sleeper, successor := c.roles()
+	sleeper.freeze()
+	c.heal()
+	successor.WaitLog(c, "going on with an interrupted copy")
+	c.awaitActive("a successor", func(testnode.Group) bool { return true })
+	sleeper.wake()
+	sleeper.WaitLog(c, "another epoch has begun")
+	successor.Wait(c)
 }
