@@ -150,7 +150,7 @@ func (r *torture) recover() {
 	want := r.clerk.advance(r)
 	testdb.Eventually(r, "a new tick at both listeners", func() error {
 		if applied, err := lastTick(r.target); err != nil || applied < want || r.recorder.lastTick() < want {
-			return fmt.Errorf("of %d, the target has %d (%v) and the recorder %d; %s", want, applied, err, r.recorder.lastTick(), r.describe())
+			return fmt.Errorf("of %d, the target has %d and the recorder %d; %s", want, applied, r.recorder.lastTick(), fmt.Sprint(err, r.describe()))
 		}
 		return nil
 	})
