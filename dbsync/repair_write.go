@@ -17,10 +17,6 @@ type fixer struct {
 	table   *target.Table
 }
 
-func (f *fixer) keyNames() []string {
-	return (&event.Table{Columns: f.table.Columns}).ColumnNames(f.table.Key)
-}
-
 // apply writes the fixes that the target takes, and gives the others its refusal.
 func (f *fixer) apply(ctx context.Context, fixes []*verify.Fix) error {
 	// A fix may make way for one that was refused before it.

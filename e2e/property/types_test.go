@@ -80,7 +80,8 @@ func roundTrip(t *testing.T, source, target *testdb.Database) {
 	}
 	process.Stop(t)
 	if testdb.Full() {
-		// A repair must remove and restore rows of every type too.
+		// A repair must remove and restore rows of every type too. It would leave them to a stream that may go on.
+		target.Exec(t, "DELETE FROM "+byFamily(target.Engine, "public.", "", "")+"sqlsync_checkpoints")
 		for _, statements := range []func(*typedTable) []string{(*typedTable).rotateValues, (*typedTable).shiftKeys} {
 			for _, table := range tables {
 				if list := statements(table); list != nil {

@@ -43,7 +43,7 @@ FROM pg_catalog.pg_replication_slots WHERE slot_name = $1::name), true)`
 // NothingAfter implements source.Peeker.
 func (c *Connector) NothingAfter(ctx context.Context, applied source.Checkpoint) (nothing bool) {
 	return c.visit(ctx, func(conn *pg.Conn) error {
-		if _, err := conn.ExecContext(ctx, "SET LOCAL statement_timeout = '5s'"); err != nil {
+		if _, err := conn.ExecContext(ctx, "SET LOCAL statement_timeout = '1min'"); err != nil {
 			return err
 		}
 		return conn.QueryRowContext(ctx, nothingAfterQuery, c.name, int64(applied.Position)).Scan(&nothing)

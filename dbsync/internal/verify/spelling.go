@@ -26,7 +26,13 @@ func respellerFor(from, to event.Column, source, target event.Engine) respeller 
 			return append(dst, v.Data...)
 		}
 	case t.Kind == event.KindFloat:
-		return func(dst []byte, v event.Value) []byte { return appendFloat(dst, v.Data, int(t.Size)) }
+		signless := source == event.MariaDB || target == event.MariaDB
+		return func(dst []byte, v event.Value) []byte {
+			if signless && string(v.Data) == "-0" { // MariaDB shows no negative zero
+				v.Data = v.Data[1:]
+			}
+			return appendFloat(dst, v.Data, int(t.Size))
+		}
 	case t.Kind == event.KindJSON && (t.Base == "jsonb" || target == event.MySQL):
 		return func(dst []byte, v event.Value) []byte { return appendDocument(dst, v.Data) }
 	}
