@@ -143,6 +143,8 @@ func TestCopiesDoNotEscapeMasks(t *testing.T) {
 	}{
 		"swap": {directions([]direction{{pg, li}}, direction{li, li}, direction{ma, li}), "staff, " + entry,
 			"ALTER TABLE people RENAME TO tmp; ALTER TABLE staff RENAME TO people; ALTER TABLE tmp RENAME TO staff", "{name: staff, mask: {email: hash}}, " + entry},
+		"swap at once": {directions(nil, direction{ma, li}), "staff, " + entry,
+			"RENAME TABLE people TO tmp, staff TO people, tmp TO staff", "{name: staff, mask: {email: hash}}, " + entry},
 		"rotation": {directions([]direction{{li, li}}), `"*", ` + entry,
 			"ALTER TABLE people RENAME TO old; CREATE TABLE people" + like, `"*", {name: old, mask: {email: hash}}, ` + entry},
 		"work table": {directions([]direction{{li, li}}, direction{ma, li}), `"*", ` + entry,

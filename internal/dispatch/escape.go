@@ -44,7 +44,7 @@ func (f *follower) saveDoubts() error {
 	if len(f.cursor.Doubts) == 0 {
 		return nil
 	}
-	if f.until == forever && f.aside == nil && f.captured != nil {
+	if f.until == forever && f.aside == nil && f.captured != nil && !f.awaitsNamed() {
 		f.cursor.Doubts = slices.DeleteFunc(f.cursor.Doubts, func(doubt eventqueue.Doubt) bool {
 			_, captured := f.captured.Since[doubt.Table]
 			return f.copied[doubt.Table] >= doubt.Position || !f.View.MayReveal(doubt.Table, doubted(doubt)) ||
@@ -52,6 +52,18 @@ func (f *follower) saveDoubts() error {
 		})
 	}
 	return f.moveCursor()
+}
+
+// awaitsNamed reports whether a table that is attached by name is absent, as it is halfway through a swap.
+func (f *follower) awaitsNamed() bool {
+	present := map[string]bool{}
+	for table := range f.captured.Since {
+		present[table.Name] = true
+	}
+	return slices.ContainsFunc(f.Tables, func(p event.Pattern) bool {
+		table, exact := p.Literal()
+		return exact && !present[table.Name]
+	})
 }
 
 // refuseEscapes fails if the snapshot may show what options hide. A resync is the operator's word that it does not.

@@ -98,7 +98,7 @@ func (s *stream) arrive(ctx context.Context, name event.TableName, cause string)
 		return err
 	}
 	s.delivery.reported = append(s.delivery.reported, name)
-	return s.addAlteration(name, event.Alteration{Cause: cause, After: after, Recopy: true})
+	return s.addAlteration(name, event.Alteration{Cause: cause, After: after, Recopy: true, Replaced: true})
 }
 
 // move is where a table is after all the renames of one statement.
