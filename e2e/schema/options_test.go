@@ -172,3 +172,16 @@ func TestCopiesDoNotEscapeMasks(t *testing.T) {
 		})
 	}
 }
+
+func TestResyncClearsADoubtedCopy(t *testing.T) {
+	inDirections(t, []direction{{li, li}}, func(p *pair) {
+		p.source.Exec(p, people)
+		p.run(`"*", {name: people, mask: {email: hash}}`, "")
+		p.process.Settle(p)
+		p.source.Exec(p, "CREATE TABLE _people_new (id int PRIMARY KEY); INSERT INTO _people_new VALUES (1)")
+		p.process.WaitHolding(p, "_people_new")
+		p.command("listener", "resync", "g/replica").Expect(p, 0)
+		p.process.Wait(p)
+		p.equal("_people_new")
+	})
+}

@@ -72,7 +72,7 @@ func (c *copier) refuseEscapes(ctx context.Context) error {
 		return nil
 	}
 	cursor, _ := c.Queue.Cursor(c.Name) // a stage's parent's
-	tables := slices.DeleteFunc(slices.Clone(c.tables), func(t *event.Table) bool { return cursor.Views[t.TableName] == resyncMark })
+	tables := slices.DeleteFunc(slices.Clone(c.tables), func(t *event.Table) bool { return marksResync(cursor.Views[t.TableName]) })
 	for _, t := range tables {
 		if err := c.View.CheckWorkTable(t.TableName); err != nil {
 			return err
