@@ -68,10 +68,7 @@ func (s *session) openStream(ctx context.Context, from event.Position) (err erro
 }
 
 func (st *stream) start(ctx context.Context, sender *pgconn.PgConn, name string, from event.Position) error {
-	if err := sender.SyncConn(ctx); err != nil {
-		return err
-	}
-	if _, err := sender.Hijack(); err != nil {
+	if _, err := pg.Hijack(ctx, sender); err != nil {
 		return err
 	}
 	pg.WrapReads(st.socket, func(network io.Reader) io.Reader {

@@ -47,10 +47,7 @@ func (s *Server) Connect(ctx context.Context, label string) (*Conn, error) {
 // adopt gives lib/pq a session that pgconn has opened. So both drivers agree on every address,
 // TLS option and way to authenticate, of which lib/pq lacks some and defaults others differently.
 func (c *Conn) adopt(ctx context.Context, raw *pgconn.PgConn) error {
-	if err := raw.SyncConn(ctx); err != nil {
-		return err
-	}
-	session, err := raw.Hijack()
+	session, err := Hijack(ctx, raw)
 	if err != nil {
 		return err
 	}

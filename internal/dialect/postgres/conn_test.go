@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5/pgconn"
+
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
 )
@@ -104,9 +106,16 @@ func TestHalfOpenSocketsFailAndLongStatementsDoNot(t *testing.T) {
 	db := testdb.New(t, testdb.Postgres)
 	proxy := testdb.NewProxy(t, db.Server.Addr)
 	frozen, slow := connect(t, db.URLVia(proxy)), connect(t, db.URL)
+	frozenRaw, idle := connectRaw(t, db.URLVia(proxy)), connectRaw(t, db.URL)
 	proxy.Freeze()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
+	rawDone, pending := make(chan error, 1), make(chan error, 1)
+	go func() { rawDone <- frozenRaw.Exec(ctx, "SELECT 1").Close() }()
+	go func() { // as the driver's background reader may
+		_, err := idle.Conn().Read(make([]byte, 1))
+		pending <- err
+	}()
 	done := make(chan error)
 	go func() {
 		_, err := slow.ExecContext(ctx, "SELECT pg_sleep(10)")
@@ -115,5 +124,20 @@ func TestHalfOpenSocketsFailAndLongStatementsDoNot(t *testing.T) {
 	if _, err := frozen.ExecContext(ctx, "SELECT 1"); err == nil || ctx.Err() != nil {
 		t.Errorf("the half-open socket gave %v", err)
 	}
+	if err := <-rawDone; err == nil || ctx.Err() != nil {
+		t.Errorf("the raw half-open socket gave %v", err)
+	}
 	must(t, <-done)
+	if len(pending) > 0 {
+		t.Errorf("an idle connection was closed: %v", <-pending)
+	}
+}
+
+func connectRaw(t *testing.T, url string) *pgconn.PgConn {
+	server, err := Parse(url, "")
+	must(t, err)
+	conn, err := server.ConnectRaw(t.Context(), "test", false)
+	must(t, err)
+	t.Cleanup(func() { _ = conn.Conn().Close() }) // the test may have broken it
+	return conn
 }

@@ -142,18 +142,23 @@ func (s *Server) dial(ctx context.Context, label string, adjust func(*pgconn.Con
 		config := plain.Copy()
 		plain.ValidateConnect = nil // a probe asks this server, whatever it has become
 		config.RuntimeParams["application_name"] = name
+		waiting := new(attention)
+		waiting.Add(1) // a handshake bypasses the frontend
+		defer waiting.Add(-1)
+		config.BuildFrontend = waiting.frontend
 		config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 			socket, err := plain.DialFunc(ctx, network, address)
 			if err != nil {
 				return nil, err
 			}
-			return dialect.Guard(socket, func(ctx context.Context) bool { return isWorking(ctx, plain, name) }), nil
+			return dialect.Guard(socket, func(ctx context.Context) bool { return waiting.Load() == 0 || isWorking(ctx, plain, name) }), nil
 		}
 		adjust(config)
 		conn, err := pgconn.ConnectConfig(ctx, config)
 		if err != nil {
 			return nil, explain(err, address, config)
 		}
+		conn.CustomData()[attentionKey] = waiting
 		if version := Version(conn); version < oldestVersion {
 			err := fmt.Errorf("%s runs PostgreSQL %d: upgrade it to %d or later", address, version, oldestVersion)
 			return nil, connection.Rejected(errors.Join(err, conn.Close(ctx)))
