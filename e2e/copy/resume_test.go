@@ -163,14 +163,14 @@ func TestCopyThatIsKilledFiveTimesUnderWritesCopiesLittleTwice(t *testing.T) {
 		if testdb.Full() {
 			accounts, rate = 1_000_000, "20MB/s"
 			if p.source.Engine == pg {
-				accounts, rate = 10_000_000, ""
+				accounts, rate = 10_000_000, "40MB/s"
 			}
 		}
 		p.to = p.target.URL
 		load := testload.NewBank(p, p.source, accounts).Start(p, 100)
 		copied, resumed := 0, 0
-		tally := func(status testnode.Status) {
-			for _, table := range status.Listener().Tables {
+		tally := func() {
+			for _, table := range p.process.Status(p).Listener().Tables {
 				copied += table.Copied
 			}
 			resumed += min(strings.Count(p.process.Log(), wentOn), 1)
@@ -182,20 +182,37 @@ func TestCopyThatIsKilledFiveTimesUnderWritesCopiesLittleTwice(t *testing.T) {
 					return false
 				}
 				l := s.Listener()
-				return l.DeliveredEvents > 0 && l.Copy.Rows >= kill*accounts/7 || l.State == "running"
+				return l.DeliveredEvents > 0 && (l.Copy.Rows >= kill*accounts/8 || l.State == "running")
 			})
-			tally(p.process.Status(p))
+			tally()
 			p.process.Kill()
 			load.Advance(p)
 		}
 		p.run("")
 		p.process.Settle(p)
 		load.Stop(p)
-		p.settle()
-		tally(p.process.Status(p))
+		p.process.Settle(p)
+		tally()
+		if p.target.Engine == pg {
+			// The server also counts the rows of chunks that a kill rolled back.
+			p.process.Stop(p)
+			inserted, _ := strconv.Atoi(p.target.Value(p, "SELECT n_tup_ins FROM pg_stat_user_tables WHERE relname = 'pgbench_accounts'"))
+			copied = max(copied, inserted)
+		}
 		p.Logf("copied %d rows of %d, and went on %d times", copied, accounts, resumed)
-		if copied >= accounts*13/10 || resumed == 0 {
+		// On a slow machine the last kills can come after the copy's end.
+		if copied >= accounts*13/10 || resumed < 2 {
 			p.Errorf("copied %d rows of %d, and went on %d times", copied, accounts, resumed)
 		}
+		if p.source.Engine != pg {
+			testnode.Equal(p, p.source, p.target)
+			return
+		}
+		// So many rows are compared faster by the server.
+		const digest = "SELECT count(*) || ' ' || sum(hashtextextended(a::text, 0)) FROM pgbench_accounts a"
+		if want, got := p.source.Value(p, digest), p.target.Value(p, digest); got != want {
+			p.Errorf("the accounts' count and sum of hashes are %s, and on the source %s", got, want)
+		}
+		testnode.Equal(p, p.source, p.target, "pgbench_branches", "pgbench_tellers", "pgbench_history")
 	})
 }
