@@ -153,3 +153,10 @@ func TestSaysWhatItCannotCompareOrMend(t *testing.T) {
 		}
 	}
 }
+
+func TestFindsAnExtraRowWhoseKeyTheSourceCannotHold(t *testing.T) {
+	p := newPair(t, testdb.Postgres, testdb.SQLite)
+	p.source.Exec(t, "CREATE TABLE t (id smallint PRIMARY KEY)")
+	p.target.Exec(t, "CREATE TABLE t (id integer PRIMARY KEY); INSERT INTO t VALUES (70000)")
+	p.verify(0, "--repair").expect("t", "repaired", `extra {"id":70000}`)
+}

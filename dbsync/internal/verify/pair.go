@@ -211,7 +211,9 @@ func (r *reader) locate(raw event.Row) (locators [2]event.Row) {
 	if r.side == onSource {
 		locators[onSource] = searchable(plan.AppendColumns(nil, raw, r.locator[onSource]))
 	} else if r.back != nil {
-		locators[onSource], _ = r.back.Append(nil, locators[onTarget]) // nil if it does not fit
+		if key, misfit := r.back.Append(nil, locators[onTarget]); misfit == nil {
+			locators[onSource] = searchable(key)
+		}
 	}
 	return locators
 }
