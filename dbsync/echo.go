@@ -174,6 +174,10 @@ func (s *Synchronizer) absorbEcho(ctx context.Context, t *table, e *event.Event)
 	case a.Recopy && e.Transaction.CommitTime().After(t.Echoed.Add(echoLasts)) && formOf(t.Definition) == formOf(o.table):
 		return false, nil // only rows have changed, and not through a stream
 	default:
+		if a.Recopy && formOf(t.Definition) == formOf(o.table) {
+			s.log.Warn("a rewrite of the source's table is taken for part of a change that came from the target: if you made it yourself, run sqlsync verify",
+				"table", name.String(), "change", a.Cause)
+		}
 		a = schema.ByName(t.Definition, o.table)
 	}
 	r := t.record
