@@ -29,7 +29,7 @@ func explain(err error, at *cursor.Cursor) error {
 	case connection.IsFatal(err):
 		return err
 	case errorNumber(err) == errLogRefused:
-		return broken("the server cannot send its binary log after %s, most likely because it was purged or reset, or the server was promoted while it lagged (%w)", at, err)
+		return broken("the server cannot send its binary log after %s, most likely because it was purged or reset, or this is another server, such as one that was promoted while it lagged (%w)", at, err)
 	case errors.Is(err, binlog.ErrCorrupt):
 		return broken("near %s: %w", at, err)
 	}
