@@ -53,7 +53,7 @@ func install(t *testing.T) (binary string) {
 	}
 	cmd := exec.Command("sh", "-ec", script)
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), "CLONE="+clone, "GOPROXY=off", "GOSUMDB=off", "GOWORK=off",
-		"GOFLAGS=-buildvcs=false -ldflags=-w -race="+strconv.FormatBool(testnode.Race()))
+		"GOFLAGS="+os.Getenv("GOFLAGS")+" -buildvcs=false -ldflags=-w -race="+strconv.FormatBool(testnode.Race()))
 	if output, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v:\n%s", err, output)
 	}
