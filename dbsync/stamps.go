@@ -93,7 +93,7 @@ func (s *Synchronizer) reviewNow(ctx context.Context) error {
 
 // forgetRemade has those tables copied again that had rows, may have been made anew, and are empty.
 // One that holds rows is taken to have been rebuilt or restored with them.
-func (s *Synchronizer) forgetRemade(ctx context.Context) error {
+func (s *Synchronizer) forgetRemade(ctx context.Context, found map[event.TableName]*target.Description) error {
 	var remade []event.TableName
 	var kept []record
 	for name, t := range s.tables {
@@ -116,6 +116,13 @@ func (s *Synchronizer) forgetRemade(ctx context.Context) error {
 	return s.fencedTransact(ctx, func(session target.Session) error {
 		for _, name := range remade {
 			s.log.Warn("the target's table is empty and may have been made anew, so it is copied again", "table", name.String())
+			// A table that is as sqlsync left it stays its own, so that the copy may alter it.
+			if t := s.tables[name]; t.Created && (t.Form == "" || t.Form == formOf(found[name].Table)) {
+				if err := s.void(ctx, session, t); err != nil {
+					return err
+				}
+				continue
+			}
 			delete(s.tables, name)
 			if err := s.ledger.forget(ctx, session, name); err != nil {
 				return err

@@ -74,7 +74,7 @@ func (s *Synchronizer) loadTables(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := s.forgetRemade(ctx); err != nil {
+	if err := s.forgetRemade(ctx, found); err != nil {
 		return err
 	}
 	s.outdateOrphans()
