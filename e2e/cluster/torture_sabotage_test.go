@@ -25,7 +25,7 @@ var sabotages = map[string]struct{ file, sound, broken, complaint string }{
 	},
 	"a transaction is skipped now and then": {
 		"internal/dispatch/batch.go", "if wanted && ", "if wanted && e.Transaction.Position%211 != 0 && ",
-		`tick \d+ was due`,
+		`tick \d+ was due|the totals of accounts`,
 	},
 }
 
