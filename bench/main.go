@@ -36,6 +36,8 @@ var workloads = slices.Concat(
 	sysbenchCatchUps(testdb.MySQL, 100_000),
 	shapeWorkloads(testdb.Postgres),
 	shapeWorkloads(testdb.MariaDB),
+	shapeWorkloads(testdb.MySQL),
+	sqliteWorkloads,
 	[]workload{{"across/engines", across}, commitToVisible(testdb.Postgres), commitToVisible(testdb.MariaDB)},
 	memoryWorkloads(testdb.Postgres),
 	memoryWorkloads(testdb.MariaDB),

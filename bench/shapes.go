@@ -3,13 +3,12 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"strings"
 
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
 )
 
-// shape is a kind of data and of change, in SQL that PostgreSQL and MariaDB both take once spell has
+// shape is a kind of data and of change, in SQL that all the servers take once spell has
 // filled in the words in braces.
 type shape struct {
 	name   string
@@ -31,9 +30,18 @@ func (d dice) key() int { return 1 + d.IntN(d.rows) }
 
 func spell(engine testdb.Engine, rows int) *strings.Replacer {
 	if engine.IsPostgres() {
-		return strings.NewReplacer("{rows}", fmt.Sprintf("generate_series(1, %d) s(seq)", rows), "{text}", "text", "{json}", "jsonb", "{bytes}", "bytea")
+		return strings.NewReplacer("{rows}", fmt.Sprintf("generate_series(1, %d) s(seq)", rows), "{text}", "text", "{json}", "jsonb", "{bytes}", "bytea",
+			"{uuid}", "uuid", "{uuid from hex}", "uuid")
 	}
-	return strings.NewReplacer("{rows}", fmt.Sprint("seq_1_to_", rows), "{text}", "char", "{json}", "json", "{bytes}", "longblob")
+	// MySQL has no type for UUIDs, and applications keep them as 16 bytes.
+	own := []string{"{rows}", fmt.Sprint("seq_1_to_", rows), "{uuid}", "uuid", "{uuid from hex}", "concat"}
+	if engine == testdb.MySQL {
+		own = []string{"{uuid}", "binary(16)", "{uuid from hex}", "unhex", "{rows}", fmt.Sprintf(
+			"(WITH RECURSIVE n (i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 999) "+
+				"SELECT 1000 * (1000 * a.i + b.i) + c.i + 1 AS seq FROM n a, n b, n c WHERE a.i <= %d AND b.i <= %d HAVING seq <= %d ORDER BY seq) s",
+			rows/1_000_000, rows/1000, rows)}
+	}
+	return strings.NewReplacer(append(own, "{text}", "char", "{json}", "json", "{bytes}", "longblob")...)
 }
 
 // load makes a shape's tables, and returns what commits its backlog.
@@ -61,25 +69,31 @@ func (s shape) load(source *database) (backlog func()) {
 }
 
 // keyed is a table of accounts whose key is made from a number, with updates and inserts in turn.
-func keyed(name, definition string, columns []string, key func(number string) string) shape {
-	list := strings.Join(columns, ", ")
+func keyed(name, definition string, columns []string, key func(number string) []string) shape {
+	list, values := strings.Join(columns, ", "), func(number string) string { return strings.Join(key(number), ", ") }
 	return shape{
 		name: name, rows: 500_000, transactions: 150_000,
-		tables: []table{{"accounts", append(slices.Clone(columns), "balance", "note")}},
+		// The hash is for a key of bytes, which are no text.
+		tables: []table{{"accounts", []string{"md5(concat_ws('|', " + list + "))", "balance", "note"}}},
 		setup: []string{
 			"CREATE TABLE accounts (" + definition + ", balance int NOT NULL, note varchar(100), PRIMARY KEY (" + list + "))",
-			"INSERT INTO accounts SELECT " + key("seq") + ", 0, md5(cast(seq AS {text})) FROM {rows} ORDER BY 1",
+			"INSERT INTO accounts SELECT " + values("seq") + ", 0, md5(cast(seq AS {text})) FROM {rows} ORDER BY 1",
 		},
 		change: func(d dice, i int) string {
 			if i%2 == 0 {
-				return fmt.Sprintf("INSERT INTO accounts VALUES (%s, %d, 'new')", key(fmt.Sprint(d.rows+i)), i)
+				return fmt.Sprintf("INSERT INTO accounts VALUES (%s, %d, 'new')", values(fmt.Sprint(d.rows+i)), i)
 			}
-			return fmt.Sprintf("UPDATE accounts SET balance = %d WHERE (%s) = (%s)", i, list, key(fmt.Sprint(d.key())))
+			// MariaDB would scan the table to compare rows of values.
+			conditions := key(fmt.Sprint(d.key()))
+			for place, column := range columns {
+				conditions[place] = column + " = " + conditions[place]
+			}
+			return fmt.Sprintf("UPDATE accounts SET balance = %d WHERE %s", i, strings.Join(conditions, " AND "))
 		},
 	}
 }
 
-var integerKeys = keyed("integer-keys", "id bigint", []string{"id"}, func(n string) string { return n })
+var integerKeys = keyed("integer-keys", "id bigint", []string{"id"}, func(n string) []string { return []string{n} })
 
 // accounts is integerKeys with other changes.
 func accounts(name string, change func(d dice, i int) string) shape {
@@ -138,9 +152,11 @@ var related = shape{
 	tables: []table{{"customers", []string{"id", "email", "phone", "spent"}}, {"invoices", []string{"id", "customer", "number"}}, {"items", []string{"invoice", "line", "amount"}}},
 	setup: []string{
 		"CREATE TABLE customers (id int PRIMARY KEY, email varchar(60) NOT NULL UNIQUE, phone bigint NOT NULL UNIQUE, spent int)",
-		"CREATE TABLE invoices (id int PRIMARY KEY, customer int NOT NULL REFERENCES customers (id), number char(32) NOT NULL UNIQUE)",
+		"CREATE TABLE invoices (id int PRIMARY KEY, customer int NOT NULL, number char(32) NOT NULL UNIQUE)",
 		"CREATE INDEX invoices_customer ON invoices (customer)",
-		"CREATE TABLE items (invoice int REFERENCES invoices (id), line int, amount int, PRIMARY KEY (invoice, line))",
+		// MySQL ignores a REFERENCES that stands with its column.
+		"ALTER TABLE invoices ADD FOREIGN KEY (customer) REFERENCES customers (id)",
+		"CREATE TABLE items (invoice int, line int, amount int, PRIMARY KEY (invoice, line), FOREIGN KEY (invoice) REFERENCES invoices (id))",
 		"INSERT INTO customers SELECT seq, concat(md5(cast(seq AS {text})), '@example.com'), seq % 1000 * 1000003 + seq, 0 FROM {rows}",
 	},
 	change: func(d dice, i int) string {
@@ -201,11 +217,13 @@ var swaps = shape{
 var shapes = []shape{
 	wideRows(),
 	largeValues,
-	keyed("uuid-keys", "id uuid", []string{"id"}, func(n string) string {
-		return "cast(concat(left(md5(cast(" + n + " AS {text})), 12), '40008', right(md5(cast(" + n + " AS {text})), 15)) AS uuid)"
+	keyed("uuid-keys", "id {uuid}", []string{"id"}, func(n string) []string {
+		return []string{"{uuid from hex}(concat(left(md5(cast(" + n + " AS {text})), 12), '40008', right(md5(cast(" + n + " AS {text})), 15)))"}
 	}),
-	keyed("text-keys", "id varchar(60)", []string{"id"}, func(n string) string { return "concat(md5(cast(" + n + " AS {text})), '@example.com')" }),
-	keyed("composite-keys", "tenant int, id bigint", []string{"tenant", "id"}, func(n string) string { return n + " % 97, " + n }),
+	keyed("text-keys", "id varchar(60)", []string{"id"}, func(n string) []string {
+		return []string{"concat(md5(cast(" + n + " AS {text})), '@example.com')"}
+	}),
+	keyed("composite-keys", "tenant int, id bigint", []string{"tenant", "id"}, func(n string) []string { return []string{n + " % 97", n} }),
 	accounts("skewed-updates", func(d dice, i int) string {
 		return fmt.Sprintf("UPDATE accounts SET balance = %d WHERE id = %d", i, 1+rand.NewZipf(d.Rand, 1.1, 1, uint64(d.rows-1)).Uint64())
 	}),
