@@ -7,15 +7,16 @@ import (
 	"testing"
 
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
+	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
 
 // aheadOfItsQueue returns a pair whose source has just failed over, and whose target has rows
 // 3 to 1003, which its data directory, restored from a copy, never saw. A replica that lagged lacks them too.
 func aheadOfItsQueue(t *testing.T, engine testdb.Engine, lagged bool) *pair {
 	p := onOwnServer(t, engine, nil)
-	primary, replica := p.source, p.source.StartReplica(t)
-	p.from = primary.URLWith(replica)
-	process := p.follow()
+	primary, replica := p.Source, p.Source.StartReplica(t)
+	p.From = primary.URLWith(replica)
+	process := p.Follow()
 	if engine == pg {
 		testdb.Eventually(t, "the standby has the slot", func() error {
 			primary.Exec(t, "SELECT pg_log_standby_snapshot()")
@@ -30,15 +31,15 @@ func aheadOfItsQueue(t *testing.T, engine testdb.Engine, lagged bool) *pair {
 	}
 	process.Stop(t)
 	saved := t.TempDir() + "/saved"
-	p.must(os.Rename(p.node.DataDir(), saved))
-	p.must(os.CopyFS(p.node.DataDir(), os.DirFS(saved)))
-	p.must(os.Chmod(p.node.DataDir(), 0o700))
+	testnode.Must(p, os.Rename(p.Node.DataDir(), saved))
+	testnode.Must(p, os.CopyFS(p.Node.DataDir(), os.DirFS(saved)))
+	testnode.Must(p, os.Chmod(p.Node.DataDir(), 0o700))
 	primary.AwaitReplica(t, replica)
 	replica.Server.Stop(t)
 
 	primary.Exec(t, "INSERT INTO kv VALUES (3, 0)")
-	primary.Exec(t, "INSERT INTO kv SELECT g, 0 FROM "+series(primary, 4, 1003))
-	p.catchUp()
+	primary.Exec(t, "INSERT INTO kv SELECT g, 0 FROM "+primary.Series(4, 1003))
+	p.CatchUp()
 	if !lagged {
 		replica.Server.Start(t)
 		primary.AwaitReplica(t, replica)
@@ -48,38 +49,26 @@ func aheadOfItsQueue(t *testing.T, engine testdb.Engine, lagged bool) *pair {
 		replica.Server.Start(t)
 	}
 	replica.Promote(t)
-	p.source = replica
-	p.must(os.RemoveAll(p.node.DataDir()))
-	p.must(os.Rename(saved, p.node.DataDir()))
+	p.Source = replica
+	testnode.Must(p, os.RemoveAll(p.Node.DataDir()))
+	testnode.Must(p, os.Rename(saved, p.Node.DataDir()))
 	return p
 }
 
-func onFailoverEngines(t *testing.T, test func(*testing.T, testdb.Engine)) {
-	t.Parallel()
-	all := engines{pg, ma}
-	if testdb.Full() {
-		all = append(all, my)
-	}
-	for _, engine := range all {
-		t.Run(string(engine), func(t *testing.T) {
-			t.Parallel()
-			test(t, engine)
-		})
-	}
-}
+var failoverEngines = testdb.UsualAnd(engines{pg, ma}, my)
 
 func TestTargetAheadOfItsQueueStopsIfTheSourceLostWhatItHas(t *testing.T) {
-	onFailoverEngines(t, func(t *testing.T, engine testdb.Engine) {
+	testdb.OnEngines(t, failoverEngines, func(t *testing.T, engine testdb.Engine) {
 		p := aheadOfItsQueue(t, engine, true)
 		refused := func() {
 			t.Helper()
-			p.once().Expect(t, 1, "changes that the source has lost", "promoted while it lagged", "sqlsync teardown")
-			p.expect("SELECT count(*), max(id) FROM kv", "1003,1003")
+			p.Once().Expect(t, 1, "changes that the source has lost", "promoted while it lagged", "sqlsync teardown")
+			p.Expect("SELECT count(*), max(id) FROM kv", "1003,1003")
 		}
 		refused() // while the new history is the shorter
-		p.source.Exec(t, "INSERT INTO kv VALUES (2000, 0)")
-		p.source.Exec(t, "INSERT INTO kv SELECT g, 0 FROM "+series(p.source, 2001, 9000))
-		p.source.Exec(t, "INSERT INTO kv VALUES (9001, 0)")
+		p.Source.Exec(t, "INSERT INTO kv VALUES (2000, 0)")
+		p.Source.Exec(t, "INSERT INTO kv SELECT g, 0 FROM "+p.Source.Series(2001, 9000))
+		p.Source.Exec(t, "INSERT INTO kv VALUES (9001, 0)")
 		refused() // as the queue passes the target
 		refused() // and once it has
 		p.startOver()
@@ -87,10 +76,10 @@ func TestTargetAheadOfItsQueueStopsIfTheSourceLostWhatItHas(t *testing.T) {
 }
 
 func TestTargetAheadOfItsQueueGoesOnIfTheSourceKeptWhatItHas(t *testing.T) {
-	onFailoverEngines(t, func(t *testing.T, engine testdb.Engine) {
+	testdb.OnEngines(t, failoverEngines, func(t *testing.T, engine testdb.Engine) {
 		p := aheadOfItsQueue(t, engine, false)
-		process := p.follow()
-		p.apply(process, "INSERT INTO kv VALUES (2000, 0)")
+		process := p.Follow()
+		p.Change("INSERT INTO kv VALUES (2000, 0)")
 		p.expectNoConflicts(process)
 		if log := process.Log(); strings.Contains(log, "holds") || strings.Contains(log, "copied") {
 			t.Errorf("the listener did not simply go on:\n%s", log)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
+	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
 
 // repeatUntil calls work at a pace that leaves the processor to others, until done is closed.
@@ -25,13 +26,13 @@ const paddedTable = "CREATE TABLE kv (id int PRIMARY KEY, v int, pad text);"
 
 // fillPadded inserts rows that are long enough for a few thousand to make several chunks.
 func (p *pair) fillPadded(rows int) {
-	p.source.Exec(p, fmt.Sprintf("INSERT INTO kv SELECT g, 0, '%s' FROM %s", strings.Repeat("x", 400), series(p.source, 1, rows)))
+	p.Source.Exec(p, fmt.Sprintf("INSERT INTO kv SELECT g, 0, '%s' FROM %s", strings.Repeat("x", 400), p.Source.Series(1, rows)))
 }
 
 func TestCommitsDuringTheCopyArriveExactlyOnce(t *testing.T) {
 	inDirections(t, everySource, func(p *pair) {
-		rows := size(5000, 500_000)
-		p.source.Exec(p, paddedTable+"CREATE TABLE log (writer int, n int)")
+		rows := testdb.UsualOr(5000, 500_000)
+		p.Source.Exec(p, paddedTable+"CREATE TABLE log (writer int, n int)")
 		p.fillPadded(rows)
 		done := make(chan struct{})
 		var writers sync.WaitGroup
@@ -43,45 +44,45 @@ func TestCommitsDuringTheCopyArriveExactlyOnce(t *testing.T) {
 				repeatUntil(done, func() {
 					n++
 					// The update moves a row from the end of the table, which is copied last, to its start.
-					_, err := p.source.DB.Exec(fmt.Sprintf("INSERT INTO log VALUES (%d, %d); UPDATE kv SET id = -id WHERE id = %d", writer, n, rows-3*n-writer))
+					_, err := p.Source.DB.Exec(fmt.Sprintf("INSERT INTO log VALUES (%d, %d); UPDATE kv SET id = -id WHERE id = %d", writer, n, rows-3*n-writer))
 					if err != nil {
 						p.Errorf("a write to the source failed: %v", err)
 					}
 				})
 			})
 		}
-		process := p.follow()
+		process := p.Follow()
 		stop()
 		process.Settle(p)
-		p.equal()
+		p.Equal()
 		p.expectNoConflicts(process)
 	})
 }
 
 func TestInterruptedCopyEndsEqual(t *testing.T) {
 	inDirections(t, []direction{{pg, pg}, {my, pg}, {ma, ma}, {li, pg}}, func(p *pair) {
-		rows := size(12_000, 500_000)
-		p.source.Exec(p, paddedTable)
+		rows := testdb.UsualOr(12_000, 500_000)
+		p.Source.Exec(p, paddedTable)
 		p.fillPadded(rows)
 		// The check stops the copy at a known row, after others have been committed.
-		p.target.Exec(p, fmt.Sprintf("%s ALTER TABLE kv ADD CONSTRAINT halt CHECK (id <> %d)", paddedTable, rows))
-		process := p.sync()
+		p.Target.Exec(p, fmt.Sprintf("%s ALTER TABLE kv ADD CONSTRAINT halt CHECK (id <> %d)", paddedTable, rows))
+		process := p.Sync()
 		process.WaitHolding(p, "halt")
 		process.Kill()
-		p.target.Exec(p, "ALTER TABLE kv DROP CONSTRAINT halt")
-		p.source.Exec(p, fmt.Sprintf("DELETE FROM kv WHERE id = 1; UPDATE kv SET v = 1 WHERE id IN (2, %d)", rows-1))
-		p.catchUp()
+		p.Target.Exec(p, "ALTER TABLE kv DROP CONSTRAINT halt")
+		p.Source.Exec(p, fmt.Sprintf("DELETE FROM kv WHERE id = 1; UPDATE kv SET v = 1 WHERE id IN (2, %d)", rows-1))
+		p.CatchUp()
 	})
 }
 
 func TestCopyOutlastsTheSourcesTimeouts(t *testing.T) {
 	t.Parallel()
 	p := newPair(t, pg, pg)
-	p.source.Exec(t, paddedTable)
-	p.fillPadded(size(12_000, 200_000))
-	p.source.Exec(t, prefixed("ALTER DATABASE @ SET idle_in_transaction_session_timeout = '200ms'", p.source.Name))
-	p.target.Exec(t, paddedTable+slowTrigger("0.4"))
-	p.catchUp()
+	p.Source.Exec(t, paddedTable)
+	p.fillPadded(testdb.UsualOr(12_000, 200_000))
+	p.Source.Exec(t, prefixed("ALTER DATABASE @ SET idle_in_transaction_session_timeout = '200ms'", p.Source.Name))
+	p.Target.Exec(t, paddedTable+slowTrigger("0.4"))
+	p.CatchUp()
 }
 
 // slowTrigger makes every insert into a PostgreSQL target's kv take some seconds longer.
@@ -117,25 +118,25 @@ func TestCommitThatIsLoggedButNotYetVisibleIsNotMissed(t *testing.T) {
 		t.Run(string(engine), func(t *testing.T) {
 			t.Parallel()
 			p := pairOf(t, testdb.Start(t, engine, testdb.Options{Settings: c.settings}).NewDatabase(t), testdb.New(t, li))
-			p.source.Exec(t, kvRows+"CREATE TABLE late (v int)")
+			p.Source.Exec(t, kvRows+"CREATE TABLE late (v int)")
 			if engine.IsPostgres() {
-				p.source.Exec(t, "ALTER TABLE late REPLICA IDENTITY FULL")
-				p.once("--tables", "kv").Expect(t, 0)
+				p.Source.Exec(t, "ALTER TABLE late REPLICA IDENTITY FULL")
+				p.Once("--tables", "kv").Expect(t, 0)
 			}
-			p.source.Exec(t, c.delay)
+			p.Source.Exec(t, c.delay)
 			committed := make(chan error, 1)
 			go func() {
-				_, err := p.source.DB.Exec(c.session + "INSERT INTO late VALUES (1)")
+				_, err := p.Source.DB.Exec(c.session + "INSERT INTO late VALUES (1)")
 				committed <- err
 			}()
-			awaitValue(t, p.source, c.waiting, "1")
-			process := p.sync()
+			p.Source.Await(t, c.waiting, "1")
+			process := p.Sync()
 			// This gives the copy time to go wrong. Both waiting for the commit and finishing are right.
-			p.node.Command(t, "wait", "--addr", process.Addr(t), "--timeout", "2s")
-			p.source.Exec(t, c.letGo)
-			p.must(<-committed)
+			process.Command(t, "wait", "--timeout", "2s")
+			p.Source.Exec(t, c.letGo)
+			testnode.Must(p, <-committed)
 			process.Wait(t)
-			p.equal()
+			p.Equal()
 		})
 	}
 }

@@ -45,10 +45,10 @@ var misfits = []misfit{
 
 func (p *pair) sourceLenient(statements string) {
 	p.Helper()
-	if p.source.Engine.IsMySQL() {
+	if p.Source.Engine.IsMySQL() {
 		statements = "SET sql_mode = ''; " + statements
 	}
-	p.source.Exec(p, statements)
+	p.Source.Exec(p, statements)
 }
 
 // awaitCopy waits until one listener of several has copied its table.
@@ -72,16 +72,16 @@ func (p *pair) awaitHold(process *testnode.Process, name string, phrases ...stri
 func TestValueThatDoesNotFitHoldsUntilTheTargetIsMended(t *testing.T) {
 	inDirections(t, []direction{{pg, pg}, {pg, my}, {my, pg}, {ma, ma}, {ma, li}, {li, pg}, {li, ma}}, func(p *pair) {
 		cases := slices.DeleteFunc(slices.Clone(misfits), func(m misfit) bool {
-			return !m.from.has(p.source.Engine) || !m.to.has(p.target.Engine)
+			return !m.from.has(p.Source.Engine) || !m.to.has(p.Target.Engine)
 		})
 		const create = "CREATE TABLE %s (id int PRIMARY KEY, v %s)"
 		var listeners []listener
 		for _, m := range cases {
 			for _, way := range []string{copied, stepwise} {
 				listeners = append(listeners, listener{table: way + m.table})
-				p.source.Exec(p, fmt.Sprintf(create, way+m.table, m.source))
+				p.Source.Exec(p, fmt.Sprintf(create, way+m.table, m.source))
 				if m.target != "" {
-					p.target.Exec(p, fmt.Sprintf(create, way+m.table, m.target))
+					p.Target.Exec(p, fmt.Sprintf(create, way+m.table, m.target))
 				}
 			}
 		}
@@ -95,46 +95,46 @@ func TestValueThatDoesNotFitHoldsUntilTheTargetIsMended(t *testing.T) {
 		for _, m := range cases {
 			p.awaitCopy(process, stepwise+m.table)
 			insert(stepwise, m)
-			p.source.Exec(p, "INSERT INTO "+stepwise+m.table+" VALUES (8, NULL)")
+			p.Source.Exec(p, "INSERT INTO "+stepwise+m.table+" VALUES (8, NULL)")
 		}
 		for _, m := range cases {
 			for _, way := range []string{copied, stepwise} {
 				p.awaitHold(process, way+m.table, way+m.table, "id=7", `"v"`, m.cause)
 			}
-			p.expect("SELECT id FROM "+stepwise+m.table+" UNION ALL SELECT id FROM "+copied+m.table+" WHERE id = 7", "")
+			p.Expect("SELECT id FROM "+stepwise+m.table+" UNION ALL SELECT id FROM "+copied+m.table+" WHERE id = 7", "")
 		}
-		if p.target.Engine == li {
+		if p.Target.Engine == li {
 			return // it cannot change a column's type
 		}
 
 		for _, l := range listeners {
 			switch {
-			case p.target.Engine.IsMySQL():
-				p.target.Exec(p, "ALTER TABLE "+l.table+" MODIFY v text CHARSET utf8mb4")
+			case p.Target.Engine.IsMySQL():
+				p.Target.Exec(p, "ALTER TABLE "+l.table+" MODIFY v text CHARSET utf8mb4")
 			case strings.HasSuffix(l.table, "_nul"):
-				p.target.Exec(p, "ALTER TABLE "+l.table+" ALTER v TYPE bytea USING v::bytea")
+				p.Target.Exec(p, "ALTER TABLE "+l.table+" ALTER v TYPE bytea USING v::bytea")
 			default:
-				p.target.Exec(p, "ALTER TABLE "+l.table+" ALTER v TYPE text")
+				p.Target.Exec(p, "ALTER TABLE "+l.table+" ALTER v TYPE text")
 			}
 		}
 		process.Wait(p)
-		p.equal()
+		p.Equal()
 	})
 }
 
 func TestKeysThatTheTargetTakesForEqualAreNeverMerged(t *testing.T) {
 	inDirections(t, []direction{{pg, my}, {li, ma}}, func(p *pair) {
 		for _, table := range []string{"copied", "streamed"} {
-			p.source.Exec(p, "CREATE TABLE "+table+" (k varchar(9) PRIMARY KEY, v int); INSERT INTO "+table+" VALUES ('x', 1)")
-			p.target.Exec(p, "CREATE TABLE "+table+" (k varchar(9) COLLATE utf8mb4_general_ci PRIMARY KEY, v int)")
+			p.Source.Exec(p, "CREATE TABLE "+table+" (k varchar(9) PRIMARY KEY, v int); INSERT INTO "+table+" VALUES ('x', 1)")
+			p.Target.Exec(p, "CREATE TABLE "+table+" (k varchar(9) COLLATE utf8mb4_general_ci PRIMARY KEY, v int)")
 		}
-		p.source.Exec(p, "INSERT INTO copied VALUES ('X', 2)")
+		p.Source.Exec(p, "INSERT INTO copied VALUES ('X', 2)")
 		process := p.run(listener{table: "copied"}, listener{table: "streamed"})
 		p.awaitCopy(process, "streamed")
-		p.source.Exec(p, "INSERT INTO streamed VALUES ('x ', 3)")
+		p.Source.Exec(p, "INSERT INTO streamed VALUES ('x ', 3)")
 		p.awaitHold(process, "copied", "copied, key (k=")
 		p.awaitHold(process, "streamed", `streamed, key (k="x ")`)
-		p.expect("SELECT * FROM streamed", "x,1")
+		p.Expect("SELECT * FROM streamed", "x,1")
 	})
 }
 
@@ -159,7 +159,7 @@ func TestTypesParameterChoosesTypesAndCountsReplacements(t *testing.T) {
 	inDirections(t, []direction{{ma, pg}, {pg, ma}}, func(p *pair) {
 		var listeners []listener
 		for _, c := range cases {
-			if c.from.has(p.source.Engine) {
+			if c.from.has(p.Source.Engine) {
 				p.sourceLenient(fmt.Sprintf("CREATE TABLE %s (id int PRIMARY KEY, v %s); INSERT INTO %[1]s VALUES (1, %[3]s)", c.table, c.column, c.value))
 				listeners = append(listeners, listener{c.table, "types: {" + c.types + "}"})
 			}
@@ -171,8 +171,8 @@ func TestTypesParameterChoosesTypesAndCountsReplacements(t *testing.T) {
 		}
 		process.Settle(p)
 		for _, c := range cases {
-			if c.from.has(p.source.Engine) {
-				p.expect(prefixed(c.query, c.table), c.want)
+			if c.from.has(p.Source.Engine) {
+				p.Expect(prefixed(c.query, c.table), c.want)
 				if got := listenerOf(process.Status(p), c.table).Replacements; got != c.replacements {
 					p.Errorf("%s: the status counts %d replacements, want %d", c.table, got, c.replacements)
 				}

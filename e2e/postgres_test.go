@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
+	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
 
 // onOwnServer returns a pair whose source has a server that no other test uses, and holds kv.
@@ -14,7 +15,7 @@ func onOwnServer(t *testing.T, engine testdb.Engine, settings map[string]string)
 
 func kvPair(t *testing.T, server *testdb.Server) *pair {
 	p := pairOf(t, server.NewDatabase(t), testdb.New(t, li))
-	p.source.Exec(t, kvRows)
+	p.Source.Exec(t, kvRows)
 	return p
 }
 
@@ -22,52 +23,52 @@ func kvPair(t *testing.T, server *testdb.Server) *pair {
 // next run must end equal, or stop and give a remedy that works.
 func (p *pair) expectGapNotJumped(cause string) {
 	p.Helper()
-	result := p.once()
+	result := p.Once()
 	if result.Code == 0 {
-		p.equal()
+		p.Equal()
 		return
 	}
 	result.Expect(p, 1, cause, "sqlsync teardown")
-	p.expect("SELECT id FROM kv WHERE id > 2", "")
+	p.Expect("SELECT id FROM kv WHERE id > 2", "")
 	p.startOver()
 }
 
 // startOver follows the remedy for a stream that cannot go on.
 func (p *pair) startOver() {
 	p.Helper()
-	p.node.Command(p, "teardown", p.from, "--yes").Expect(p, 0)
-	p.catchUp("--existing", "replace")
+	p.Node.Command(p, "teardown", p.From, "--yes").Expect(p, 0)
+	p.CatchUp("--existing", "replace")
 }
 
 func TestTransactionThatBeganBeforeTheResumePointArrives(t *testing.T) {
 	t.Parallel()
 	p := onOwnServer(t, pg, nil)
-	process := p.follow()
-	early, err := p.source.DB.Begin()
-	p.must(err)
+	process := p.Follow()
+	early, err := p.Source.DB.Begin()
+	testnode.Must(p, err)
 	_, err = early.Exec("INSERT INTO kv VALUES (3, 0)")
-	p.must(err)
-	p.apply(process, "INSERT INTO kv VALUES (4, 0)")
+	testnode.Must(p, err)
+	p.Change("INSERT INTO kv VALUES (4, 0)")
 	process.Kill()
-	process = p.follow()
-	p.must(early.Commit())
+	process = p.Follow()
+	testnode.Must(p, early.Commit())
 	// COPY logs many rows under one position.
-	p.source.Client(t, "COPY kv (id) FROM STDIN;\n"+strings.ReplaceAll(rowsOf(t, p.source, "SELECT generate_series(10, 5009)"), " ", "\n")+"\n\\.\n")
+	p.Source.Client(t, "COPY kv (id) FROM STDIN;\n"+strings.ReplaceAll(p.Source.Text(t, "SELECT generate_series(10, 5009)"), " ", "\n")+"\n\\.\n")
 	process.Kill()
-	p.catchUp()
-	p.expect("SELECT count(*) FROM kv", "5004")
+	p.CatchUp()
+	p.Expect("SELECT count(*) FROM kv", "5004")
 }
 
 func TestIdleStreamDoesNotPinTheLog(t *testing.T) {
 	t.Parallel()
 	p := onOwnServer(t, pg, nil)
-	p.follow("--tables", "kv")
-	for _, busy := range []*testdb.Database{p.source.Server.NewDatabase(t), p.source} {
-		busy.Exec(t, "CREATE TABLE noise AS SELECT g FROM "+series(busy, 1, size(10_000, 1_000_000)))
+	p.Follow("--tables", "kv")
+	for _, busy := range []*testdb.Database{p.Source.Server.NewDatabase(t), p.Source} {
+		busy.Exec(t, "CREATE TABLE noise AS SELECT g FROM "+busy.Series(1, testdb.UsualOr(10_000, 1_000_000)))
 		end := busy.Value(t, "SELECT pg_current_wal_flush_lsn()")
-		awaitValue(t, p.source, "SELECT confirmed_flush_lsn >= '"+end+"' FROM pg_replication_slots", "true")
+		p.Source.Await(t, "SELECT confirmed_flush_lsn >= '"+end+"' FROM pg_replication_slots", "true")
 		// The restart position moves only at a record that the server otherwise writes every 15 seconds.
-		awaitValue(t, p.source, "SELECT restart_lsn >= '"+end+"' FROM pg_replication_slots WHERE pg_log_standby_snapshot() IS NOT NULL", "true")
+		p.Source.Await(t, "SELECT restart_lsn >= '"+end+"' FROM pg_replication_slots WHERE pg_log_standby_snapshot() IS NOT NULL", "true")
 	}
 }
 
@@ -83,14 +84,14 @@ func TestLostSlotIsNoticed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			p := onOwnServer(t, pg, map[string]string{"max_slot_wal_keep_size": "1MB"})
-			p.catchUp()
-			awaitValue(t, p.source, "SELECT active FROM pg_replication_slots", "false")
-			slot := p.source.Value(t, "SELECT slot_name FROM pg_replication_slots")
-			p.source.Exec(t, "INSERT INTO kv VALUES (3, 0)")
+			p.CatchUp()
+			p.Source.Await(t, "SELECT active FROM pg_replication_slots", "false")
+			slot := p.Source.Value(t, "SELECT slot_name FROM pg_replication_slots")
+			p.Source.Exec(t, "INSERT INTO kv VALUES (3, 0)")
 			for _, statement := range statements {
-				p.source.Exec(t, prefixed(statement, slot))
+				p.Source.Exec(t, prefixed(statement, slot))
 			}
-			p.source.Exec(t, "INSERT INTO kv VALUES (4, 0)")
+			p.Source.Exec(t, "INSERT INTO kv VALUES (4, 0)")
 			p.expectGapNotJumped("slot")
 		})
 	}

@@ -11,45 +11,45 @@ import (
 func TestColumnNarrowedUnderARunningSyncHolds(t *testing.T) {
 	inDirections(t, []direction{{li, pg}, {li, my}, {li, ma}}, func(p *pair) {
 		const create = "CREATE TABLE m (id int PRIMARY KEY, v %s)"
-		p.source.Exec(p, fmt.Sprintf(create, "real"))
-		p.target.Exec(p, fmt.Sprintf(create, "double precision"))
-		process := p.follow()
-		p.apply(process, "INSERT INTO m VALUES (1, 0.5)")
+		p.Source.Exec(p, fmt.Sprintf(create, "real"))
+		p.Target.Exec(p, fmt.Sprintf(create, "double precision"))
+		process := p.Follow()
+		p.Change("INSERT INTO m VALUES (1, 0.5)")
 		// No server warns when it rounds a double to a float.
-		if p.target.Engine.IsPostgres() {
-			p.target.Exec(p, "ALTER TABLE m ALTER v TYPE real")
+		if p.Target.Engine.IsPostgres() {
+			p.Target.Exec(p, "ALTER TABLE m ALTER v TYPE real")
 		} else {
-			p.target.Exec(p, "ALTER TABLE m MODIFY v float")
+			p.Target.Exec(p, "ALTER TABLE m MODIFY v float")
 		}
-		p.source.Exec(p, "INSERT INTO m VALUES (2, 0.25); INSERT INTO m VALUES (7, 0.123456789012)")
+		p.Source.Exec(p, "INSERT INTO m VALUES (2, 0.25); INSERT INTO m VALUES (7, 0.123456789012)")
 		process.WaitHolding(p, "id=7", `"v"`, "rounded")
-		p.expect("SELECT id FROM m WHERE id = 7", "")
+		p.Expect("SELECT id FROM m WHERE id = 7", "")
 	})
 }
 
 // remake replaces kv on the target with an empty table, in one step.
 func (p *pair) remake() {
 	p.Helper()
-	if !p.target.Engine.IsMySQL() {
-		p.target.Exec(p, "BEGIN; DROP TABLE kv;"+kv+"COMMIT")
+	if !p.Target.Engine.IsMySQL() {
+		p.Target.Exec(p, "BEGIN; DROP TABLE kv;"+kv+"COMMIT")
 		return
 	}
 	// The server keeps a table's time of creation in seconds.
-	awaitValue(p.T, p.target, "SELECT now() > create_time + INTERVAL 1 SECOND FROM information_schema.tables WHERE table_schema = database() AND table_name = 'kv'", "1")
-	p.target.Exec(p, "CREATE TABLE fresh LIKE kv; RENAME TABLE kv TO stale, fresh TO kv; DROP TABLE stale")
+	p.Target.Await(p, "SELECT now() > create_time + INTERVAL 1 SECOND FROM information_schema.tables WHERE table_schema = database() AND table_name = 'kv'", "1")
+	p.Target.Exec(p, "CREATE TABLE fresh LIKE kv; RENAME TABLE kv TO stale, fresh TO kv; DROP TABLE stale")
 }
 
 func TestTableMadeAnewOnTheTargetIsCopiedAgain(t *testing.T) {
 	inDirections(t, []direction{{li, pg}, {li, my}, {li, ma}, {li, li}}, func(p *pair) {
 		becomesEqual := func() {
-			testdb.Eventually(p, "equal tables", func() error { return testnode.Diff(p.source, p.target) })
+			testdb.Eventually(p, "equal tables", func() error { return testnode.Diff(p.Source, p.Target) })
 		}
-		p.source.Exec(p, kv)
-		process := p.follow()
-		p.apply(process, "INSERT INTO kv VALUES (1, 10), (2, 20)")
+		p.Source.Exec(p, kv)
+		process := p.Follow()
+		p.Change("INSERT INTO kv VALUES (1, 10), (2, 20)")
 
 		p.remake() // under changes
-		p.source.Exec(p, "INSERT INTO kv VALUES (3, 30)")
+		p.Source.Exec(p, "INSERT INTO kv VALUES (3, 30)")
 		becomesEqual()
 		process.Settle(p)
 
@@ -59,18 +59,18 @@ func TestTableMadeAnewOnTheTargetIsCopiedAgain(t *testing.T) {
 
 		process.Stop(p)
 		p.remake()
-		p.catchUp()
+		p.CatchUp()
 	})
 }
 
 func TestStreamRefusesATableThatAnotherRunReplaced(t *testing.T) {
 	inDirections(t, []direction{{li, pg}, {li, ma}, {li, li}}, func(p *pair) {
-		p.source.Exec(p, "CREATE TABLE log (v int); INSERT INTO log VALUES (1)")
-		p.catchUp()
-		p.source.Exec(p, "INSERT INTO log VALUES (2)")
-		p.node.Command(p, "sync", p.from, p.to, "--copy-only", "--existing", "replace").Expect(p, 0)
-		p.once().Expect(p, 1, "log", "--existing replace")
-		p.equal()
-		p.catchUp("--existing", "replace")
+		p.Source.Exec(p, "CREATE TABLE log (v int); INSERT INTO log VALUES (1)")
+		p.CatchUp()
+		p.Source.Exec(p, "INSERT INTO log VALUES (2)")
+		p.Node.Command(p, "sync", p.From, p.To, "--copy-only", "--existing", "replace").Expect(p, 0)
+		p.Once().Expect(p, 1, "log", "--existing replace")
+		p.Equal()
+		p.CatchUp("--existing", "replace")
 	})
 }

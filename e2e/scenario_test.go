@@ -39,7 +39,7 @@ func prefixed(text, prefix string) string { return strings.ReplaceAll(text, "@",
 // play runs the scenarios that suit the pair in every way, in one sync.
 func (p *pair) play(all []scenario) {
 	scenarios := slices.DeleteFunc(slices.Clone(all), func(s scenario) bool {
-		return !s.from.has(p.source.Engine) || !s.to.has(p.target.Engine)
+		return !s.from.has(p.Source.Engine) || !s.to.has(p.Target.Engine)
 	})
 	var longest int
 	var schemas, tables []string
@@ -65,7 +65,7 @@ func (p *pair) play(all []scenario) {
 	p.commitEach(schemas)
 	perform(copied, 0, longest)
 	perform(batched, 0, 1)
-	process := p.follow()
+	process := p.Follow()
 	for step := range longest {
 		perform(stepwise, step, step+1)
 		process.Settle(p)
@@ -74,15 +74,15 @@ func (p *pair) play(all []scenario) {
 	process.Stop(p)
 	perform(batched, 1, longest)
 	perform(folded, 0, longest)
-	p.expectNoConflicts(p.follow())
+	p.expectNoConflicts(p.Follow())
 
-	if err := testnode.Diff(p.source, p.target, tables...); err != nil {
+	if err := testnode.Diff(p.Source, p.Target, tables...); err != nil {
 		p.Error(err)
 	}
 	for _, s := range scenarios {
 		for _, way := range ways {
 			if s.query != "" {
-				p.expect("/* "+s.name+" */ "+prefixed(s.query, way), s.want)
+				p.Expect("/* "+s.name+" */ "+prefixed(s.query, way), s.want)
 			}
 		}
 	}
@@ -91,7 +91,7 @@ func (p *pair) play(all []scenario) {
 // commitEach sends statements to the source one by one, in one session.
 func (p *pair) commitEach(all []string) {
 	p.Helper()
-	p.must(p.source.Session(func(conn *sql.Conn) error {
+	testnode.Must(p, p.Source.Session(func(conn *sql.Conn) error {
 		for _, statements := range all {
 			if _, err := conn.ExecContext(p.Context(), statements); err != nil {
 				return fmt.Errorf("%s: %w", statements, err)

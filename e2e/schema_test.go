@@ -37,60 +37,60 @@ var schemaChanges = []schemaChange{
 func TestSchemaChangesConvergeWithNoOperator(t *testing.T) {
 	inDirections(t, everySource, func(p *pair) {
 		const live, away = "live_", "away_"
-		changes := slices.DeleteFunc(slices.Clone(schemaChanges), func(c schemaChange) bool { return !c.from.has(p.source.Engine) })
+		changes := slices.DeleteFunc(slices.Clone(schemaChanges), func(c schemaChange) bool { return !c.from.has(p.Source.Engine) })
 		var tables []string
 		var listeners []listener
 		for _, c := range changes {
 			for _, table := range []string{live + c.table, away + c.table} {
-				p.source.Exec(p, strings.ReplaceAll(kvRows, "kv", table))
+				p.Source.Exec(p, strings.ReplaceAll(kvRows, "kv", table))
 				tables, listeners = append(tables, table), append(listeners, listener{table: table})
 			}
 		}
 		alter := func(when string) {
 			for _, c := range changes {
-				p.source.Exec(p, prefixed(c.sql, when+c.table))
+				p.Source.Exec(p, prefixed(c.sql, when+c.table))
 			}
 		}
 		process := p.run(listeners...)
 		process.Wait(p)
 		alter(live)
 		process.Wait(p)
-		p.equal(tables...)
+		p.Equal(tables...)
 		process.Stop(p)
 		alter(away)
 		process = p.run(listeners...)
 		process.Wait(p)
-		p.equal(tables...)
+		p.Equal(tables...)
 
 		for _, table := range tables {
-			p.source.Exec(p, "INSERT INTO "+table+" (id, v) VALUES (100, 1); UPDATE "+table+" SET v = v + 1")
+			p.Source.Exec(p, "INSERT INTO "+table+" (id, v) VALUES (100, 1); UPDATE "+table+" SET v = v + 1")
 		}
 		process.Wait(p)
-		p.equal(tables...)
+		p.Equal(tables...)
 	})
 }
 
 func TestOnceFollowsASchemaChange(t *testing.T) {
 	inDirections(t, everySource, func(p *pair) {
-		p.source.Exec(p, kvRows)
-		p.catchUp()
-		p.source.Exec(p, "ALTER TABLE kv ADD w int DEFAULT 7")
-		p.catchUp()
+		p.Source.Exec(p, kvRows)
+		p.CatchUp()
+		p.Source.Exec(p, "ALTER TABLE kv ADD w int DEFAULT 7")
+		p.CatchUp()
 	})
 }
 
 func TestNewTableIsPickedUp(t *testing.T) {
 	inDirections(t, everySource, func(p *pair) {
-		p.source.Exec(p, kvRows)
-		process := p.follow("--tables", "kv,new_*")
-		p.source.Exec(p, `CREATE TABLE other (id int); CREATE TABLE new_keyless (v int); INSERT INTO new_keyless VALUES (1), (1);
+		p.Source.Exec(p, kvRows)
+		process := p.Follow("--tables", "kv,new_*")
+		p.Source.Exec(p, `CREATE TABLE other (id int); CREATE TABLE new_keyless (v int); INSERT INTO new_keyless VALUES (1), (1);
 			CREATE TABLE new_copy AS SELECT * FROM kv`)
 		process.Wait(p)
-		p.equal("new_keyless", "new_copy")
-		p.source.Exec(p, "UPDATE new_keyless SET v = 2; DELETE FROM new_copy WHERE id = 1")
+		p.Equal("new_keyless", "new_copy")
+		p.Source.Exec(p, "UPDATE new_keyless SET v = 2; DELETE FROM new_copy WHERE id = 1")
 		process.Settle(p)
-		p.equal("new_keyless", "new_copy")
-		if _, err := p.target.Query("SELECT * FROM other"); err == nil {
+		p.Equal("new_keyless", "new_copy")
+		if _, err := p.Target.Query("SELECT * FROM other"); err == nil {
 			p.Error("a table that matches no pattern was copied")
 		}
 	})
@@ -98,16 +98,16 @@ func TestNewTableIsPickedUp(t *testing.T) {
 
 func TestTypesAndLabelsMadeWhileStreaming(t *testing.T) {
 	inDirections(t, []direction{{pg, pg}, {pg14, ma}}, func(p *pair) {
-		p.source.Exec(p, kv)
-		process := p.follow()
-		p.source.Exec(p, `CREATE TYPE hue AS ENUM ('red'); CREATE DOMAIN raw AS bytea;
+		p.Source.Exec(p, kv)
+		process := p.Follow()
+		p.Source.Exec(p, `CREATE TYPE hue AS ENUM ('red'); CREATE DOMAIN raw AS bytea;
 			CREATE TABLE ut (id int PRIMARY KEY, h hue, hs hue[], r raw); INSERT INTO ut VALUES (1, 'red', '{red}', '\x00ff')`)
 		process.Wait(p)
-		p.equal()
-		p.source.Exec(p, "ALTER TYPE hue ADD VALUE 'teal'")
-		p.source.Exec(p, `INSERT INTO ut VALUES (2, 'teal', '{red,teal}', '\x00ff')`)
+		p.Equal()
+		p.Source.Exec(p, "ALTER TYPE hue ADD VALUE 'teal'")
+		p.Source.Exec(p, `INSERT INTO ut VALUES (2, 'teal', '{red,teal}', '\x00ff')`)
 		process.Wait(p)
-		p.equal()
+		p.Equal()
 	})
 }
 
@@ -118,7 +118,7 @@ func (p *pair) convergesOrHolds(process *testnode.Process, phrases ...string) (c
 	var trouble string
 	testdb.Eventually(p, "equal tables or a hold", func() error {
 		trouble = process.Status(p).Trouble()
-		difference := testnode.Diff(p.source, p.target)
+		difference := testnode.Diff(p.Source, p.Target)
 		if converged = difference == nil; trouble != "" {
 			return nil
 		}
@@ -132,20 +132,20 @@ func (p *pair) convergesOrHolds(process *testnode.Process, phrases ...string) (c
 
 func TestStatementsOnOtherTablesArePassedOver(t *testing.T) {
 	inDirections(t, []direction{{my, li}, {ma, li}}, func(p *pair) {
-		p.source.Exec(p, kvRows)
-		process := p.follow("--tables", "kv")
-		p.source.Exec(p, `CREATE TABLE side AS SELECT * FROM kv;
+		p.Source.Exec(p, kvRows)
+		process := p.Follow("--tables", "kv")
+		p.Source.Exec(p, `CREATE TABLE side AS SELECT * FROM kv;
 			CREATE TRIGGER side_t BEFORE INSERT ON side FOR EACH ROW SET NEW.v = 1;
 			/* kv */ ALTER TABLE side ADD kv int; CREATE INDEX by_v ON side (v); TRUNCATE side;
 			INSERT INTO kv VALUES (3, 30)`)
 		process.Settle(p)
-		p.equal("kv")
+		p.Equal("kv")
 		truncate := "/* job */ TRUNCATE TABLE `kv`"
-		if p.source.Engine == ma {
+		if p.Source.Engine == ma {
 			truncate = "SET STATEMENT lock_wait_timeout = 50 FOR TRUNCATE kv"
 		}
-		p.source.Exec(p, truncate+"; INSERT INTO kv VALUES (4, 40)")
+		p.Source.Exec(p, truncate+"; INSERT INTO kv VALUES (4, 40)")
 		process.Settle(p)
-		p.expect("SELECT * FROM kv", "4,40")
+		p.Expect("SELECT * FROM kv", "4,40")
 	})
 }

@@ -20,9 +20,10 @@ func TestBatchWithMoreValuesThanAStatementHasParameters(t *testing.T) {
 		for i := 1; i < 100; i++ {
 			columns += fmt.Sprintf(", c%d int DEFAULT 1", i)
 		}
-		p.source.Exec(p, "CREATE TABLE wd ("+columns+"); INSERT INTO wd (id) SELECT g FROM "+series(p.source, 1, 700))
-		p.apply(p.follow(), "INSERT INTO wd (id) SELECT g FROM "+series(p.source, 701, 1400)+"; UPDATE wd SET c1 = 2 WHERE id <= 700")
-		p.expect("SELECT c1, count(*) FROM wd GROUP BY c1 ORDER BY c1", "1,700 2,700")
+		p.Source.Exec(p, "CREATE TABLE wd ("+columns+"); INSERT INTO wd (id) SELECT g FROM "+p.Source.Series(1, 700))
+		p.Follow()
+		p.Change("INSERT INTO wd (id) SELECT g FROM " + p.Source.Series(701, 1400) + "; UPDATE wd SET c1 = 2 WHERE id <= 700")
+		p.Expect("SELECT c1, count(*) FROM wd GROUP BY c1 ORDER BY c1", "1,700 2,700")
 	})
 }
 
@@ -55,55 +56,55 @@ func (p *pair) boundMemory(process *testnode.Process) {
 
 func TestHugeTransactionArrivesWhole(t *testing.T) {
 	inDirections(t, everySource, func(p *pair) {
-		rows := size(30_000, 5_000_000)
-		p.source.Exec(p, kv)
-		if p.source.Engine.IsPostgres() {
-			p.source.Exec(p, prefixed("ALTER DATABASE @ SET wal_sender_timeout = '5s'; ALTER DATABASE @ SET logical_decoding_work_mem = '64kB'", p.source.Name))
-			p.target.Exec(p, kv+slowTrigger("0.2"))
+		rows := testdb.UsualOr(30_000, 5_000_000)
+		p.Source.Exec(p, kv)
+		if p.Source.Engine.IsPostgres() {
+			p.Source.Exec(p, prefixed("ALTER DATABASE @ SET wal_sender_timeout = '5s'; ALTER DATABASE @ SET logical_decoding_work_mem = '64kB'", p.Source.Name))
+			p.Target.Exec(p, kv+slowTrigger("0.2"))
 		}
-		process := p.follow()
+		process := p.Follow()
 		p.boundMemory(process)
-		p.source.Exec(p, fmt.Sprintf(`BEGIN; INSERT INTO kv SELECT g, g FROM %s;
-			SAVEPOINT s; INSERT INTO kv SELECT -g, 0 FROM %s; ROLLBACK TO s; COMMIT`, series(p.source, 1, rows), series(p.source, 1, 5000)))
+		p.Source.Exec(p, fmt.Sprintf(`BEGIN; INSERT INTO kv SELECT g, g FROM %s;
+			SAVEPOINT s; INSERT INTO kv SELECT -g, 0 FROM %s; ROLLBACK TO s; COMMIT`, p.Source.Series(1, rows), p.Source.Series(1, 5000)))
 		done := make(chan struct{})
 		var reader sync.WaitGroup
 		defer reader.Wait()
 		defer close(done)
 		reader.Go(func() {
 			repeatUntil(done, func() {
-				seen, err := p.target.Query(fmt.Sprintf("SELECT id FROM kv WHERE id IN (1, %d)", rows))
+				seen, err := p.Target.Query(fmt.Sprintf("SELECT id FROM kv WHERE id IN (1, %d)", rows))
 				if err != nil || len(seen) == 1 {
 					p.Errorf("a reader of the target saw %v of the transaction's first and last row, %v", seen, err)
 				}
 			})
 		})
 		process.Settle(p)
-		p.expect("SELECT count(*), min(id), max(id) FROM kv WHERE v = id", fmt.Sprintf("%d,1,%[1]d", rows))
-		p.expect("SELECT count(*) FROM kv", strconv.Itoa(rows))
+		p.Expect("SELECT count(*), min(id), max(id) FROM kv WHERE v = id", fmt.Sprintf("%d,1,%[1]d", rows))
+		p.Expect("SELECT count(*) FROM kv", strconv.Itoa(rows))
 	})
 }
 
 func TestBacklogQueuedWhileTheTargetIsDownSurvivesARestart(t *testing.T) {
 	inDirections(t, []direction{{pg, pg}, {my, pg}, {ma, ma}, {li, ma}}, func(p *pair) {
-		transactions := size(100, 50_000)
-		proxy := testdb.NewProxy(p, p.target.Server.Addr)
-		p.to = p.target.URLVia(proxy)
-		p.source.Exec(p, paddedTable+"INSERT INTO kv VALUES (0, 0, '"+strings.Repeat("0123456789", 6400)+"')")
-		process := p.follow()
+		transactions := testdb.UsualOr(100, 50_000)
+		proxy := testdb.NewProxy(p, p.Target.Server.Addr)
+		p.To = p.Target.URLVia(proxy)
+		p.Source.Exec(p, paddedTable+"INSERT INTO kv VALUES (0, 0, '"+strings.Repeat("0123456789", 6400)+"')")
+		process := p.Follow()
 		p.boundMemory(process)
 		proxy.Cut()
 		for i := 1; i <= transactions; i++ {
-			_, err := p.source.DB.Exec(fmt.Sprintf("INSERT INTO kv SELECT %d, 0, pad FROM kv WHERE id = 0", i))
-			p.must(err)
+			_, err := p.Source.DB.Exec(fmt.Sprintf("INSERT INTO kv SELECT %d, 0, pad FROM kv WHERE id = 0", i))
+			testnode.Must(p, err)
 		}
 		process.WaitStatus(p, "the backlog to be queued", func(s testnode.Status) bool { return s.Listener().QueuedEvents >= transactions })
 		process.Kill()
 
-		process = p.sync()
+		process = p.Sync()
 		p.boundMemory(process)
 		process.WaitHolding(p)
 		proxy.Restore()
 		process.Wait(p)
-		p.equal()
+		p.Equal()
 	})
 }

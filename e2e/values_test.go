@@ -158,7 +158,7 @@ func TestTimesMeanTheSameInEveryZone(t *testing.T) {
 		for _, target := range targets {
 			t.Run(fmt.Sprintf("%s to %s", engine, target.Engine), func(t *testing.T) {
 				p := pairOf(t, source.NewDatabase(t), target.NewDatabase(t))
-				p.node.Env = []string{"TZ=Asia/Kathmandu"}
+				p.Node.Env = []string{"TZ=Asia/Kathmandu"}
 				p.play(scenarios)
 			})
 		}

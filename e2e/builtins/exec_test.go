@@ -27,12 +27,12 @@ func newChildSink(t *testing.T, timeout string) *childSink {
 
 func (c *childSink) params() string {
 	script, err := filepath.Abs("testdata/child.py")
-	must(c.t, err)
+	testnode.Must(c.t, err)
 	return fmt.Sprintf("{command: [python3, %q, %q], timeout: %s}", script, c.dir, c.timeout)
 }
 
 func (c *childSink) received() (all []envelope) {
-	for _, line := range wholeLines[batch](c.t, filepath.Join(c.dir, "batches")) {
+	for _, line := range testnode.Lines[batch](c.t, filepath.Join(c.dir, "batches")) {
 		all = append(all, line.Events...)
 	}
 	return all
@@ -40,9 +40,9 @@ func (c *childSink) received() (all []envelope) {
 
 func (c *childSink) set(behaviour string, on bool) {
 	if path := filepath.Join(c.dir, behaviour); on {
-		must(c.t, os.WriteFile(path, nil, 0o600))
+		testnode.Must(c.t, os.WriteFile(path, nil, 0o600))
 	} else {
-		must(c.t, os.RemoveAll(path))
+		testnode.Must(c.t, os.RemoveAll(path))
 	}
 }
 
@@ -56,15 +56,8 @@ func (c *childSink) mend() {
 
 // script opens a listener whose child is a shell script in dir.
 func script(t *testing.T, dir, text, more string) subject {
-	must(t, os.WriteFile(filepath.Join(dir, "child.sh"), []byte(text), 0o600))
+	testnode.Must(t, os.WriteFile(filepath.Join(dir, "child.sh"), []byte(text), 0o600))
 	return open(t, dir, "exec", "{command: [sh, child.sh, '$HOME; *']"+more+"}")
-}
-
-func read(t *testing.T, dir, name string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(dir, name))
-	must(t, err)
-	return string(text)
 }
 
 func TestOnlyOkAcknowledgesALine(t *testing.T) {
@@ -75,7 +68,7 @@ func TestOnlyOkAcknowledgesALine(t *testing.T) {
 	} {
 		err := script(t, t.TempDir(), "while read -r line; do echo '"+answer+"'; done", "").send(inserts(1, 2, 0)...)
 		if want == "" {
-			must(t, err)
+			testnode.Must(t, err)
 		} else if fails(t, err, want); listener.IsBadData(err) != strings.Contains(answer, "bad_data") {
 			t.Errorf("%s gave %#v", answer, err)
 		}
@@ -88,16 +81,16 @@ func TestOneChildGetsAllLinesItsArgumentsAsTextAndNoKey(t *testing.T) {
 		t.Setenv(name, value)
 	}
 	l := script(t, dir, `env >>started; echo "$1" >>started; while read -r line; do printf '%s\n' "$line" >>lines; echo ok; done`, ", env: {OWN: b}")
-	must(t, l.send(inserts(1, 2, 0)...))
-	must(t, l.send(inserts(3, 3, 0)...))
-	must(t, l.Listener.(io.Closer).Close())
+	testnode.Must(t, l.send(inserts(1, 2, 0)...))
+	testnode.Must(t, l.send(inserts(3, 3, 0)...))
+	testnode.Must(t, l.Listener.(io.Closer).Close())
 
-	started := read(t, dir, "started")
+	started := testnode.Read(t, dir, "started")
 	testnode.Mentions(t, started, "INHERITED=yes", "OWN=b", "SQLSYNC_GROUP=g", "SQLSYNC_LISTENER=l", "\n$HOME; *\n")
 	if strings.Contains(started, key) || strings.Contains(started, "the-token") || strings.Count(started, "OWN=b") != 1 {
 		t.Error("the child got a secret, or was started twice")
 	}
-	lines := wholeLines[batch](t, filepath.Join(dir, "lines"))
+	lines := testnode.Lines[batch](t, filepath.Join(dir, "lines"))
 	if requireIDs(t, append(lines[0].Events, lines[1].Events...), 1, 3); lines[0].Epoch != 7 {
 		t.Errorf("the epoch is %d", lines[0].Epoch)
 	}
@@ -111,7 +104,7 @@ func TestAChildThatReadsNothingIsKilled(t *testing.T) {
 
 func TestWhatAChildLeavesBehindIsKilled(t *testing.T) {
 	dir := t.TempDir()
-	must(t, syscall.Mkfifo(filepath.Join(dir, "held"), 0o600))
+	testnode.Must(t, syscall.Mkfifo(filepath.Join(dir, "held"), 0o600))
 	released := make(chan error)
 	go func() {
 		_, err := os.ReadFile(filepath.Join(dir, "held"))
@@ -119,7 +112,7 @@ func TestWhatAChildLeavesBehindIsKilled(t *testing.T) {
 	}()
 	l := script(t, dir, "exec 3>held; sleep 600 & exit 3", "")
 	fails(t, l.send(inserts(1, 1, 0)...), "exit status 3")
-	must(t, <-released)
+	testnode.Must(t, <-released)
 }
 
 func TestAMissingProgramIsNamed(t *testing.T) {

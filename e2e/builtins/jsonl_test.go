@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
 
 type fileSink struct {
@@ -25,34 +26,22 @@ func newFileSink(t *testing.T) *fileSink {
 
 func (f *fileSink) params() string { return fmt.Sprintf("{path: %q}", f.path) }
 
-func (f *fileSink) received() []envelope { return wholeLines[envelope](f.t, f.path) }
-
-func wholeLines[T any](t *testing.T, path string) (all []T) {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	must(t, err)
-	for line := range bytes.Lines(text) {
-		if bytes.HasSuffix(line, []byte("\n")) {
-			all = append(all, parse[T](t, line))
-		}
-	}
-	return all
-}
+func (f *fileSink) received() []envelope { return testnode.Lines[envelope](f.t, f.path) }
 
 func (f *fileSink) fail() {
-	must(f.t, os.Rename(f.path, f.path+".aside"))
-	must(f.t, os.Symlink(f.t.TempDir(), f.path))
+	testnode.Must(f.t, os.Rename(f.path, f.path+".aside"))
+	testnode.Must(f.t, os.Symlink(f.t.TempDir(), f.path))
 	f.undo = func() error { return os.Rename(f.path+".aside", f.path) }
 }
 
 func (f *fileSink) stall() {
 	file, err := os.Open(f.path)
-	must(f.t, err)
-	must(f.t, syscall.Flock(int(file.Fd()), syscall.LOCK_EX))
+	testnode.Must(f.t, err)
+	testnode.Must(f.t, syscall.Flock(int(file.Fd()), syscall.LOCK_EX))
 	f.undo = file.Close
 }
 
-func (f *fileSink) mend() { must(f.t, f.undo()) }
+func (f *fileSink) mend() { testnode.Must(f.t, f.undo()) }
 
 func TestJSONLMendsOnlyATornLineOfItsOwn(t *testing.T) {
 	for tail, kept := range map[string]bool{
@@ -61,13 +50,13 @@ func TestJSONLMendsOnlyATornLineOfItsOwn(t *testing.T) {
 	} {
 		for _, earlier := range []string{"", "{}\n"} {
 			f := newFileSink(t)
-			must(t, os.WriteFile(f.path, []byte(earlier+tail), 0o600))
-			must(t, open(t, t.TempDir(), "jsonl", f.params()).send(inserts(1, 1, 0)...))
+			testnode.Must(t, os.WriteFile(f.path, []byte(earlier+tail), 0o600))
+			testnode.Must(t, open(t, t.TempDir(), "jsonl", f.params()).send(inserts(1, 1, 0)...))
 			if kept {
 				earlier += tail + "\n"
 			}
 			text, err := os.ReadFile(f.path)
-			must(t, err)
+			testnode.Must(t, err)
 			added, found := bytes.CutPrefix(text, []byte(earlier))
 			if !found || parse[envelope](t, added).After.ID != 1 {
 				t.Errorf("after %.20q the file is %.100q", tail, text)
@@ -79,15 +68,15 @@ func TestJSONLMendsOnlyATornLineOfItsOwn(t *testing.T) {
 func TestJSONLFollowsARotation(t *testing.T) {
 	dir := t.TempDir()
 	path, l := filepath.Join(dir, "new", "folder", "e.jsonl"), open(t, dir, "jsonl", "{path: new/folder/e.jsonl}")
-	must(t, l.send(inserts(1, 3, 0)...))
-	must(t, os.Rename(path, path+".1"))
-	must(t, l.send(inserts(4, 5, 0)...))
-	requireIDs(t, wholeLines[envelope](t, path+".1"), 1, 3)
-	requireIDs(t, wholeLines[envelope](t, path), 4, 5)
+	testnode.Must(t, l.send(inserts(1, 3, 0)...))
+	testnode.Must(t, os.Rename(path, path+".1"))
+	testnode.Must(t, l.send(inserts(4, 5, 0)...))
+	requireIDs(t, testnode.Lines[envelope](t, path+".1"), 1, 3)
+	requireIDs(t, testnode.Lines[envelope](t, path), 4, 5)
 
-	must(t, os.Truncate(path, 0))
-	must(t, l.send(inserts(6, 6, 0)...))
-	requireIDs(t, wholeLines[envelope](t, path), 6, 6)
+	testnode.Must(t, os.Truncate(path, 0))
+	testnode.Must(t, l.send(inserts(6, 6, 0)...))
+	requireIDs(t, testnode.Lines[envelope](t, path), 6, 6)
 	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the file is not private: %v, %v", info, err)
 	}

@@ -173,7 +173,7 @@ func TestTheStatusNamesABadChildOrEndpointAndTheEventsStayQueued(t *testing.T) {
 	hook.answer(func(*request) reply { return reply{status: http.StatusGone} })
 	s.awaitHold("exec", "hangs", "2s")
 	s.awaitHold("webhook", "410 Gone")
-	testnode.Mentions(t, s.node.Command(t, "status", "--addr", s.process.Addr(t)).Stdout, "410 Gone")
+	testnode.Mentions(t, s.process.Command(t, "status").Stdout, "410 Gone")
 
 	child.mend()
 	hook.answer(nil)

@@ -36,9 +36,7 @@ func TestTailPrintsChangesAndLeavesNothingBehind(t *testing.T) {
 			}
 			requireClean := func() {
 				t.Helper()
-				if err := clean(); err != nil {
-					t.Fatal(err)
-				}
+				testnode.Must(t, clean())
 			}
 
 			p := node.Start(t, "tail", db.URL, "--count", "3")

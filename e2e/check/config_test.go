@@ -21,9 +21,9 @@ func TestEveryMistakeIsNamedAtOnce(t *testing.T) {
 	t.Parallel()
 	source, node := shop(t), testnode.New(t)
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	testnode.Must(t, err)
 	defer taken.Close()
-	write(t, node, "node.yaml", fmt.Sprintf(`node: {http: %s, nome: a}
+	testnode.Write(t, node.Dir, "node.yaml", fmt.Sprintf(`node: {http: %s, nome: a}
 groups:
   shop:
     source: %s
@@ -57,7 +57,7 @@ groups:
 		t.Errorf("the second mistake is on line %d", line)
 	}
 
-	write(t, node, "node.yaml", "groups:\n  shop:\n    source: ${ONE}\n    listeners: {a: {type: jsonl, conflat: true, params: {path: a}}}\n    arbiter: ${TWO}\n")
+	testnode.Write(t, node.Dir, "node.yaml", "groups:\n  shop:\n    source: ${ONE}\n    listeners: {a: {type: jsonl, conflat: true, params: {path: a}}}\n    arbiter: ${TWO}\n")
 	if c = check(t, node, 2, "-c", "node.yaml"); c.Problems != 3 {
 		t.Errorf("not the two variables and the key: %s", c.said("config"))
 	}
@@ -69,9 +69,9 @@ func TestOtherListenersAndSourcesAreTriedWithoutEffects(t *testing.T) {
 	source.Exec(t, "CREATE TABLE keyless (v)")
 	hook := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the endpoint got a request") }))
 	defer hook.Close()
-	write(t, node, "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: hook.Certificate().Raw})))
+	testnode.Write(t, node.Dir, "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: hook.Certificate().Raw})))
 	broker, err := kfake.NewCluster(kfake.NumBrokers(1))
-	must(t, err)
+	testnode.Must(t, err)
 	defer broker.Close()
 	closed := testdb.Ports(t)
 	file := node.Configure(t, fmt.Sprintf(`groups:
@@ -107,10 +107,10 @@ func TestOtherListenersAndSourcesAreTriedWithoutEffects(t *testing.T) {
 	testnode.Mentions(t, c.said("source"), "table keyless has no key")
 
 	conn, err := nats.Connect(server.URL)
-	must(t, err)
+	testnode.Must(t, err)
 	defer conn.Close()
 	streams, err := conn.JetStream()
-	must(t, err)
+	testnode.Must(t, err)
 	for name := range streams.StreamNames() {
 		t.Errorf("the stream %s was created", name)
 	}

@@ -20,7 +20,7 @@ func TestInitWritesAConfigThatRuns(t *testing.T) {
 	source.Exec(t, `CREATE TABLE orders (id int PRIMARY KEY); INSERT INTO orders VALUES (1), (2); ANALYZE orders;
 		CREATE SCHEMA billing; CREATE TABLE billing.orders (v int); INSERT INTO billing.orders VALUES (7)`)
 	node.Command(t, "init", source.URL).Expect(t, 0, "2 tables", "export SOURCE_PASSWORD=")
-	text := read(t, node, "sqlsync.yaml")
+	text := testnode.Read(t, node.Dir, "sqlsync.yaml")
 	testnode.Mentions(t, text, "orders, about 2 rows", "billing.orders, no key", ":${SOURCE_PASSWORD}@")
 	if strings.Contains(text, testdb.Password) || source.Value(t, "SELECT count(*) FROM pg_publication") != "0" {
 		t.Errorf("it wrote the password, or changed the source:\n%s", text)
@@ -40,12 +40,12 @@ func TestInitWritesAConfigThatRuns(t *testing.T) {
 func TestInitKeepsTheMeaningOfPaths(t *testing.T) {
 	t.Parallel()
 	source, target, node := shop(t), testdb.New(t, testdb.SQLite), testnode.New(t)
-	must(t, os.Mkdir(filepath.Join(node.Dir, "etc"), 0o700))
-	must(t, os.Symlink(source.Name, filepath.Join(node.Dir, "my ${shop} #1.db")))
+	testnode.Must(t, os.Mkdir(filepath.Join(node.Dir, "etc"), 0o700))
+	testnode.Must(t, os.Symlink(source.Name, filepath.Join(node.Dir, "my ${shop} #1.db")))
 	node.Command(t, "init", "sqlite:my ${shop} #1.db", target.URL, "-c", "etc/node.yaml", "--data-dir", "data", "--tables", "ord*").Expect(t, 0)
 	node.Command(t, "run", "-c", "etc/node.yaml", "--once").Expect(t, 0)
 	testnode.Equal(t, source, target, "orders")
-	read(t, node, "data/groups/default/stream.json")
+	testnode.Read(t, node.Dir, "data/groups/default/stream.json")
 
 	node.Command(t, "init").Expect(t, 0, "export SOURCE_URL=")
 	node.Env = []string{"SOURCE_URL=" + source.URL, "TARGET_URL=sqlite:second.db"}
@@ -63,7 +63,7 @@ func TestAwkwardPasswordsInAFileFromWindows(t *testing.T) {
 		return strings.Replace(db.URLAs(user, "PLACE"), "PLACE", written, 1)
 	}
 	save := func(from, to, more string) {
-		write(t, node, "node.yaml", "\ufeff"+strings.ReplaceAll(fmt.Sprintf(`node: {http: off}
+		testnode.Write(t, node.Dir, "node.yaml", "\ufeff"+strings.ReplaceAll(fmt.Sprintf(`node: {http: off}
 groups:
   shop:
     source: %s
@@ -103,12 +103,12 @@ groups:
 	target.Exec(t, fmt.Sprintf("ALTER USER %s IDENTIFIED BY '%s'", user, password))
 	node.Env = []string{"SQLSYNC_KEY=" + crypto.GenerateKey().Reveal()}
 	node.Command(t, "init", with(source, "")+"?password="+escaped, with(target, escaped)).Expect(t, 0)
-	text := read(t, node, "sqlsync.yaml")
+	text := testnode.Read(t, node.Dir, "sqlsync.yaml")
 	if strings.Count(text, "enc:") != 2 || strings.Contains(text, "p%40ss") {
 		t.Errorf("the passwords are not encrypted:\n%s", text)
 	}
-	write(t, node, "sqlsync.yaml", strings.Replace(text, "# existing", "existing", 1))
-	must(t, os.RemoveAll(node.DataDir()))
+	testnode.Write(t, node.Dir, "sqlsync.yaml", strings.Replace(text, "# existing", "existing", 1))
+	testnode.Must(t, os.RemoveAll(node.DataDir()))
 	node.Command(t, "run", "-c", "sqlsync.yaml", "--once").Expect(t, 0)
 }
 
@@ -132,7 +132,7 @@ func TestTerminalEscapesStayText(t *testing.T) {
 		expectText(result.Stdout + result.Stderr)
 	}
 	node.Command(t, "init", source.URL).Expect(t, 0)
-	expectText(read(t, node, "sqlsync.yaml"))
+	expectText(testnode.Read(t, node.Dir, "sqlsync.yaml"))
 	node.Command(t, "run", "-c", "sqlsync.yaml", "--once").Expect(t, 0)
 	for _, flags := range [][]string{{}, {"--json"}} {
 		tail := node.Start(t, append([]string{"tail", source.URL, "-n", "1"}, flags...)...)

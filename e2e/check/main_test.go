@@ -38,7 +38,7 @@ type checkup struct {
 func check(t *testing.T, node *testnode.Node, code int, args ...string) (c checkup) {
 	t.Helper()
 	result := node.Command(t, append([]string{"check", "--json"}, args...)...).Expect(t, code)
-	must(t, json.Unmarshal([]byte(result.Stdout), &c))
+	testnode.Must(t, json.Unmarshal([]byte(result.Stdout), &c))
 	if c.OK != (code == 0) {
 		t.Errorf("ok is %t with exit code %d", c.OK, code)
 	}
@@ -85,7 +85,7 @@ func (c checkup) expectNoSQL(t *testing.T) {
 // files describes all that is in a folder.
 func files(t *testing.T, dir string) (listing string) {
 	t.Helper()
-	must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	testnode.Must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		var content []byte
 		if err == nil && !entry.IsDir() {
 			content, err = os.ReadFile(path)
@@ -110,23 +110,4 @@ func shop(t *testing.T) *testdb.Database {
 	db := testdb.New(t, testdb.SQLite)
 	db.Exec(t, "CREATE TABLE orders (id INTEGER PRIMARY KEY, note TEXT); INSERT INTO orders VALUES (1, 'first')")
 	return db
-}
-
-func read(t *testing.T, node *testnode.Node, name string) string {
-	t.Helper()
-	text, err := os.ReadFile(filepath.Join(node.Dir, name))
-	must(t, err)
-	return string(text)
-}
-
-func write(t *testing.T, node *testnode.Node, name, text string) {
-	t.Helper()
-	must(t, os.WriteFile(filepath.Join(node.Dir, name), []byte(text), 0o600))
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -53,10 +53,7 @@ func TestPrintedSQLMendsPostgres(t *testing.T) {
 
 func TestPrintedSQLMendsMySQL(t *testing.T) {
 	t.Parallel()
-	engines := []testdb.Engine{testdb.MariaDB}
-	if testdb.Full() {
-		engines = append(engines, testdb.MySQL)
-	}
+	engines := testdb.UsualAnd([]testdb.Engine{testdb.MariaDB}, testdb.MySQL)
 	for _, engine := range engines {
 		t.Run(string(engine), func(t *testing.T) { mendMySQL(t, testdb.Start(t, engine, testdb.Options{})) })
 	}

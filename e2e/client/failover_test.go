@@ -51,7 +51,7 @@ func startPair(t *testing.T) *pair {
 	for _, name := range []string{"a", "b"} {
 		p.members[name] = &member{home: testnode.New(t), http: testdb.Ports(t), bind: testdb.Ports(t)}
 	}
-	key, arbiter := strings.TrimSpace(testnode.New(t).Command(t, "keygen").Expect(t, 0).Stdout), testdb.New(t, testdb.Postgres)
+	key, arbiter := testnode.NewKey(t), testdb.New(t, testdb.Postgres)
 	for name, m := range p.members {
 		config := fmt.Sprintf(memberConfig, name, m.http, m.bind, p.members["a"].bind, p.members["b"].bind, key, arbiter.URL, p.target.URL)
 		check(os.WriteFile(filepath.Join(m.home.Dir, "sqlsync.yaml"), []byte(config), 0o600))
@@ -64,7 +64,7 @@ func (m *member) start(t *testing.T) { m.Process = m.home.Start(t, "run", "-c", 
 
 // settled returns the active and the standby once the group is redundant.
 func (p *pair) settled() (active, standby *member) {
-	group := p.members["a"].WaitStatus(p.t, "a standby", func(s testnode.Status) bool { return s.Groups[0].Redundant }).Groups[0]
+	group := p.members["a"].WaitRedundant(p.t)
 	return p.members[group.Active], p.members[group.Standby]
 }
 

@@ -26,7 +26,7 @@ func TestAPublishedTableGainsAColumnAndKeepsItsRows(t *testing.T) {
 	t.Parallel()
 	target, want, home := testdb.New(t, testdb.SQLite), testdb.New(t, testdb.SQLite), testnode.New(t)
 	node := home.Run(t, fmt.Sprintf(declaredConfig, "", target.URL))
-	command := func(args ...string) { home.Command(t, append(args, "--addr", node.Addr(t))...).Expect(t, 0) }
+	command := func(args ...string) { node.Command(t, args...).Expect(t, 0) }
 	upsert := func(table, row string) {
 		testdb.Eventually(t, "the write to be taken", func() error {
 			write := fmt.Sprintf(`{"op":"upsert","table":%q,"row":%s}`, table, row)

@@ -6,9 +6,7 @@
 package cluster_test
 
 import (
-	"flag"
 	"fmt"
-	"log"
 	"slices"
 	"strings"
 	"testing"
@@ -19,48 +17,23 @@ import (
 	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
 
-func TestMain(m *testing.M) {
-	// A story mostly waits for leases, so four run at once, unless the command line says otherwise.
-	if err := flag.Set("test.parallel", "4"); err != nil {
-		log.Fatal(err)
-	}
-	testnode.Main(m)
-}
+func TestMain(m *testing.M) { testnode.MainSideBySide(m, 4) }
 
 const (
 	group    = "bank"
 	listener = group + "/replica"
 )
 
-func perSecond() int {
-	if testdb.Full() {
-		return 200
-	}
-	return 20
-}
+func perSecond() int { return testdb.UsualOr(20, 200) }
 
 // onEachSource runs a test with PostgreSQL and with MariaDB.
 func onEachSource(t *testing.T, test func(*testing.T, testdb.Engine)) {
-	on(t, test, testdb.Postgres, testdb.MariaDB)
+	testdb.OnEngines(t, []testdb.Engine{testdb.Postgres, testdb.MariaDB}, test)
 }
 
 // onPostgres runs a test with PostgreSQL, and at full size with MariaDB too.
 func onPostgres(t *testing.T, test func(*testing.T, testdb.Engine)) {
-	if testdb.Full() {
-		onEachSource(t, test)
-	} else {
-		on(t, test, testdb.Postgres)
-	}
-}
-
-func on(t *testing.T, test func(*testing.T, testdb.Engine), engines ...testdb.Engine) {
-	t.Parallel()
-	for _, engine := range engines {
-		t.Run(string(engine), func(t *testing.T) {
-			t.Parallel()
-			test(t, engine)
-		})
-	}
+	testdb.OnEngines(t, testdb.UsualAnd([]testdb.Engine{testdb.Postgres}, testdb.MariaDB), test)
 }
 
 // cluster is some nodes that replicate a busy bank.
@@ -78,7 +51,7 @@ type cluster struct {
 
 // newCluster fills a source, starts its load, and prepares nodes without starting them.
 func newCluster(t *testing.T, source *testdb.Database, accounts int, names ...string) *cluster {
-	c := &cluster{T: t, source: source, target: testdb.New(t, source.Engine), key: newKey(t)}
+	c := &cluster{T: t, source: source, target: testdb.New(t, source.Engine), key: testnode.NewKey(t)}
 	c.groups = func(*node) string { return bankGroup(c.source.URL, c.target.URL) }
 	c.bank = testload.NewBank(t, source, accounts)
 	c.startLoad()
@@ -86,10 +59,6 @@ func newCluster(t *testing.T, source *testdb.Database, accounts int, names ...st
 		c.nodes = append(c.nodes, c.newNode(name))
 	}
 	return c
-}
-
-func newKey(t *testing.T) string {
-	return strings.TrimSpace(testnode.New(t).Command(t, "keygen").Expect(t, 0).Stdout)
 }
 
 func bankGroup(source, target string, options ...string) string {

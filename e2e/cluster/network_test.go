@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
+	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
 
 // relay stands at a node's advertised address, and carries all that other members send there.
@@ -24,9 +25,7 @@ func newRelay(t *testing.T, to netip.AddrPort) *relay {
 		testdb.NewProxyAt(t, testdb.NextPort(r.addr).String(), testdb.NextPort(to).String()),
 	}
 	socket, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(r.addr))
-	if err != nil {
-		t.Fatal(err)
-	}
+	testnode.Must(t, err)
 	// Gossip answers to the advertised address, so packets need no way back.
 	var running sync.WaitGroup
 	running.Go(func() {

@@ -115,21 +115,11 @@ func (n *node) wake() {
 // group returns the node's status of the first group.
 func (n *node) group() testnode.Group { return n.Status(n.c).Groups[0] }
 
-// command runs a command that talks to the node.
-func (n *node) command(args ...string) testnode.Result {
-	return n.home.Command(n.c, append(args, "--addr", n.Addr(n.c))...)
-}
+func (n *node) command(args ...string) testnode.Result { return n.Command(n.c, args...) }
 
-// obeys repeats a command until it succeeds, since a takeover may get in its way.
-func (n *node) obeys(args ...string) (result testnode.Result) {
+func (n *node) obeys(args ...string) testnode.Result {
 	n.c.Helper()
-	testdb.Eventually(n.c, "sqlsync "+strings.Join(args, " "), func() error {
-		if result = n.command(args...); result.Code != 0 {
-			return fmt.Errorf("exit code %d: %s", result.Code, result.Stderr)
-		}
-		return nil
-	})
-	return result
+	return n.Obeys(n.c, args...)
 }
 
 // shows waits until a command prints all the phrases.
@@ -148,7 +138,5 @@ func (n *node) shows(command string, phrases ...string) {
 
 func (c *cluster) must(err error) {
 	c.Helper()
-	if err != nil {
-		c.Fatal(err)
-	}
+	testnode.Must(c, err)
 }

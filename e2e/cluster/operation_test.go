@@ -104,7 +104,7 @@ func (c *cluster) stopListener(client *node) {
 }
 
 func (c *cluster) rotateKey() {
-	old, next := c.key, newKey(c.T)
+	old, next := c.key, testnode.NewKey(c.T)
 	for _, keys := range [][]string{{old, next}, {next, old}, {next}} {
 		for _, n := range c.nodes {
 			c.stop(n)

@@ -19,7 +19,7 @@ func TestBadInputIsExplainedAndHarmsNoGroup(t *testing.T) {
 
 		c.step("a node has another key", func() {
 			stranger := c.newNode("stranger")
-			stranger.key = newKey(t)
+			stranger.key = testnode.NewKey(t)
 			c.start(stranger)
 			stranger.WaitLog(t, "different keys", "cluster.key")
 			stranger.shows("status", "lacks the key", "cluster.other_keys")
@@ -81,7 +81,7 @@ func (c *cluster) sendGarbage(network, addr string) {
 func TestABadClusterConfigIsRefused(t *testing.T) {
 	t.Parallel()
 	source, target := testdb.New(t, testdb.SQLite), testdb.New(t, testdb.SQLite)
-	bind, key := "cluster:\n  bind: "+testdb.Ports(t).String()+"\n", "  key: "+newKey(t)+"\n"
+	bind, key := "cluster:\n  bind: "+testdb.Ports(t).String()+"\n", "  key: "+testnode.NewKey(t)+"\n"
 	for name, bad := range map[string]struct {
 		cluster, option string
 		phrases         []string

@@ -39,7 +39,7 @@ func TestGroupsSpreadOverTheirServerGroup(t *testing.T) {
 
 // startRegions starts two nodes in the groups' server group, and one in another.
 func startRegions(t *testing.T) *cluster {
-	c := &cluster{T: t, source: testdb.New(t, testdb.Postgres), target: testdb.New(t, testdb.Postgres), key: newKey(t)}
+	c := &cluster{T: t, source: testdb.New(t, testdb.Postgres), target: testdb.New(t, testdb.Postgres), key: testnode.NewKey(t)}
 	c.nodes = []*node{c.newNode("a", "server_groups: [SG1]"), c.newNode("b", "server_groups: [SG1]"), c.newNode("c", "server_groups: [SG2]")}
 	arbiter, groups := testdb.NewProxy(t, c.source.Server.Addr), ""
 	for _, name := range regions {

@@ -3,10 +3,6 @@ package copy
 
 import (
 	"errors"
-	"flag"
-	"fmt"
-	"net/url"
-	"slices"
 	"strings"
 	"testing"
 
@@ -14,13 +10,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
 
-func TestMain(m *testing.M) {
-	// These tests mostly wait, so more run at once than there are cores. The command line still wins.
-	if err := flag.Set("test.parallel", "4"); err != nil {
-		panic(err)
-	}
-	testnode.Main(m)
-}
+func TestMain(m *testing.M) { testnode.MainSideBySide(m, 4) }
 
 const (
 	pg = testdb.Postgres
@@ -40,53 +30,34 @@ const (
 
 var padding = "'" + strings.Repeat("x", 3000) + "'"
 
-type direction struct{ from, to testdb.Engine }
+type direction = testnode.Direction
 
-// usualAnd returns the usual cases, and in a full run the further ones too.
-func usualAnd[T any](usual []T, further ...T) []T {
-	if testdb.Full() {
-		return slices.Concat(usual, further)
-	}
-	return usual
-}
-
-// pair is a source, a target, and the node that runs between them.
+// pair has the steps that this package's tests share.
 type pair struct {
-	*testing.T
-	node           *testnode.Node
-	source, target *testdb.Database
-	process        *testnode.Process
-	// proxy lies before a target that is a server, and to is the URL through it.
+	*testnode.Pair
+	// proxy lies before a target that is a server.
 	proxy *testdb.Proxy
-	to    string
 	// tables and params are the listener's, as YAML without their brackets.
 	tables, params string
 	// options are further keys of the listener, each with its comma.
 	options string
 }
 
-func newPair(t *testing.T, d direction) *pair {
-	p := &pair{T: t, node: testnode.New(t), source: testdb.New(t, d.from), target: testdb.New(t, d.to), tables: `"*"`}
-	if p.to = p.target.URL; d.to != li {
-		parsed, err := url.Parse(p.target.URL)
-		if err != nil {
-			t.Fatal(err)
-		}
-		p.proxy = testdb.NewProxy(t, parsed.Host)
-		p.to = p.target.URLVia(p.proxy)
+func withProxy(plain *testnode.Pair) *pair {
+	p := &pair{Pair: plain, tables: `"*"`}
+	if p.Target.Engine != li {
+		p.proxy = testdb.NewProxy(p, p.Target.Server.Addr)
+		p.To = p.Target.URLVia(p.proxy)
 	}
 	return p
 }
 
-// inDirections runs a test side by side on a new pair for each direction.
+func newPair(t *testing.T, from, to testdb.Engine) *pair {
+	return withProxy(testnode.NewPair(t, from, to))
+}
+
 func inDirections(t *testing.T, all []direction, test func(*pair)) {
-	t.Parallel()
-	for _, d := range all {
-		t.Run(fmt.Sprintf("%s to %s", d.from, d.to), func(t *testing.T) {
-			t.Parallel()
-			test(newPair(t, d))
-		})
-	}
+	testnode.InDirections(t, all, func(p *testnode.Pair) { test(withProxy(p)) })
 }
 
 // run starts a node whose listener copies at a rate, or at full speed.
@@ -95,27 +66,20 @@ func (p *pair) run(rate string) {
 	if rate != "" {
 		rate = "copy_rate: " + rate + ", "
 	}
-	p.process = p.node.Run(p, fmt.Sprintf("groups:\n  g:\n    source: %q\n    listeners:\n      replica: {type: dbsync, tables: [%s], %sparams: {target: %q, %s}}\n",
-		p.source.URL, p.tables, p.options+rate, p.to, p.params))
+	p.Start(p.Config(p.tables, p.params, p.options+rate))
 }
 
-// converge runs a node at full speed until the tables, or all, are equal.
-func (p *pair) converge(tables ...string) {
+// runUntilEqual runs a node at full speed until the tables, or all, are equal.
+func (p *pair) runUntilEqual(tables ...string) {
 	p.Helper()
 	p.run("")
-	p.settle(tables...)
-}
-
-func (p *pair) settle(tables ...string) {
-	p.Helper()
-	p.process.Settle(p)
-	testnode.Equal(p, p.source, p.target, tables...)
+	p.Converge(tables...)
 }
 
 func (p *pair) resync(tables string) {
 	p.Helper()
-	p.process.Settle(p)
-	p.node.Command(p, "listener", "resync", "g/replica", "--tables", tables, "--addr", p.process.Addr(p)).Expect(p, 0)
+	p.Process.Settle(p)
+	p.Command("listener", "resync", "g/replica", "--tables", tables).Expect(p, 0)
 }
 
 // killWhenStalled ends the node once the proxy holds back its writes.
@@ -127,7 +91,7 @@ func (p *pair) killWhenStalled() {
 		}
 		return nil
 	})
-	p.process.Kill()
+	p.Process.Kill()
 	p.proxy.Cut()
 	p.proxy.Restore()
 }
@@ -142,15 +106,8 @@ func (p *pair) interrupt() {
 
 func (p *pair) expectLog(phrase string, wanted bool) {
 	p.Helper()
-	if log := p.process.Log(); strings.Contains(log, phrase) != wanted {
+	if log := p.Process.Log(); strings.Contains(log, phrase) != wanted {
 		p.Fatalf("whether the log says %q: want %v\n%s", phrase, wanted, log)
-	}
-}
-
-func (p *pair) expect(query, want string) {
-	p.Helper()
-	if got := p.target.Value(p, query); got != want {
-		p.Fatalf("%s gives %s, want %s", query, got, want)
 	}
 }
 
@@ -158,31 +115,17 @@ func (p *pair) expect(query, want string) {
 func (p *pair) expectNoLeftovers() {
 	p.Helper()
 	names := "information_schema.tables WHERE table_schema = 'public' AND table_name"
-	if p.target.Engine.IsMySQL() {
+	if p.Target.Engine.IsMySQL() {
 		names = strings.Replace(names, "'public'", "DATABASE()", 1)
-	} else if p.target.Engine == li {
+	} else if p.Target.Engine == li {
 		names = "sqlite_master WHERE type = 'table' AND name"
 	}
-	p.expect("SELECT count(*) FROM "+names+" LIKE 'sqlsync%'", "3")
-	p.expect("SELECT count(*) FROM sqlsync_spans", "0")
-}
-
-// series is SQL for a table whose column g counts from one.
-func series(db *testdb.Database, last int) string {
-	switch db.Engine {
-	case li:
-		return fmt.Sprintf("(WITH RECURSIVE s(g) AS (SELECT 1 UNION ALL SELECT g + 1 FROM s WHERE g < %d) SELECT g FROM s) s", last)
-	case ma:
-		return fmt.Sprintf("(SELECT seq AS g FROM seq_1_to_%d) s", last)
-	case my:
-		return fmt.Sprintf("(SELECT g FROM JSON_TABLE(CONCAT('[0', REPEAT(',0', %d), ']'), '$[*]' COLUMNS (g FOR ORDINALITY)) j) s", last-1)
-	default:
-		return fmt.Sprintf("generate_series(1, %d) g", last)
-	}
+	p.Expect("SELECT count(*) FROM "+names+" LIKE 'sqlsync%'", "3")
+	p.Expect("SELECT count(*) FROM sqlsync_spans", "0")
 }
 
 // fillKV makes a table of three chunks.
 func (p *pair) fillKV() {
 	p.Helper()
-	p.source.Exec(p, "CREATE TABLE kv (id int PRIMARY KEY, v int, pad text); INSERT INTO kv SELECT g, g, "+padding+" FROM "+series(p.source, rows))
+	p.Source.Exec(p, "CREATE TABLE kv (id int PRIMARY KEY, v int, pad text); INSERT INTO kv SELECT g, g, "+padding+" FROM "+p.Source.Series(1, rows))
 }

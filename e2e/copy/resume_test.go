@@ -19,7 +19,7 @@ type keyCase struct {
 
 func TestCopyGoesOnWithAnyKey(t *testing.T) {
 	t.Parallel()
-	for _, c := range usualAnd([]keyCase{
+	for _, c := range testdb.UsualAnd([]keyCase{
 		{direction{pg, pg}, "uuid", "a uuid", "a", "md5((@)::text)::uuid"},
 		{direction{pg, ma}, "composite", `a varchar(40) COLLATE "und-x-icu", b int`, "a, b", "'é''' || (@ % 7), @"},
 		{direction{ma, ma}, "blind to case", "a varchar(40) COLLATE utf8mb4_general_ci", "a", "CONCAT(IF(@ % 2, 'a', 'B'), '\\\\', @)"},
@@ -32,22 +32,22 @@ func TestCopyGoesOnWithAnyKey(t *testing.T) {
 		keyCase{direction{my, pg}, "blind to accents", "a varchar(40)", "a", "CONCAT(IF(@ % 2, 'é', 'F'), @)"},
 		keyCase{direction{li, ma}, "rowid", "a integer", "a", "@"},
 	) {
-		t.Run(fmt.Sprintf("%s from %s to %s", c.name, c.from, c.to), func(t *testing.T) {
+		t.Run(fmt.Sprintf("%s from %s to %s", c.name, c.From(), c.To()), func(t *testing.T) {
 			t.Parallel()
-			p := newPair(t, c.direction)
+			p := newPair(t, c.From(), c.To())
 			value := func(number string) string { return strings.ReplaceAll(c.value, "@", number) }
 			insert := func(from string) string {
 				return fmt.Sprintf("INSERT INTO t SELECT %s, g, g, %s FROM %s;", value("g"), padding, from)
 			}
-			p.source.Exec(t, fmt.Sprintf("CREATE TABLE t (%s, n int, u int UNIQUE, pad text, PRIMARY KEY (%s));", c.columns, c.key)+insert(series(p.source, rows)))
+			p.Source.Exec(t, fmt.Sprintf("CREATE TABLE t (%s, n int, u int UNIQUE, pad text, PRIMARY KEY (%s));", c.columns, c.key)+insert(p.Source.Series(1, rows)))
 			p.interrupt()
-			loaded, _ := strconv.Atoi(p.target.Value(t, "SELECT count(*) FROM t"))
+			loaded, _ := strconv.Atoi(p.Target.Value(t, "SELECT count(*) FROM t"))
 
 			// Keys and unique values move both ways between what is loaded and what is not.
-			early, late := p.target.Rows(t, "SELECT n FROM t ORDER BY n LIMIT 40"), 0
+			early, late := p.Target.Rows(t, "SELECT n FROM t ORDER BY n LIMIT 40"), 0
 			var changes []string
 			for i, row := range early {
-				for late++; p.target.Value(t, fmt.Sprint("SELECT count(*) FROM t WHERE n = ", rows-late)) != "0"; {
+				for late++; p.Target.Value(t, fmt.Sprint("SELECT count(*) FROM t WHERE n = ", rows-late)) != "0"; {
 					late++
 				}
 				from, to := row[0], fmt.Sprint(rows-late)
@@ -64,11 +64,11 @@ func TestCopyGoesOnWithAnyKey(t *testing.T) {
 					changes = append(changes, fmt.Sprintf("INSERT INTO t VALUES (%s, %s, %[2]s, 'new')", value(to), to))
 				}
 			}
-			p.source.Exec(t, strings.Join(changes, ";"))
-			p.converge()
+			p.Source.Exec(t, strings.Join(changes, ";"))
+			p.runUntilEqual()
 			p.expectLog(wentOn, true)
 			p.expectNoLeftovers()
-			status := p.process.Status(t).Listener()
+			status := p.Process.Status(t).Listener()
 			if copied := status.Tables[0].Copied; loaded == 0 || copied > rows-loaded+2*len(early) || status.Copy.Rows < rows-len(early) || status.Conflicts > 0 {
 				t.Errorf("after %d rows it copied %d more, and shows %+v", loaded, copied, status)
 			}
@@ -96,7 +96,7 @@ func TestWhatHappensInBetweenDecidesWhetherACopyGoesOn(t *testing.T) {
 		name, before, between string
 		goesOn                bool
 	}
-	for _, c := range usualAnd([]interlude{
+	for _, c := range testdb.UsualAnd([]interlude{
 		{direction{pg, pg}, "values that are not sent", "ALTER TABLE kv ALTER pad SET STORAGE EXTERNAL; UPDATE kv SET pad = pad || id",
 			"DELETE FROM kv WHERE id = 1500; UPDATE kv SET id = 1500 WHERE id = 1; UPDATE kv SET id = 1 WHERE id = 1499; UPDATE kv SET v = 0 WHERE id = 2", true},
 		{direction{pg, pg}, "a skipped transaction", "SELECT 1",
@@ -109,15 +109,15 @@ func TestWhatHappensInBetweenDecidesWhetherACopyGoesOn(t *testing.T) {
 	}, interlude{direction{my, my}, "a cascading delete on MySQL", parents, "DELETE FROM up WHERE id = 2", true}) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			p := newPair(t, c.direction)
+			p := newPair(t, c.From(), c.To())
 			p.fillKV()
-			p.source.Exec(t, c.before)
+			p.Source.Exec(t, c.before)
 			p.interrupt()
 			between, vacuum, vacuums := strings.Cut(c.between, "VACUUM")
-			if p.source.Exec(t, between); vacuums {
-				p.source.Exec(t, "VACUUM"+vacuum)
+			if p.Source.Exec(t, between); vacuums {
+				p.Source.Exec(t, "VACUUM"+vacuum)
 			}
-			p.converge()
+			p.runUntilEqual()
 			p.expectLog(wentOn, c.goesOn)
 			p.expectLog(beganAgain, !c.goesOn)
 		})
@@ -126,58 +126,58 @@ func TestWhatHappensInBetweenDecidesWhetherACopyGoesOn(t *testing.T) {
 
 func TestLargeHeapWithSomeRowsFarLargerThanTheirBlocks(t *testing.T) {
 	t.Parallel()
-	p := newPair(t, direction{pg, pg})
-	p.source.Exec(t, `CREATE TABLE kv (id int PRIMARY KEY, pad text) WITH (fillfactor = 10);
+	p := newPair(t, pg, pg)
+	p.Source.Exec(t, `CREATE TABLE kv (id int PRIMARY KEY, pad text) WITH (fillfactor = 10);
 		INSERT INTO kv SELECT g, CASE WHEN g BETWEEN 2400 AND 2450 THEN repeat('x', 100000) ELSE E'\\M' || repeat('y', 700) END FROM generate_series(1, 2600) g`)
 	p.interrupt()
-	p.source.Exec(t, "DELETE FROM kv WHERE id IN (1, 2600)")
-	p.converge()
+	p.Source.Exec(t, "DELETE FROM kv WHERE id IN (1, 2600)")
+	p.runUntilEqual()
 	p.expectLog(wentOn, true)
 }
 
 func TestKeylessTableBeginsAgain(t *testing.T) {
 	t.Parallel()
-	p := newPair(t, direction{li, pg})
-	p.source.Exec(t, "CREATE TABLE log (v int, pad text); INSERT INTO log SELECT g % 9, "+padding+" FROM "+series(p.source, rows))
+	p := newPair(t, li, pg)
+	p.Source.Exec(t, "CREATE TABLE log (v int, pad text); INSERT INTO log SELECT g % 9, "+padding+" FROM "+p.Source.Series(1, rows))
 	p.interrupt()
-	p.converge()
+	p.runUntilEqual()
 	p.expectLog(wentOn, false)
 }
 
 func TestResumedCopyHonoursOptions(t *testing.T) {
 	t.Parallel()
-	p := newPair(t, direction{li, pg})
+	p := newPair(t, li, pg)
 	p.fillKV()
 	p.tables = `{name: kv, rename: shown, where: "v > 0"}`
 	p.interrupt()
-	p.source.Exec(t, "UPDATE kv SET v = 0 WHERE id IN (1, 1500); UPDATE kv SET v = 9999 WHERE id = 2")
+	p.Source.Exec(t, "UPDATE kv SET v = 0 WHERE id IN (1, 1500); UPDATE kv SET v = 9999 WHERE id = 2")
 	p.run("")
-	p.process.Settle(t)
+	p.Process.Settle(t)
 	p.expectLog(wentOn, true)
-	p.expect("SELECT count(*) || ' ' || sum(v) FROM shown", p.source.Value(t, "SELECT count(*) || ' ' || sum(v) FROM kv WHERE v > 0"))
+	p.Expect("SELECT count(*) || ' ' || sum(v) FROM shown", p.Source.Value(t, "SELECT count(*) || ' ' || sum(v) FROM kv WHERE v > 0"))
 }
 
 func TestCopyThatIsKilledFiveTimesUnderWritesCopiesLittleTwice(t *testing.T) {
-	inDirections(t, usualAnd([]direction{{pg, pg}}, direction{ma, pg}, direction{li, li}), func(p *pair) {
+	inDirections(t, testdb.UsualAnd([]direction{{pg, pg}}, direction{ma, pg}, direction{li, li}), func(p *pair) {
 		accounts, rate := 200_000, "2MB/s"
 		if testdb.Full() {
 			accounts, rate = 1_000_000, "20MB/s"
-			if p.source.Engine == pg {
+			if p.Source.Engine == pg {
 				accounts, rate = 10_000_000, "40MB/s"
 			}
 		}
-		p.to = p.target.URL
-		load := testload.NewBank(p, p.source, accounts).Start(p, 100)
+		p.To = p.Target.URL
+		load := testload.NewBank(p, p.Source, accounts).Start(p, 100)
 		copied, resumed := 0, 0
 		tally := func() {
-			for _, table := range p.process.Status(p).Listener().Tables {
+			for _, table := range p.Process.Status(p).Listener().Tables {
 				copied += table.Copied
 			}
-			resumed += min(strings.Count(p.process.Log(), wentOn), 1)
+			resumed += min(strings.Count(p.Process.Log(), wentOn), 1)
 		}
 		for kill := 1; kill <= 5; kill++ {
 			p.run(rate)
-			p.process.WaitStatus(p, "a further part of the copy", func(s testnode.Status) bool {
+			p.Process.WaitStatus(p, "a further part of the copy", func(s testnode.Status) bool {
 				if len(s.Groups) == 0 || len(s.Groups[0].Listeners) == 0 {
 					return false
 				}
@@ -185,18 +185,18 @@ func TestCopyThatIsKilledFiveTimesUnderWritesCopiesLittleTwice(t *testing.T) {
 				return l.DeliveredEvents > 0 && (l.Copy.Rows >= kill*accounts/8 || l.State == "running")
 			})
 			tally()
-			p.process.Kill()
+			p.Process.Kill()
 			load.Advance(p)
 		}
 		p.run("")
-		p.process.Settle(p)
+		p.Process.Settle(p)
 		load.Stop(p)
-		p.process.Settle(p)
+		p.Process.Settle(p)
 		tally()
-		if p.target.Engine == pg {
+		if p.Target.Engine == pg {
 			// The server also counts the rows of chunks that a kill rolled back.
-			p.process.Stop(p)
-			inserted, _ := strconv.Atoi(p.target.Value(p, "SELECT n_tup_ins FROM pg_stat_user_tables WHERE relname = 'pgbench_accounts'"))
+			p.Process.Stop(p)
+			inserted, _ := strconv.Atoi(p.Target.Value(p, "SELECT n_tup_ins FROM pg_stat_user_tables WHERE relname = 'pgbench_accounts'"))
 			copied = max(copied, inserted)
 		}
 		p.Logf("copied %d rows of %d, and went on %d times", copied, accounts, resumed)
@@ -204,15 +204,15 @@ func TestCopyThatIsKilledFiveTimesUnderWritesCopiesLittleTwice(t *testing.T) {
 		if copied >= accounts*13/10 || resumed < 2 {
 			p.Errorf("copied %d rows of %d, and went on %d times", copied, accounts, resumed)
 		}
-		if p.source.Engine != pg {
-			testnode.Equal(p, p.source, p.target)
+		if p.Source.Engine != pg {
+			p.Equal()
 			return
 		}
 		// So many rows are compared faster by the server.
 		const digest = "SELECT count(*) || ' ' || sum(hashtextextended(a::text, 0)) FROM pgbench_accounts a"
-		if want, got := p.source.Value(p, digest), p.target.Value(p, digest); got != want {
+		if want, got := p.Source.Value(p, digest), p.Target.Value(p, digest); got != want {
 			p.Errorf("the accounts' count and sum of hashes are %s, and on the source %s", got, want)
 		}
-		testnode.Equal(p, p.source, p.target, "pgbench_branches", "pgbench_tellers", "pgbench_history")
+		p.Equal("pgbench_branches", "pgbench_tellers", "pgbench_history")
 	})
 }

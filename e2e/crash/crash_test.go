@@ -30,7 +30,7 @@ func TestKillsAndOutagesLoseAndDoubleNothing(t *testing.T) {
 	// A scenario mostly waits, so more of them run at once than t.Parallel would allow.
 	var running sync.WaitGroup
 	room := make(chan struct{}, 4)
-	for _, direction := range [][2]testdb.Engine{
+	for _, d := range []testnode.Direction{
 		{testdb.MySQL, testdb.MySQL}, {testdb.Postgres, testdb.MySQL}, {testdb.MariaDB, testdb.MariaDB},
 		{testdb.Postgres, testdb.Postgres}, {testdb.MariaDB, testdb.Postgres}, {testdb.SQLite, testdb.Postgres},
 		{testdb.Postgres, testdb.SQLite}, {testdb.SQLite, testdb.SQLite},
@@ -38,7 +38,7 @@ func TestKillsAndOutagesLoseAndDoubleNothing(t *testing.T) {
 		room <- struct{}{}
 		running.Go(func() {
 			defer func() { <-room }()
-			t.Run(string(direction[0]+"_to_"+direction[1]), func(t *testing.T) { survive(t, direction[0], direction[1]) })
+			t.Run(d.String(), func(t *testing.T) { survive(t, d.From(), d.To()) })
 		})
 	}
 	running.Wait()

@@ -18,18 +18,11 @@ import (
 
 func TestMain(m *testing.M) { testnode.Main(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // listing returns the guide's first code block that holds a phrase.
 func listing(t *testing.T, phrase string) string {
 	t.Helper()
 	guide, err := os.ReadFile("../../docs/listeners.md")
-	must(t, err)
+	testnode.Must(t, err)
 	for _, block := range regexp.MustCompile("(?s)```\\w+\n(.*?)```").FindAllStringSubmatch(string(guide), -1) {
 		if strings.Contains(block[1], phrase) {
 			return block[1]
@@ -44,11 +37,11 @@ func listing(t *testing.T, phrase string) string {
 func install(t *testing.T) (binary string) {
 	dir := t.TempDir()
 	clone, err := filepath.Abs("../..")
-	must(t, err)
-	must(t, os.WriteFile(filepath.Join(dir, "main.go"), []byte(listing(t, "sqlsync.Main()")), 0o600))
+	testnode.Must(t, err)
+	testnode.Must(t, os.WriteFile(filepath.Join(dir, "main.go"), []byte(listing(t, "sqlsync.Main()")), 0o600))
 	script := listing(t, "go mod init")
 	if testdb.Full() {
-		must(t, os.WriteFile(filepath.Join(dir, "main_test.go"), []byte(listing(t, "func TestJournal")), 0o600))
+		testnode.Must(t, os.WriteFile(filepath.Join(dir, "main_test.go"), []byte(listing(t, "func TestJournal")), 0o600))
 		script += "go test"
 	}
 	cmd := exec.Command("sh", "-ec", script)
@@ -68,21 +61,16 @@ type member struct {
 }
 
 func startCluster(t *testing.T, binary, groups, journal string) map[string]*member {
-	key, members := crypto.GenerateKey().Reveal(), map[string]*member{}
-	binds := map[string]string{"a": testdb.Ports(t).String(), "b": testdb.Ports(t).String()}
-	for name, bind := range binds {
-		m := &member{home: testnode.New(t)}
-		m.home.Binary, m.home.Env = binary, []string{crypto.KeyVariable + "=" + key}
-		m.header = fmt.Sprintf("  name: %s\ncluster: {bind: %q, peers: [%q, %q]}\n", name, bind, binds["a"], binds["b"])
-		must(t, os.Symlink(journal, filepath.Join(m.home.Dir, "orders.log")))
+	cluster, members := testnode.NewCluster(t, "a", "b"), map[string]*member{}
+	env := []string{crypto.KeyVariable + "=" + cluster.Key}
+	cluster.Key = ""
+	for name := range cluster.Binds {
+		m := &member{home: testnode.New(t), header: cluster.Member(name)}
+		m.home.Binary, m.home.Env = binary, env
+		testnode.Must(t, os.Symlink(journal, filepath.Join(m.home.Dir, "orders.log")))
 		m.Process, members[name] = m.home.Run(t, m.header+groups), m
 	}
 	return members
-}
-
-func (m *member) command(t *testing.T, args ...string) {
-	t.Helper()
-	m.home.Command(t, append(args, "--addr", m.Addr(t))...).Expect(t, 0)
 }
 
 // firstDeliveries returns the journal's events without their repeats, each of which must be flagged.
@@ -107,7 +95,7 @@ func TestTheGuidesListenerThroughATakeover(t *testing.T) {
 	shop.Exec(t, "CREATE TABLE orders (id int PRIMARY KEY); CREATE TABLE customers (id int PRIMARY KEY); INSERT INTO orders VALUES (0); INSERT INTO customers VALUES (1)")
 	groups := strings.Replace(listing(t, "type: journal"), "sqlite:shop.db", shop.URL, 1)
 	members := startCluster(t, install(t), groups, journal)
-	group := members["a"].WaitStatus(t, "a standby", func(s testnode.Status) bool { return len(s.Groups) > 0 && s.Groups[0].Redundant }).Groups[0]
+	group := members["a"].WaitRedundant(t)
 	active, standby := members[group.Active], members[group.Standby]
 	standby.Wait(t)
 
@@ -127,19 +115,19 @@ func TestTheGuidesListenerThroughATakeover(t *testing.T) {
 	standby.WaitStatus(t, "the takeover", func(s testnode.Status) bool { return s.Groups[0].Active == group.Standby })
 	standby.Wait(t)
 
-	standby.command(t, "listener", "stop", "shop/log")
+	standby.Command(t, "listener", "stop", "shop/log").Expect(t, 0)
 	order(5)
-	standby.command(t, "listener", "start", "shop/log")
+	standby.Command(t, "listener", "start", "shop/log").Expect(t, 0)
 	standby.Wait(t)
 	standby.home.Configure(t, standby.header+strings.Replace(groups, "[orders]", "[orders, customers]", 1))
-	standby.command(t, "reload")
+	standby.Command(t, "reload").Expect(t, 0)
 	standby.Wait(t)
 	want = append(want, "r public.customers id=1")
 	order(1)
 	standby.Wait(t)
 
 	text, err := os.ReadFile(journal)
-	must(t, err)
+	testnode.Must(t, err)
 	testnode.Mentions(t, string(text), "repeat=false "+want[len(want)-1])
 	if got := firstDeliveries(t, string(text)); strings.Join(got, "\n") != strings.Join(want, "\n") {
 		t.Errorf("got %d events, want %d:\n%s", len(got), len(want), strings.Join(got, "\n"))

@@ -15,9 +15,7 @@ func nextID(t *testing.T, db *testdb.Database, table string) int {
 	t.Helper()
 	db.Exec(t, "INSERT INTO "+table+" (v) VALUES (-1)")
 	id, err := strconv.Atoi(db.Value(t, "SELECT id FROM "+table+" WHERE v = -1"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	testnode.Must(t, err)
 	db.Exec(t, "DELETE FROM "+table+" WHERE v = -1")
 	return id
 }
@@ -32,7 +30,7 @@ func expectNext(t *testing.T, db *testdb.Database, next map[string]int) {
 }
 
 func TestCountersPassEveryIDThatTheSourceGaveOut(t *testing.T) {
-	onPairs(t, []pair{{maria, pg}, {pg, lite}, {lite, maria}}, func(t *testing.T, source, target *testdb.Database) {
+	inDirections(t, usualOrAll([]direction{{maria, pg}, {pg, lite}, {lite, maria}}), func(t *testing.T, source, target *testdb.Database) {
 		for _, table := range []string{"copied", "emptied", "streamed", "fleeting", "moved", "ahead", "users"} {
 			source.Exec(t, fmt.Sprintf("CREATE TABLE %s (id %s, v int); INSERT INTO %[1]s (v) VALUES (1), (2), (3)", table, serial(source)))
 		}
@@ -108,7 +106,7 @@ func TestASequenceIsAheadOfItsRowsAfterEveryKill(t *testing.T) {
 			server.Crash(t)
 			server.Start(t)
 		}
-		expect(t, target, "SELECT last_value >= (SELECT max(id) FROM t) AND is_called FROM t_id_seq", "true")
+		target.Expect(t, "SELECT last_value >= (SELECT max(id) FROM t) AND is_called FROM t_id_seq", "true")
 	}
 }
 

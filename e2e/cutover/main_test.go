@@ -3,9 +3,6 @@
 package cutover
 
 import (
-	"os"
-	"slices"
-	"strings"
 	"testing"
 
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
@@ -20,30 +17,16 @@ const (
 	lite  = testdb.SQLite
 )
 
-type pair [2]testdb.Engine
+type direction = testnode.Direction
 
-// onPairs runs a test on the given pairs of engines, or in a full run on all.
-func onPairs(t *testing.T, pairs []pair, test func(t *testing.T, a, b *testdb.Database)) {
-	if testdb.Full() {
-		pairs = []pair{{testdb.OldestPostgres, testdb.OldestPostgres}}
-		engines := []testdb.Engine{pg, testdb.MySQL, maria, lite}
-		for _, a := range engines {
-			for _, b := range engines {
-				pairs = append(pairs, pair{a, b})
-			}
-		}
-	}
-	onJust(t, pairs, test)
+// usualOrAll returns the given directions, and in a full run all.
+func usualOrAll(usual []direction) []direction {
+	return testdb.UsualOr(usual, append(testnode.EveryDirection(), direction{testdb.OldestPostgres, testdb.OldestPostgres}))
 }
 
-func onJust(t *testing.T, pairs []pair, test func(t *testing.T, a, b *testdb.Database)) {
-	t.Parallel()
-	for _, p := range pairs {
-		t.Run(string(p[0]+"-"+p[1]), func(t *testing.T) {
-			t.Parallel()
-			test(t, testdb.New(t, p[0]), testdb.New(t, p[1]))
-		})
-	}
+// inDirections gives a test the bare databases, since it runs streams both ways.
+func inDirections(t *testing.T, all []direction, test func(t *testing.T, a, b *testdb.Database)) {
+	testnode.InDirections(t, all, func(p *testnode.Pair) { test(p.T, p.Source, p.Target) })
 }
 
 // serial declares a key that the database numbers.
@@ -55,25 +38,4 @@ func serial(db *testdb.Database) string {
 		return "int AUTO_INCREMENT PRIMARY KEY"
 	}
 	return "INTEGER PRIMARY KEY AUTOINCREMENT"
-}
-
-// expect checks a query's rows, which have spaces between them and commas between their values.
-func expect(t *testing.T, db *testdb.Database, query, want string) {
-	t.Helper()
-	var got []string
-	for _, row := range db.Rows(t, query) {
-		got = append(got, strings.Join(row, ","))
-	}
-	if !slices.Equal(got, strings.Fields(want)) {
-		t.Errorf("%s: %s gave %q, want %s", db.Engine, query, got, want)
-	}
-}
-
-func read(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
 }

@@ -57,7 +57,7 @@ func settle(t *testing.T, streams ...*stream) {
 }
 
 func TestAChangeDoesNotComeBack(t *testing.T) {
-	onPairs(t, []pair{{pg, maria}, {lite, pg}, {maria, lite}}, func(t *testing.T, a, b *testdb.Database) {
+	inDirections(t, usualOrAll([]direction{{pg, maria}, {lite, pg}, {maria, lite}}), func(t *testing.T, a, b *testdb.Database) {
 		a.Exec(t, tables)
 		forth := start(t, a, b)
 		back := start(t, b, a, "--no-copy")
@@ -66,14 +66,14 @@ func TestAChangeDoesNotComeBack(t *testing.T) {
 			b.Exec(t, fmt.Sprintf("UPDATE kv SET v = v + 10 WHERE id = 2; INSERT INTO log VALUES (%d)", 10*i))
 		}
 		settle(t, forth, back)
-		expect(t, a, "SELECT count(*), sum(v) FROM log", "11,165")
-		expect(t, a, "SELECT * FROM kv ORDER BY id", "1,5 2,50")
+		a.Expect(t, "SELECT count(*), sum(v) FROM log", "11,165")
+		a.Expect(t, "SELECT * FROM kv ORDER BY id", "1,5 2,50")
 
 		// A late truncate, copy or old value would undo what came after it.
 		back.Kill()
 		a.Exec(t, map[bool]string{true: "DELETE FROM log", false: "TRUNCATE log"}[a.Engine == lite]+"; UPDATE kv SET v = 6 WHERE id = 1")
 		forth.Settle(t)
-		forth.node.Command(t, "listener", "resync", "default/target", "--addr", forth.Addr(t)).Expect(t, 0)
+		forth.Command(t, "listener", "resync", "default/target").Expect(t, 0)
 		forth.Wait(t)
 		forth.Kill()
 		a.Exec(t, "INSERT INTO log VALUES (7); UPDATE kv SET v = 7 WHERE id = 1")
@@ -82,8 +82,8 @@ func TestAChangeDoesNotComeBack(t *testing.T) {
 		back.Settle(t)
 		forth.restart(t)
 		settle(t, forth, back)
-		expect(t, a, "SELECT v FROM log ORDER BY v", "7 70")
-		expect(t, a, "SELECT * FROM kv ORDER BY id", "1,7 2,50")
+		a.Expect(t, "SELECT v FROM log ORDER BY v", "7 70")
+		a.Expect(t, "SELECT * FROM kv ORDER BY id", "1,7 2,50")
 	})
 }
 
@@ -107,7 +107,7 @@ func TestChainsPassChangesOnAndRingsEndThem(t *testing.T) {
 	}
 	bc.restart(t)
 	settle(t, bc, ca, ab)
-	expect(t, a, "SELECT v FROM log ORDER BY v", "0 1 10 11 12 20 21 22")
+	a.Expect(t, "SELECT v FROM log ORDER BY v", "0 1 10 11 12 20 21 22")
 }
 
 func TestOtherListenersHearWhatIsNotSentBack(t *testing.T) {
@@ -129,9 +129,9 @@ func TestOtherListenersHearWhatIsNotSentBack(t *testing.T) {
 	forth.Settle(t)
 	onB.Wait(t)
 	for _, db := range []*testdb.Database{a, b, c} {
-		expect(t, db, "SELECT v FROM log ORDER BY v", "0 4711")
+		db.Expect(t, "SELECT v FROM log ORDER BY v", "0 4711")
 	}
-	testnode.Mentions(t, read(t, node.Dir+"/audit.jsonl"), `"after":{"v":4711}`)
+	testnode.Mentions(t, testnode.Read(t, node.Dir+"/audit.jsonl"), `"after":{"v":4711}`)
 }
 
 func TestTheWayBackKnowsItsTargetThroughRestarts(t *testing.T) {
@@ -148,15 +148,11 @@ func TestTheWayBackKnowsItsTargetThroughRestarts(t *testing.T) {
 	forth.Command(t, "teardown", a.URL, "--data-dir", forth.DataDir(), "--yes").Expect(t, 0)
 	server.Restart(t)
 	back.Once(t, b.URL, a.URL, "--no-copy").Expect(t, 0)
-	expect(t, a, "SELECT v FROM log ORDER BY v", "0 1")
+	a.Expect(t, "SELECT v FROM log ORDER BY v", "0 1")
 }
 
 func TestASchemaChangeDoesNotComeBack(t *testing.T) {
-	pairs := []pair{{maria, pg}}
-	if testdb.Full() {
-		pairs = append(pairs, pair{lite, pg}, pair{pg, testdb.MySQL})
-	}
-	onJust(t, pairs, func(t *testing.T, a, b *testdb.Database) {
+	inDirections(t, testdb.UsualAnd([]direction{{maria, pg}}, direction{lite, pg}, direction{pg, testdb.MySQL}), func(t *testing.T, a, b *testdb.Database) {
 		a.Exec(t, tables)
 		forth := start(t, a, b, mirror)
 		back := start(t, b, a, mirror, "--no-copy")
@@ -179,7 +175,7 @@ func TestASchemaChangeDoesNotComeBack(t *testing.T) {
 		if a.Engine.IsMySQL() {
 			// PostgreSQL has no such type, and the one in its place must not return.
 			migrate(a, "ALTER TABLE kv MODIFY w bigint unsigned")
-			expect(t, a, "SELECT data_type FROM information_schema.columns WHERE table_schema = DATABASE() AND column_name = 'w'", "bigint")
+			a.Expect(t, "SELECT data_type FROM information_schema.columns WHERE table_schema = DATABASE() AND column_name = 'w'", "bigint")
 		} else if a.Engine.IsPostgres() {
 			migrate(a, "ALTER TABLE kv ALTER w TYPE text USING 'n' || w")
 		}
@@ -201,15 +197,15 @@ func TestASchemaChangeDoesNotComeBack(t *testing.T) {
 		back.restart(t)
 		if b.Engine.IsMySQL() {
 			back.WaitHolding(t, "changes to table late were missed")
-			back.node.Command(t, "listener", "resync", "g/l", "--addr", back.Addr(t)).Expect(t, 0)
+			back.Command(t, "listener", "resync", "g/l").Expect(t, 0)
 		}
 		migrate(a, "SELECT 1")
-		expect(t, a, "SELECT * FROM late", "9")
+		a.Expect(t, "SELECT * FROM late", "9")
 	})
 }
 
 func TestARepairLeavesWhatHasYetToGoBack(t *testing.T) {
-	onJust(t, []pair{{lite, pg}}, func(t *testing.T, a, b *testdb.Database) {
+	inDirections(t, []direction{{lite, pg}}, func(t *testing.T, a, b *testdb.Database) {
 		a.Exec(t, tables)
 		forth := start(t, a, b)
 		back := start(t, b, a, "--no-copy")
@@ -218,7 +214,7 @@ func TestARepairLeavesWhatHasYetToGoBack(t *testing.T) {
 		repair := []string{"verify", a.URL, b.URL, "--tables", "kv", "--repair", "--timeout"}
 		forth.Kill()
 		forth.node.Command(t, append(repair, "1s")...).Expect(t, 1, "a stream from the target to the source did not catch up")
-		expect(t, b, "SELECT id FROM kv ORDER BY id", "1 2 3")
+		b.Expect(t, "SELECT id FROM kv ORDER BY id", "1 2 3")
 		forth.restart(t)
 		back.restart(t)
 		settle(t, forth, back)

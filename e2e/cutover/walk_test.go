@@ -96,14 +96,11 @@ app() { echo "$*" >&3; read -r; }
 
 func TestTheWalkThroughMovesAnApplicationAndBack(t *testing.T) {
 	t.Parallel()
-	engine := maria
-	if testdb.Full() {
-		engine = testdb.MySQL
-	}
+	engine := testdb.UsualOr(maria, testdb.MySQL)
 	old, fresh := testdb.New(t, engine), testdb.New(t, pg)
 	old.Exec(t, shop)
 	script := prelude
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(read(t, "../../docs/migrating.md"), -1) {
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(testnode.Read(t, "../../docs/migrating.md"), -1) {
 		// The application ends before the streams do, so that both sides can be compared.
 		script += strings.Replace(block[1], "kill ", `app stop; sqlsync wait --addr "$BACK"; kill `, 1)
 	}
@@ -133,21 +130,19 @@ func TestTheWalkThroughMovesAnApplicationAndBack(t *testing.T) {
 		t.Fatalf("the page's commands ended with %v, after %d switches", err, switches)
 	}
 	for _, db := range []*testdb.Database{old, fresh} {
-		expect(t, db, "SELECT count(*), max(ticket) + 1, (SELECT sum(orders) FROM customers), (SELECT count(*) FROM visits) FROM orders",
+		db.Expect(t, "SELECT count(*), max(ticket) + 1, (SELECT sum(orders) FROM customers), (SELECT count(*) FROM visits) FROM orders",
 			fmt.Sprintf("%d,%[1]d,%[1]d,%[1]d", app.placed))
-		expect(t, db, "SELECT count(*) FROM orders a JOIN orders b ON b.ticket = a.ticket + 1 WHERE b.id < a.id", "0")
+		db.Expect(t, "SELECT count(*) FROM orders a JOIN orders b ON b.ticket = a.ticket + 1 WHERE b.id < a.id", "0")
 	}
 	testnode.Equal(t, old, fresh)
-	expect(t, fresh, "SELECT count(*) FROM pg_replication_slots WHERE database = current_database()", "0")
+	fresh.Expect(t, "SELECT count(*) FROM pg_replication_slots WHERE database = current_database()", "0")
 }
 
 // converse starts a shell, which ends with the test, as do its jobs. A failed test shows their logs.
 func converse(t *testing.T, shell *exec.Cmd) (requests *bufio.Scanner, answers io.Writer) {
 	answers, inErr := shell.StdinPipe()
 	output, outErr := shell.StdoutPipe()
-	if err := cmp.Or(inErr, outErr, shell.Start()); err != nil {
-		t.Fatal(err)
-	}
+	testnode.Must(t, cmp.Or(inErr, outErr, shell.Start()))
 	end := func() { _ = syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) } // all may have exited
 	overdue := time.AfterFunc(5*time.Minute, end)
 	t.Cleanup(func() {

@@ -18,50 +18,34 @@ const (
 	markup  = "<img src=x onerror=document.title=1>"
 )
 
-// shop is a source, and a target that refuses negative amounts.
-type shop struct{ source, target *testdb.Database }
-
-func newShop(t *testing.T, engine testdb.Engine) shop {
-	s := shop{testdb.New(t, engine), testdb.New(t, engine)}
-	const orders = "CREATE TABLE orders (id int PRIMARY KEY, amount int, note text"
-	s.source.Exec(t, orders+"); INSERT INTO orders VALUES (1, 1, 'first')")
-	s.target.Exec(t, orders+", CONSTRAINT positive CHECK (amount >= 0))")
-	return s
-}
-
-func (s shop) groups() string {
+func groups(s testnode.Shop) string {
 	return fmt.Sprintf(`groups:
   shop:
     source: %q
     listeners:
       replica: {type: dbsync, tables: ["*"], on_error: dead_letter, error_tries: 1, params: {target: %q}}
       audit: {type: jsonl, tables: [orders], params: {path: audit.jsonl}}
-`, s.source.URL, s.target.URL)
+`, s.Source.URL, s.Target.URL)
 }
 
 func TestAnOperatorRunsAClusterFromTheDashboard(t *testing.T) {
-	s, b := newShop(t, testdb.Postgres), newBrowser(t)
-	s.source.Exec(t, `CREATE TABLE "`+markup+"\x1b[31m\u202e"+`" (id int PRIMARY KEY); INSERT INTO "`+markup+"\x1b[31m\u202e"+`" VALUES (1)`)
-	key := strings.TrimSpace(testnode.New(t).Command(t, "keygen").Expect(t, 0).Stdout)
-	binds := map[string]string{"a": testdb.Ports(t).String(), "b": testdb.Ports(t).String()}
-	nodes := map[string]*testnode.Process{}
-	for name, bind := range binds {
-		nodes[name] = testnode.New(t).Run(t, fmt.Sprintf("  name: %s\ncluster: {bind: %q, peers: [%q, %q], key: %q}\n%s", name, bind, binds["a"], binds["b"], key, s.groups()))
-	}
-	group := func() testnode.Group {
-		return nodes["a"].WaitStatus(t, "a standby", func(s testnode.Status) bool { return s.Groups[0].Redundant }).Groups[0]
+	s, b := testnode.NewShop(t, testdb.Postgres), newBrowser(t)
+	s.Source.Exec(t, `CREATE TABLE "`+markup+"\x1b[31m\u202e"+`" (id int PRIMARY KEY); INSERT INTO "`+markup+"\x1b[31m\u202e"+`" VALUES (1)`)
+	cluster, nodes := testnode.NewCluster(t, "a", "b"), map[string]*testnode.Process{}
+	for name := range cluster.Binds {
+		nodes[name] = testnode.New(t).Run(t, cluster.Member(name)+groups(s))
 	}
 	nodes["a"].Wait(t)
-	watched := nodes[group().Standby]
+	watched := nodes[nodes["a"].WaitRedundant(t).Standby]
 	b.visit(watched.Addr(t))
-	b.shows(".members", binds["a"], binds["b"], "shop: active", "shop: standby")
+	b.shows(".members", cluster.Binds["a"], cluster.Binds["b"], "shop: active", "shop: standby")
 	b.shows(".top .badge", "ok")
 
 	t.Log("rates are charted, and tables counted")
 	next := 10
 	testdb.Eventually(t, "a rate above zero", func() error {
 		next++
-		s.source.Exec(t, fmt.Sprintf("INSERT INTO orders VALUES (%d, 1, '')", next))
+		s.Source.Exec(t, fmt.Sprintf("INSERT INTO orders VALUES (%d, 1, '')", next))
 		if !evaluate[bool](b, `document.querySelector(".chart .line.series-0").getBBox().height > 0`) {
 			return fmt.Errorf("the page shows: %s", b.text(".charts"))
 		}
@@ -75,27 +59,27 @@ func TestAnOperatorRunsAClusterFromTheDashboard(t *testing.T) {
 	t.Log("a listener is stopped and started")
 	b.press(replica, "Stop")
 	b.shows(replica, "stopped")
-	s.source.Exec(t, "INSERT INTO orders VALUES (2, 2, 'queued')")
+	s.Source.Exec(t, "INSERT INTO orders VALUES (2, 2, 'queued')")
 	b.shows(replica, "Queued 1 ")
 	b.awaits(`!document.title.startsWith("ok")`)
 	b.press(replica, "Start")
 	b.shows(replica, "running", "Queued 0 ")
 
 	t.Log("a dead letter is shown as text, refused again, and then replayed")
-	s.source.Exec(t, "INSERT INTO orders VALUES (3, -3, '"+markup+"')")
+	s.Source.Exec(t, "INSERT INTO orders VALUES (3, -3, '"+markup+"')")
 	b.press(replica, "1 dead letter")
 	b.shows(".letters", "positive")
 	b.inspect("dead-letter")
 	b.press(".letters", "Replay")
 	b.shows(".notice", "Replay failed", "stays parked")
-	s.target.Exec(t, "ALTER TABLE orders DROP CONSTRAINT positive")
+	s.Mend()
 	b.press(".panel", "Replay all")
 	b.awaits(`!document.querySelector(".letters")`)
-	testnode.Equal(t, s.source, s.target, "orders")
+	s.Equal("orders")
 	b.awaits(`!document.querySelector("main img")`)
 
 	t.Log("the group is handed over")
-	standby := group().Standby
+	standby := nodes["a"].WaitRedundant(t).Standby
 	b.shows(".roles", "standby on "+standby+" · redundant")
 	b.press(".group", "Hand over")
 	b.shows(".roles", "active on "+standby)
@@ -110,18 +94,18 @@ func TestAnOperatorRunsAClusterFromTheDashboard(t *testing.T) {
 }
 
 func TestACopyShowsItsProgress(t *testing.T) {
-	s, b := newShop(t, testdb.Postgres), newBrowser(t)
-	s.source.Exec(t, "INSERT INTO orders SELECT g, g, repeat('x', 100) FROM generate_series(2, 50000) g; ANALYZE orders")
-	process := testnode.New(t).Sync(t, s.source.URL, s.target.URL, "--copy-rate", "100KB/s")
+	s, b := testnode.NewShop(t, testdb.Postgres), newBrowser(t)
+	s.Source.Exec(t, "INSERT INTO orders SELECT g, g, repeat('x', 100) FROM generate_series(2, 50000) g; ANALYZE orders")
+	process := s.Sync("--copy-rate", "100KB/s")
 	b.visit(process.Addr(t))
 	b.shows(".copy", "of about 50,000 rows", "0 of 1 table", " left")
 	b.inspect("copy")
 }
 
 func TestOnlyThePageItselfWithTheTokenSeesOrChangesAnything(t *testing.T) {
-	s, b := newShop(t, testdb.SQLite), newBrowser(t)
+	s, b := testnode.NewShop(t, testdb.SQLite), newBrowser(t)
 	const token = "a-token-of-sufficient-length"
-	locked := testnode.New(t).Run(t, "  http_token: "+token+"\n"+s.groups())
+	locked := testnode.New(t).Run(t, "  http_token: "+token+"\n"+groups(s))
 	b.visit(locked.Addr(t))
 	b.shows(".sign-in", "Enter the node's http_token")
 	b.enter("#token", "wrong\r")
@@ -133,8 +117,8 @@ func TestOnlyThePageItselfWithTheTokenSeesOrChangesAnything(t *testing.T) {
 	b.enter("#token", token+"\r")
 	b.shows(replica, "running")
 
-	s = newShop(t, testdb.SQLite)
-	open := testnode.New(t).Run(t, s.groups())
+	s = testnode.NewShop(t, testdb.SQLite)
+	open := testnode.New(t).Run(t, groups(s))
 	open.Settle(t)
 	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = fmt.Fprint(w, "<!doctype html><p>Another site") // the visit fails otherwise

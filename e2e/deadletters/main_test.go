@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -19,17 +18,12 @@ func TestMain(m *testing.M) { testnode.Main(m) }
 
 const listener = "shop/replica"
 
-// shop is a source, and a target that refuses negative amounts.
-type shop struct {
-	*testing.T
-	source, target *testdb.Database
-}
+// shop has a column more on its source, which its listener leaves out.
+type shop struct{ testnode.Shop }
 
 func newShop(t *testing.T) shop {
-	s := shop{t, testdb.New(t, testdb.Postgres), testdb.New(t, testdb.Postgres)}
-	const orders = "CREATE TABLE orders (id int PRIMARY KEY, amount int, note text"
-	s.source.Exec(t, orders+", card text); INSERT INTO orders VALUES (1, 1, 'first', 'hidden card')")
-	s.target.Exec(t, orders+", CONSTRAINT positive CHECK (amount >= 0))")
+	s := shop{testnode.NewShop(t, testdb.Postgres)}
+	s.Source.Exec(t, "ALTER TABLE orders ADD card text; UPDATE orders SET card = 'hidden card'")
 	return s
 }
 
@@ -45,15 +39,13 @@ func (s shop) groups() string {
         on_error: dead_letter
         error_tries: 1
         params: {target: %q}
-`, s.source.URL, s.target.URL)
+`, s.Source.URL, s.Target.URL)
 }
-
-func (s shop) mend() { s.target.Exec(s, "ALTER TABLE orders DROP CONSTRAINT positive") }
 
 func (s shop) equal() {
 	s.Helper()
 	const digest = "SELECT count(*) || ' rows, ' || md5(string_agg((id, amount, note)::text, ',' ORDER BY id)) FROM orders"
-	if want, got := s.source.Value(s, digest), s.target.Value(s, digest); got != want {
+	if want, got := s.Source.Value(s, digest), s.Target.Value(s, digest); got != want {
 		s.Fatalf("the target has %s, and the source %s", got, want)
 	}
 }
@@ -72,14 +64,9 @@ type node struct {
 	home *testnode.Node
 }
 
-func (n *node) command(args ...string) testnode.Result {
-	n.t.Helper()
-	return n.home.Command(n.t, append(args, "--addr", n.Addr(n.t))...)
-}
-
 func (n *node) letters(verb string, args ...string) testnode.Result {
 	n.t.Helper()
-	return n.command(append([]string{"dead-letters", verb, listener}, args...)...)
+	return n.Command(n.t, append([]string{"dead-letters", verb, listener}, args...)...)
 }
 
 // awaitLetters returns the list once it has so many, with their events.
@@ -106,8 +93,4 @@ func (n *node) awaitLetters(count int) []letter {
 		return nil
 	})
 	return answer.Result.Letters
-}
-
-func newKey(t *testing.T) string {
-	return strings.TrimSpace(testnode.New(t).Command(t, "keygen").Expect(t, 0).Stdout)
 }

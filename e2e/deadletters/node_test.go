@@ -23,17 +23,14 @@ func TestParkShowReplayAndDiscard(t *testing.T) {
 	n.Wait(t)
 	n.letters("list").Expect(t, 0, "has no dead letters")
 
-	rows := 1200 // more than a block
-	if testdb.Full() {
-		rows = 300_000
-	}
-	s.source.Exec(t, `INSERT INTO orders VALUES (2, 2, 'good', 'hidden card'), (3, -3, E'\x1b[2J\u009b\u202e', 'hidden card'), (4, 4, 'deleted later', NULL)`)
-	s.source.Exec(t, "INSERT INTO orders VALUES (5, 5, 'between', NULL)")
-	s.source.Exec(t, fmt.Sprintf("INSERT INTO orders SELECT 100 + i, %d - i, repeat('x', 1000) FROM generate_series(1, %d) i", rows-1, rows))
-	s.source.Exec(t, "INSERT INTO orders VALUES (6, -6, 'unwanted', NULL)")
+	rows := testdb.UsualOr(1200, 300_000) // more than a block
+	s.Source.Exec(t, `INSERT INTO orders VALUES (2, 2, 'good', 'hidden card'), (3, -3, E'\x1b[2J\u009b\u202e', 'hidden card'), (4, 4, 'deleted later', NULL)`)
+	s.Source.Exec(t, "INSERT INTO orders VALUES (5, 5, 'between', NULL)")
+	s.Source.Exec(t, fmt.Sprintf("INSERT INTO orders SELECT 100 + i, %d - i, repeat('x', 1000) FROM generate_series(1, %d) i", rows-1, rows))
+	s.Source.Exec(t, "INSERT INTO orders VALUES (6, -6, 'unwanted', NULL)")
 	n.Wait(t)
 	parked := n.awaitLetters(3)
-	if ids := s.target.Value(t, "SELECT string_agg(id::text, ',' ORDER BY id) FROM orders"); ids != "1,5" || n.Status(t).Listener().DeadLetters != 3 {
+	if ids := s.Target.Value(t, "SELECT string_agg(id::text, ',' ORDER BY id) FROM orders"); ids != "1,5" || n.Status(t).Listener().DeadLetters != 3 {
 		t.Fatalf("the target has %s, and the status is %+v", ids, n.Status(t))
 	}
 	if parked[0].EventCount != 3 || parked[1].EventCount != rows || !strings.Contains(parked[0].Cause, "positive") || parked[0].ParkedAt.IsZero() {
@@ -58,14 +55,14 @@ func TestParkShowReplayAndDiscard(t *testing.T) {
 	n.letters("discard", "17").Expect(t, 1, "no dead letter with that id")
 
 	// Newer changes, some of them parked in their turn, come before the replay.
-	s.source.Exec(t, "UPDATE orders SET note = 'newer' WHERE id IN (2, 101)")
-	s.source.Exec(t, "DELETE FROM orders WHERE id IN (4, 6)")
-	s.source.Exec(t, "UPDATE orders SET amount = -1 WHERE id = 1")
+	s.Source.Exec(t, "UPDATE orders SET note = 'newer' WHERE id IN (2, 101)")
+	s.Source.Exec(t, "DELETE FROM orders WHERE id IN (4, 6)")
+	s.Source.Exec(t, "UPDATE orders SET amount = -1 WHERE id = 1")
 	n.awaitLetters(4)
-	s.source.Exec(t, "UPDATE orders SET amount = 11 WHERE id = 1")
+	s.Source.Exec(t, "UPDATE orders SET amount = 11 WHERE id = 1")
 	n.Wait(t)
 	n.letters("discard", parked[2].ID).Expect(t, 0, "discarded "+parked[2].ID)
-	s.mend()
+	s.Mend()
 	n.letters("replay", "--all").Expect(t, 0, "replayed "+parked[0].ID, "replayed "+parked[1].ID)
 	n.awaitLetters(0)
 	n.Wait(t)
@@ -91,9 +88,7 @@ func holding(t *testing.T, dir, text string) (found string) {
 		}
 		return err
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testnode.Must(t, err)
 	return found
 }
 
@@ -103,7 +98,7 @@ func TestEncryptedQueueHoldsNoPlaintext(t *testing.T) {
 	n := &node{t: t, home: testnode.New(t)}
 	park := func(id int) {
 		n.Wait(t)
-		s.source.Exec(t, fmt.Sprintf("INSERT INTO orders VALUES (%d, -1, 'confidential', NULL)", id))
+		s.Source.Exec(t, fmt.Sprintf("INSERT INTO orders VALUES (%d, -1, 'confidential', NULL)", id))
 		n.awaitLetters(id - 1)
 		n.Kill()
 	}
@@ -116,7 +111,7 @@ func TestEncryptedQueueHoldsNoPlaintext(t *testing.T) {
 		t.Fatal("the search does not find a row in a queue that is not encrypted")
 	}
 
-	first, second := newKey(t), newKey(t)
+	first, second := testnode.NewKey(t), testnode.NewKey(t)
 	n.Process = run(first)
 	park(3)
 	for _, text := range []string{"confidential", "orders", "positive"} {
@@ -133,7 +128,7 @@ func TestEncryptedQueueHoldsNoPlaintext(t *testing.T) {
 	n.Stop(t)
 	n.Process = run(second)
 	n.Wait(t)
-	s.mend()
+	s.Mend()
 	n.letters("replay", "--all").Expect(t, 0)
 	s.equal()
 }

@@ -72,10 +72,7 @@ func works(t *testing.T, binary string) {
 
 func TestEachWayToInstallGivesAWorkingProgram(t *testing.T) {
 	repository, dist := tagged(t), t.TempDir()
-	platform := "linux/" + runtime.GOARCH
-	if testdb.Full() {
-		platform = ""
-	}
+	platform := testdb.UsualOr("linux/"+runtime.GOARCH, "")
 	shell(t, repository, `scripts/package -o "$DIST" `+platform+`; cd "$DIST"; sha256sum --check SHA256SUMS`, "DIST="+dist)
 
 	t.Run("archive", func(t *testing.T) {
@@ -83,9 +80,7 @@ func TestEachWayToInstallGivesAWorkingProgram(t *testing.T) {
 		shell(t, dist, "tar -xzf "+name+".tar.gz")
 		binary := filepath.Join(dist, name, "sqlsync")
 		program, err := elf.Open(binary)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testnode.Must(t, err)
 		defer program.Close()
 		if program.Section(".interp") != nil {
 			t.Error("the binary is not static")

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sqlsync-io/sqlsync/crypto"
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
 	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
@@ -14,17 +13,17 @@ func TestAClusterReloadsAsOneAndItsCommandsOutlastATakeover(t *testing.T) {
 	shared := newSite(t, testdb.SQLite)
 	shared.settings = "    retention: 1h\n"
 	members := map[string]*site{}
-	key, peers := crypto.GenerateKey().Reveal(), []string{testdb.Ports(t).String(), testdb.Ports(t).String()}
+	cluster := testnode.NewCluster(t, "x", "y")
 	log, late := shared.jsonl("log", "tables: [a]"), shared.jsonl("late", "tables: [b]")
-	for i, name := range []string{"x", "y"} {
+	for _, name := range []string{"x", "y"} {
 		s := *shared
 		s.home = testnode.New(t)
-		s.before = fmt.Sprintf("  name: %s\ncluster: {bind: %q, peers: [%q, %q], key: %s}\n", name, peers[i], peers[0], peers[1], key)
+		s.before = cluster.Member(name)
 		s.run(log)
 		members[name] = &s
 	}
 	roles := func() (active, standby *site) {
-		g := members["x"].process.WaitStatus(t, "a standby", func(s testnode.Status) bool { return s.Groups[0].Redundant }).Groups[0]
+		g := members["x"].process.WaitRedundant(t)
 		return members[g.Active], members[g.Standby]
 	}
 	awaitProblems := func(s *site, phrase string) {

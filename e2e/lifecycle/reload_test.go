@@ -65,10 +65,7 @@ func (s *site) expectWhole(name, table string, last int64) {
 }
 
 func TestReloadsUnderLoadLoseNothingAndLeaveOtherListenersAlone(t *testing.T) {
-	engines := []testdb.Engine{testdb.Postgres}
-	if testdb.Full() {
-		engines = append(engines, testdb.SQLite, testdb.MariaDB, testdb.MySQL)
-	}
+	engines := testdb.UsualAnd([]testdb.Engine{testdb.Postgres}, testdb.SQLite, testdb.MariaDB, testdb.MySQL)
 	for _, engine := range engines {
 		t.Run(string(engine), func(t *testing.T) { reloadUnderLoad(newSite(t, engine)) })
 	}

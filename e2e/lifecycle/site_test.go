@@ -3,9 +3,7 @@
 package lifecycle_test
 
 import (
-	"encoding/json"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -62,7 +60,7 @@ func (s *site) write(listeners ...string) { s.home.Configure(s, s.config(listene
 
 func (s *site) command(line string) testnode.Result {
 	s.Helper()
-	return s.home.Command(s, append(strings.Fields(line), "--addr", s.process.Addr(s))...)
+	return s.process.Command(s, strings.Fields(line)...)
 }
 
 func (s *site) reload(listeners ...string) testnode.Result {
@@ -95,21 +93,7 @@ type line struct {
 	Source    struct{ Table string }
 }
 
-func (s *site) lines(name string) (lines []line) {
-	s.Helper()
-	text, err := os.ReadFile(filepath.Join(s.files, name))
-	if err != nil && !os.IsNotExist(err) {
-		s.Fatal(err)
-	}
-	for each := range strings.Lines(string(text)) {
-		var l line
-		if err := json.Unmarshal([]byte(each), &l); err != nil {
-			s.Fatal(err)
-		}
-		lines = append(lines, l)
-	}
-	return lines
-}
+func (s *site) lines(name string) []line { return testnode.Lines[line](s, s.files, name) }
 
 // expect waits for all listeners, and compares the whole file of one with a list such as "r:a1 c:a2".
 func (s *site) expect(name, want string) {
@@ -125,11 +109,4 @@ func (s *site) expect(name, want string) {
 }
 
 // put writes a file, and returns its path.
-func (s *site) put(name, content string) string {
-	s.Helper()
-	path := filepath.Join(s.files, name)
-	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
-		s.Fatal(err)
-	}
-	return path
-}
+func (s *site) put(name, content string) string { return testnode.Write(s, s.files, name, content) }

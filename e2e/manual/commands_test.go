@@ -37,11 +37,7 @@ exec "$BINARY" "$@"
 
 func read(t *testing.T, path string) string {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join("../..", path))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
+	return testnode.Read(t, "../..", path)
 }
 
 // paste runs a page's shell blocks in one shell, after replacing pairs of old and new text. Each
@@ -56,9 +52,7 @@ func paste(t *testing.T, page string, replacements ...string) testnode.Result {
 		t.Skip(err)
 	}
 	bin := t.TempDir()
-	if err := os.WriteFile(bin+"/sqlsync", []byte(launcher), 0o700); err != nil {
-		t.Fatal(err)
-	}
+	testnode.Must(t, os.WriteFile(bin+"/sqlsync", []byte(launcher), 0o700))
 	// The shell leads a process group, so that nothing outlives a script that fails.
 	shell := &testnode.Node{Dir: t.TempDir(), Launcher: []string{"setsid"}, Binary: "bash", Env: []string{
 		"BINARY=" + testnode.Binary(t), "ADDR=" + testdb.Ports(t).String(),

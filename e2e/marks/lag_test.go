@@ -20,7 +20,8 @@ const lagConfig = `groups:
 `
 
 func TestABacklogPastMaxSourceLagIsGivenUpLoudly(t *testing.T) {
-	onSources(t, []testdb.Engine{testdb.Postgres, testdb.SQLite}, func(t *testing.T, source *testdb.Database) {
+	testdb.OnEngines(t, []testdb.Engine{testdb.Postgres, testdb.SQLite}, func(t *testing.T, engine testdb.Engine) {
+		source := testdb.New(t, engine)
 		fill, kept := "hex(randomblob(250000))", "SELECT total(length(v2)) < 12e6 FROM "
 		if source.Engine.IsPostgres() {
 			// On a server of its own, since the log of other databases counts too.
@@ -39,7 +40,7 @@ func TestABacklogPastMaxSourceLagIsGivenUpLoudly(t *testing.T) {
 			kept += source.Value(t, "SELECT name FROM sqlite_master WHERE name LIKE 'sqlsync%changes'")
 		}
 		command := func(verb, name string) {
-			node.Command(t, "listener", verb, "shop/"+name, "--addr", process.Addr(t)).Expect(t, 0)
+			process.Command(t, "listener", verb, "shop/"+name).Expect(t, 0)
 		}
 		command("stop", "replica")
 

@@ -9,11 +9,9 @@ import (
 )
 
 func TestAMarkedTransactionIsSkipped(t *testing.T) {
-	engines := []testdb.Engine{testdb.Postgres, testdb.MariaDB, testdb.SQLite}
-	if testdb.Full() {
-		engines = append(engines, testdb.MySQL, testdb.OldestPostgres)
-	}
-	onSources(t, engines, func(t *testing.T, source *testdb.Database) {
+	engines := testdb.UsualAnd([]testdb.Engine{testdb.Postgres, testdb.MariaDB, testdb.SQLite}, testdb.MySQL, testdb.OldestPostgres)
+	testdb.OnEngines(t, engines, func(t *testing.T, engine testdb.Engine) {
+		source := testdb.New(t, engine)
 		marked := "PRAGMA foreign_keys = ON; BEGIN; INSERT INTO sqlsync_skip DEFAULT VALUES; %s; DELETE FROM sqlsync_skip; COMMIT;"
 		if source.Engine.IsPostgres() {
 			marked = "BEGIN; SELECT pg_logical_emit_message(true, 'sqlsync_skip', ''); %s; COMMIT;"

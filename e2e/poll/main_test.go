@@ -2,11 +2,7 @@
 package poll_test
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -20,10 +16,7 @@ func TestMain(m *testing.M) { testnode.Main(m) }
 // onEngines runs a test on the given engines, and in a full run on all.
 func onEngines(t *testing.T, test func(t *testing.T, db *testdb.Database), engines ...testdb.Engine) {
 	t.Parallel()
-	if testdb.Full() {
-		engines = []testdb.Engine{testdb.SQLite, testdb.Postgres, testdb.MariaDB, testdb.MySQL}
-	}
-	for _, engine := range engines {
+	for _, engine := range testdb.UsualOr(engines, testdb.Engines) {
 		t.Run(string(engine), func(t *testing.T) { test(t, testdb.New(t, engine)) })
 	}
 }
@@ -65,15 +58,11 @@ func once(t *testing.T, node *testnode.Node, config string) testnode.Result {
 // changes returns the operation and id of each whole line of a journal, as in "u7".
 func changes(t *testing.T, node *testnode.Node, name string) (all []string) {
 	t.Helper()
-	content, _ := os.ReadFile(filepath.Join(node.Dir, name+".jsonl")) // it may not be there yet
-	for line := range bytes.Lines(content[:bytes.LastIndexByte(content, '\n')+1]) {
-		var e struct {
-			Op            string
-			Before, After struct{ ID int }
-		}
-		if err := json.Unmarshal(line, &e); err != nil {
-			t.Fatal(err)
-		}
+	type change struct {
+		Op            string
+		Before, After struct{ ID int }
+	}
+	for _, e := range testnode.Lines[change](t, node.Dir, name+".jsonl") {
 		all = append(all, fmt.Sprint(e.Op, max(e.Before.ID, e.After.ID)))
 	}
 	return all

@@ -58,18 +58,18 @@ func TestASuccessorDoesNotMissDeletes(t *testing.T) {
 	t.Parallel()
 	source, target, arbiter := testdb.New(t, testdb.SQLite), testdb.New(t, testdb.SQLite), testdb.New(t, testdb.Postgres)
 	source.Exec(t, "CREATE TABLE items (id INTEGER PRIMARY KEY, n INT); INSERT INTO items VALUES (1, 1), (2, 2), (3, 3)")
-	key := strings.TrimSpace(testnode.New(t).Command(t, "keygen").Stdout)
-	names, binds := []string{"a", "b"}, []string{testdb.Ports(t).String(), testdb.Ports(t).String()}
+	names := []string{"a", "b"}
+	cluster := testnode.NewCluster(t, names...)
 	var members []*testnode.Process
-	for i, name := range names {
-		members = append(members, testnode.New(t).Run(t, fmt.Sprintf("  name: %s\ncluster: {bind: %q, peers: [%q], key: %q}\n%s    arbiter: %q\n",
-			name, binds[i], binds[1-i], key, group(source.URL, "interval: 1h", replica("replica", target)), arbiter.URL)))
+	for _, name := range names {
+		config := cluster.Member(name) + group(source.URL, "interval: 1h", replica("replica", target))
+		members = append(members, testnode.New(t).Run(t, fmt.Sprintf("%s    arbiter: %q\n", config, arbiter.URL)))
 	}
 	members[0].Wait(t)
-	status := members[0].WaitStatus(t, "a standby", func(s testnode.Status) bool { return s.Groups[0].Redundant })
+	status := members[0].WaitRedundant(t)
 	testnode.Equal(t, source, target)
 
-	active := slices.Index(names, status.Groups[0].Active)
+	active := slices.Index(names, status.Active)
 	members[active].Kill()
 	source.Exec(t, "DELETE FROM items WHERE id = 2; INSERT INTO items VALUES (4, 4)")
 	awaitEqual(t, source, target)
@@ -85,9 +85,7 @@ func TestSendingAllAgainSparesTheTargetsOwnRows(t *testing.T) {
 	want.Exec(t, items+"(1, 2), (9, 9)")
 	config := group(source.URL, "", fmt.Sprintf("replica: {type: dbsync, params: {target: %q, existing: keep}}", target.URL))
 	once(t, node, config).Expect(t, 0)
-	if err := os.RemoveAll(filepath.Join(node.DataDir(), "groups", "shop", "source")); err != nil {
-		t.Fatal(err)
-	}
+	testnode.Must(t, os.RemoveAll(filepath.Join(node.DataDir(), "groups", "shop", "source")))
 	source.Exec(t, "UPDATE items SET n = 2")
 	once(t, node, config).Expect(t, 0, "keeps its own")
 	testnode.Equal(t, want, target)
@@ -99,9 +97,7 @@ func TestATargetThatIsAheadOfARestoredDataDirectoryIsResynced(t *testing.T) {
 	source.Exec(t, "CREATE TABLE items (id INTEGER PRIMARY KEY); INSERT INTO items VALUES (1)")
 	config := group(source.URL, "", replica("replica", target))
 	once(t, node, config).Expect(t, 0)
-	if err := os.CopyFS(backup.DataDir(), os.DirFS(node.DataDir())); err != nil {
-		t.Fatal(err)
-	}
+	testnode.Must(t, os.CopyFS(backup.DataDir(), os.DirFS(node.DataDir())))
 	source.Exec(t, "INSERT INTO items VALUES (2)")
 	once(t, node, config).Expect(t, 0)
 	source.Exec(t, "UPDATE items SET id = 3 WHERE id = 2")
@@ -109,7 +105,7 @@ func TestATargetThatIsAheadOfARestoredDataDirectoryIsResynced(t *testing.T) {
 	other := group(source.URL, "", replica("replica", target), journal("other")) // which keeps the node running
 	p := backup.Run(t, other)
 	p.WaitHolding(t, "restore of the data directory", "listener resync")
-	backup.Command(t, "listener", "resync", "shop/replica", "--addr", p.Addr(t)).Expect(t, 0)
+	p.Command(t, "listener", "resync", "shop/replica").Expect(t, 0)
 	p.Wait(t)
 	testnode.Equal(t, source, target)
 }

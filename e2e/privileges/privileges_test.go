@@ -83,23 +83,15 @@ INSERT INTO parents (name) VALUES ('a'), ('b'), ('c'); DELETE FROM parents WHERE
 INSERT INTO children (parent, v) VALUES (1, 1), (2, 2); INSERT INTO log VALUES (1), (1)`
 
 func TestTheManualsPrivilegesAreEnoughOverTLS(t *testing.T) {
-	t.Parallel()
-	engines := []testdb.Engine{testdb.Postgres, testdb.MySQL}
-	if testdb.Full() {
-		engines = append(engines, testdb.OldestPostgres, testdb.MariaDB)
-	}
-	for _, engine := range engines {
-		t.Run(string(engine), func(t *testing.T) {
-			t.Parallel()
-			s := newSite(t, engine)
-			s.change(t, fmt.Sprintf(tables, map[bool]string{true: "serial", false: "int AUTO_INCREMENT"}[engine.IsPostgres()]))
-			s.refusesImpostors(t)
-			s.servesAStream(t)
-			if engine.IsPostgres() {
-				s.servesOwnTablesBehindAPooler(t)
-			}
-		})
-	}
+	testdb.OnEngines(t, testdb.UsualAnd([]testdb.Engine{testdb.Postgres, testdb.MySQL}, testdb.OldestPostgres, testdb.MariaDB), func(t *testing.T, engine testdb.Engine) {
+		s := newSite(t, engine)
+		s.change(t, fmt.Sprintf(tables, map[bool]string{true: "serial", false: "int AUTO_INCREMENT"}[engine.IsPostgres()]))
+		s.refusesImpostors(t)
+		s.servesAStream(t)
+		if engine.IsPostgres() {
+			s.servesOwnTablesBehindAPooler(t)
+		}
+	})
 }
 
 func (s *site) refusesImpostors(t *testing.T) {
@@ -135,7 +127,7 @@ func (s *site) servesAStream(t *testing.T) {
 		process.Settle(t)
 		testnode.Equal(t, s.shop, s.copy)
 	}
-	node.Command(t, "listener", "resync", "shop/copy", "--addr", process.Addr(t)).Expect(t, 0)
+	process.Command(t, "listener", "resync", "shop/copy").Expect(t, 0)
 	process.Settle(t)
 	s.copy.Exec(t, "UPDATE later SET v = 9")
 	node.Command(t, "verify", "-c", path).Expect(t, 1)

@@ -15,7 +15,7 @@ import (
 
 func TestMain(m *testing.M) { testnode.Main(m) }
 
-var engines = []testdb.Engine{testdb.Postgres, testdb.MySQL, testdb.MariaDB, testdb.SQLite}
+var engines = testdb.Engines
 
 // byFamily chooses among the spellings for PostgreSQL, for MySQL and MariaDB, and for SQLite.
 func byFamily[T any](engine testdb.Engine, postgres, mysql, sqlite T) T {
@@ -39,9 +39,7 @@ type session struct {
 func newSession(t *testing.T, db *testdb.Database, settings string) session {
 	t.Helper()
 	conn, err := db.DB.Conn(context.Background())
-	if err != nil {
-		t.Fatal(err)
-	}
+	testnode.Must(t, err)
 	t.Cleanup(func() { _ = conn.Close() }) // nothing is left uncommitted
 	s := session{t, conn}
 	s.exec(settings)

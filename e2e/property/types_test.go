@@ -15,16 +15,11 @@ import (
 
 func TestEveryTypeArrivesUnchangedByCopyAndByStream(t *testing.T) {
 	sources, targets := newOddServers(t, sourceOddities), newOddServers(t, targetOddities)
-	directions := [][2]testdb.Engine{{testdb.OldestPostgres, testdb.Postgres}, {testdb.OldestPostgres, testdb.OldestPostgres}, {testdb.MySQL, testdb.OldestPostgres}}
-	for _, from := range engines {
-		for _, to := range engines {
-			directions = append(directions, [2]testdb.Engine{from, to})
-		}
-	}
+	directions := append([]testnode.Direction{{testdb.OldestPostgres, testdb.Postgres}, {testdb.OldestPostgres, testdb.OldestPostgres}, {testdb.MySQL, testdb.OldestPostgres}}, testnode.EveryDirection()...)
 	for _, d := range directions {
-		t.Run(string(d[0]+"_to_"+d[1]), func(t *testing.T) {
+		t.Run(d.String(), func(t *testing.T) {
 			t.Parallel()
-			roundTrip(t, sources.database(t, d[0]), targets.database(t, d[1]))
+			roundTrip(t, sources.database(t, d.From()), targets.database(t, d.To()))
 		})
 	}
 }

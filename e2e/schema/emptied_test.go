@@ -6,11 +6,11 @@ import "testing"
 func TestAnEmptiedTableThatIsDoubtedStillFollowsARename(t *testing.T) {
 	t.Parallel()
 	p := newPair(t, li, li)
-	p.source.Exec(t, kvRows)
-	p.catchUp()
-	p.source.Exec(t, "DELETE FROM kv")
-	p.catchUp()
-	p.target.Exec(t, "CREATE TABLE own (id int)")
-	p.source.Exec(t, "ALTER TABLE kv RENAME COLUMN v TO w; INSERT INTO kv VALUES (3, 30)")
-	p.catchUp().Expect(t, 0, "may have been made anew")
+	p.Source.Exec(t, kvRows)
+	p.CatchUp()
+	p.Source.Exec(t, "DELETE FROM kv")
+	p.CatchUp()
+	p.Target.Exec(t, "CREATE TABLE own (id int)")
+	p.Source.Exec(t, "ALTER TABLE kv RENAME COLUMN v TO w; INSERT INTO kv VALUES (3, 30)")
+	p.CatchUp().Expect(t, 0, "may have been made anew")
 }

@@ -13,23 +13,23 @@ func migrations(t *testing.T, all []direction, setup string, test func(p *pair, 
 	for _, down := range []bool{false, true} {
 		t.Run(map[bool]string{false: "live", true: "while down"}[down], func(t *testing.T) {
 			inDirections(t, all, func(p *pair) {
-				p.source.Exec(p, setup)
-				p.follow()
+				p.Source.Exec(p, setup)
+				p.Follow()
 				if down {
-					p.process.Kill()
+					p.Process.Kill()
 				}
 				test(p, func(statements string) string {
 					p.Helper()
-					logged := len(p.process.Log())
+					logged := len(p.Process.Log())
 					for statement := range strings.SplitSeq(statements, "; ") {
-						p.source.Exec(p, statement)
+						p.Source.Exec(p, statement)
 					}
 					if down {
-						return p.catchUp().Stderr
+						return p.CatchUp().Stderr
 					}
-					p.process.Wait(p)
-					p.equal()
-					return p.process.Log()[logged:]
+					p.Process.Wait(p)
+					p.Equal()
+					return p.Process.Log()[logged:]
 				})
 			})
 		})

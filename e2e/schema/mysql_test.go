@@ -4,9 +4,11 @@ import (
 	"context"
 	"sync"
 	"testing"
+
+	"github.com/sqlsync-io/sqlsync/internal/testdb"
 )
 
-var fromMySQL = directions([]direction{{ma, ma}, {ma, pg}}, direction{my, my}, direction{my, pg}, direction{my, li})
+var fromMySQL = testdb.UsualAnd([]direction{{ma, ma}, {ma, pg}}, direction{my, my}, direction{my, pg}, direction{my, li})
 
 func TestMySQLCheapMigrationsAreFollowedInPlace(t *testing.T) {
 	const setup = kvRows + `CREATE TABLE paint (id int PRIMARY KEY, h enum('red'), name varchar(3) NOT NULL UNIQUE, spare int);
@@ -17,11 +19,11 @@ func TestMySQLCheapMigrationsAreFollowedInPlace(t *testing.T) {
 			"ALTER TABLE kv RENAME COLUMN v TO old_v; /* job */ ALTER TABLE kv ADD v int; INSERT INTO kv (id, old_v, v) VALUES (6, 60, 61); CREATE INDEX by_w ON kv (w); " +
 			"ALTER TABLE paint MODIFY h enum('teal', 'red'), MODIFY name varchar(9), DROP spare; INSERT INTO paint VALUES (2, 'teal', 'ninechars'); " +
 			"ALTER TABLE paint DROP INDEX name; INSERT INTO paint (id, name) VALUES (3, NULL), (4, 'one')"))
-		p.expect("SELECT id, old_v, w, coalesce(v, 0) FROM kv ORDER BY id", "1,10,7,0 2,20,7,0 3,30,7,0 4,40,5,0 5,5000000000,6,0 6,60,8,61")
+		p.Expect("SELECT id, old_v, w, coalesce(v, 0) FROM kv ORDER BY id", "1,10,7,0 2,20,7,0 3,30,7,0 4,40,5,0 5,5000000000,6,0 6,60,8,61")
 
 		// No row follows these.
 		p.expectNoCopy(migrate("OPTIMIZE TABLE kv; ALTER TABLE kv ADD note varchar(9) NOT NULL DEFAULT 'none'; RENAME TABLE paint TO colours"))
-		p.expect("SELECT DISTINCT note FROM kv", "none")
+		p.Expect("SELECT DISTINCT note FROM kv", "none")
 		p.expectTables("colours kv")
 		p.expectNoCopy(migrate("RENAME TABLE colours TO hues; INSERT INTO hues (id) VALUES (5); ALTER TABLE kv ADD x int DEFAULT 1; TRUNCATE kv; INSERT INTO kv (id) VALUES (1)"))
 	})
@@ -33,10 +35,10 @@ func TestMySQLRewrittenRowsAreCopiedAgain(t *testing.T) {
 	migrations(t, fromMySQL, setup, func(p *pair, migrate func(string) string) {
 		migrate("ALTER TABLE kv ADD u varchar(40) DEFAULT (concat('n', id)), ADD at datetime DEFAULT CURRENT_TIMESTAMP; ALTER TABLE kv MODIFY v varchar(9); " +
 			"INSERT INTO kv (id, v) VALUES (3, 'x'); ALTER TABLE lg DROP PARTITION lo")
-		p.expect("SELECT id FROM lg ORDER BY id", "60 80")
+		p.Expect("SELECT id FROM lg ORDER BY id", "60 80")
 		migrate("ALTER TABLE kv DROP PRIMARY KEY, ADD PRIMARY KEY (id, v); INSERT INTO kv (id, v) VALUES (3, 'y'); UPDATE kv SET u = 'z' WHERE v = 'x'; " +
 			"ALTER TABLE lg TRUNCATE PARTITION mid; CREATE TABLE swap (id int PRIMARY KEY); INSERT INTO swap VALUES (90); ALTER TABLE lg EXCHANGE PARTITION hi WITH TABLE swap")
-		p.expect("SELECT lg.id, swap.id FROM lg, swap", "90,80")
+		p.Expect("SELECT lg.id, swap.id FROM lg, swap", "90,80")
 	})
 }
 
@@ -45,44 +47,44 @@ func TestMySQLTablesAreReplacedUnderTheirNames(t *testing.T) {
 		// As gh-ost does it.
 		migrate("CREATE TABLE _kv_gho LIKE kv; ALTER TABLE _kv_gho ADD w int DEFAULT 4; INSERT INTO _kv_gho (id, v) SELECT id, v FROM kv; " +
 			"CREATE TABLE _kv_del (id int); DROP TABLE _kv_del; RENAME TABLE kv TO _kv_del, _kv_gho TO kv; INSERT INTO kv VALUES (3, 30, 5); DROP TABLE _kv_del")
-		p.expect("SELECT id, w FROM kv ORDER BY id", "1,4 2,4 3,5")
+		p.Expect("SELECT id, w FROM kv ORDER BY id", "1,4 2,4 3,5")
 
 		// As pt-online-schema-change does it.
 		migrate("CREATE TABLE _kv_new LIKE kv; ALTER TABLE _kv_new CHANGE w x bigint; " +
 			"CREATE TRIGGER pt_ins AFTER INSERT ON kv FOR EACH ROW REPLACE INTO _kv_new VALUES (NEW.id, NEW.v, NEW.w); INSERT INTO kv VALUES (4, 40, 6); " +
 			"INSERT IGNORE INTO _kv_new SELECT * FROM kv")
 		migrate("RENAME TABLE kv TO _kv_old, _kv_new TO kv; DROP TABLE _kv_old; UPDATE kv SET x = x + 1")
-		p.expect("SELECT id, x FROM kv ORDER BY id", "1,5 2,5 3,6 4,7")
+		p.Expect("SELECT id, x FROM kv ORDER BY id", "1,5 2,5 3,6 4,7")
 
 		truncate := "TRUNCATE kv"
-		if p.source.Engine == ma {
+		if p.Source.Engine == ma {
 			truncate = "SET STATEMENT lock_wait_timeout = 5 FOR " + truncate
 		}
 		migrate("CREATE TABLE side AS SELECT * FROM kv; CREATE TRIGGER side_t BEFORE INSERT ON side FOR EACH ROW SET NEW.v = 1; " + truncate)
 		migrate("DROP TABLE kv; CREATE TABLE kv (id int PRIMARY KEY, v int); INSERT INTO kv VALUES (9, 9)")
-		p.expect("SELECT id, v FROM kv", "9,9")
+		p.Expect("SELECT id, v FROM kv", "9,9")
 	})
 }
 
 // The stream is behind when it reads each statement, so the reports come at later positions.
 func TestWaitCoversAMySQLChangeOnABusyServer(t *testing.T) {
-	inDirections(t, directions([]direction{{ma, li}}, direction{my, li}), func(p *pair) {
-		p.source.Exec(p, kvRows+"CREATE TABLE noise (n int)")
-		p.follow("--tables", "kv")
+	inDirections(t, testdb.UsualAnd([]direction{{ma, li}}, direction{my, li}), func(p *pair) {
+		p.Source.Exec(p, kvRows+"CREATE TABLE noise (n int)")
+		p.Follow("--tables", "kv")
 		ctx, stop := context.WithCancel(p.Context())
 		var writing sync.WaitGroup
 		defer writing.Wait()
 		defer stop()
 		writing.Go(func() {
 			for ctx.Err() == nil {
-				_, _ = p.source.DB.ExecContext(ctx, "INSERT INTO noise VALUES (1)") // only the log's growth matters
+				_, _ = p.Source.DB.ExecContext(ctx, "INSERT INTO noise VALUES (1)") // only the log's growth matters
 			}
 		})
 		p.withoutCopy(func() {
 			for _, column := range []string{"a", "b", "c", "d"} {
-				p.source.Exec(p, "ALTER TABLE kv ADD "+column+" int DEFAULT 3")
-				p.process.Wait(p)
-				p.equal("kv")
+				p.Source.Exec(p, "ALTER TABLE kv ADD "+column+" int DEFAULT 3")
+				p.Process.Wait(p)
+				p.Equal("kv")
 			}
 		})
 	})

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sqlsync-io/sqlsync/internal/testdb"
 	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
 
@@ -15,15 +16,15 @@ const people = `CREATE TABLE people (id int PRIMARY KEY, email varchar(40), pin 
 	INSERT INTO people VALUES (1, 'ann@secret', 1234, 30), (2, 'bob@secret', 4321, 10);`
 
 func sources() []direction {
-	return directions([]direction{{li, li}, {pg, li}}, direction{ma, li}, direction{my, pg})
+	return testdb.UsualAnd([]direction{{li, li}, {pg, li}}, direction{ma, li}, direction{my, pg})
 }
 
 // keepsSecrets fails if any table of the target shows an address.
 func (p *pair) keepsSecrets() {
 	p.Helper()
-	names, err := testnode.Tables(p.target)
+	names, err := testnode.Tables(p.Target)
 	for _, name := range names {
-		if rows := fmt.Sprint(p.target.Rows(p, "SELECT * FROM "+name)); err != nil || strings.Contains(rows, "secret") {
+		if rows := fmt.Sprint(p.Target.Rows(p, "SELECT * FROM "+name)); err != nil || strings.Contains(rows, "secret") {
 			p.Fatalf("table %s shows %s: %v", name, rows, err)
 		}
 	}
@@ -31,76 +32,74 @@ func (p *pair) keepsSecrets() {
 
 func (p *pair) reload(tables string) {
 	p.Helper()
-	p.node.Configure(p, p.config(tables, ""))
-	p.command("reload").Expect(p, 0)
-	p.process.Wait(p)
+	p.Node.Configure(p, p.Config(tables, "", ""))
+	p.Command("reload").Expect(p, 0)
+	p.Process.Wait(p)
 }
 
 func TestOptionsOutlastChanges(t *testing.T) {
 	inDirections(t, sources(), func(p *pair) {
-		p.source.Exec(p, people)
+		p.Source.Exec(p, people)
 		p.run(`{name: people, rename: folk, where: "age > 18", exclude: [pin], mask: {email: redact}, rename_columns: {age: years}}`, "")
-		p.process.Settle(p)
+		p.Process.Settle(p)
 		p.withoutCopy(func() {
-			p.source.Exec(p, "ALTER TABLE people ADD town varchar(9) DEFAULT 'Oslo'; INSERT INTO people VALUES (3, 'cy@secret', 1, 40, 'Rome')")
-			p.process.Settle(p)
-			p.source.Exec(p, "ALTER TABLE people RENAME COLUMN town TO city; UPDATE people SET age = 20 WHERE id = 2")
-			p.process.Settle(p)
+			p.Source.Exec(p, "ALTER TABLE people ADD town varchar(9) DEFAULT 'Oslo'; INSERT INTO people VALUES (3, 'cy@secret', 1, 40, 'Rome')")
+			p.Process.Settle(p)
+			p.Source.Exec(p, "ALTER TABLE people RENAME COLUMN town TO city; UPDATE people SET age = 20 WHERE id = 2")
+			p.Process.Settle(p)
 		})
-		p.expect("SELECT id, years, city FROM folk ORDER BY id", "1,30,Oslo 2,20,Oslo 3,40,Rome")
+		p.Expect("SELECT id, years, city FROM folk ORDER BY id", "1,30,Oslo 2,20,Oslo 3,40,Rome")
 		p.keepsSecrets()
 	})
 }
 
 func TestRenamedMaskedColumnHolds(t *testing.T) {
 	inDirections(t, sources(), func(p *pair) {
-		p.source.Exec(p, people)
+		p.Source.Exec(p, people)
 		p.run("{name: people, mask: {email: hash}}", "")
-		p.process.Settle(p)
-		p.source.Exec(p, `ALTER TABLE people RENAME COLUMN email TO address; ALTER TABLE people ADD email varchar(40);
+		p.Process.Settle(p)
+		p.Source.Exec(p, `ALTER TABLE people RENAME COLUMN email TO address; ALTER TABLE people ADD email varchar(40);
 			INSERT INTO people (id, address) VALUES (3, 'cy@secret')`)
-		p.process.WaitHolding(p, `"email"`, `"address"`)
+		p.Process.WaitHolding(p, `"email"`, `"address"`)
 		p.keepsSecrets()
 		p.reload("{name: people, mask: {email: hash, address: hash}}")
-		p.expect("SELECT count(address) FROM people", "3")
+		p.Expect("SELECT count(address) FROM people", "3")
 		p.keepsSecrets()
 
-		p.source.Exec(p, "ALTER TABLE people DROP COLUMN email")
-		p.process.WaitHolding(p, `no column "email"`)
+		p.Source.Exec(p, "ALTER TABLE people DROP COLUMN email")
+		p.Process.WaitHolding(p, `no column "email"`)
 	})
 }
 
 func TestRenamedTableDoesNotEscapeItsMask(t *testing.T) {
 	inDirections(t, sources(), func(p *pair) {
-		p.source.Exec(p, people+kvRows)
+		p.Source.Exec(p, people+kvRows)
 		p.run(`"*", {name: people, mask: {email: hash}}`, "")
-		p.process.Settle(p)
-		p.source.Exec(p, "ALTER TABLE people RENAME TO members; INSERT INTO members VALUES (3, 'cy@secret', 1, 40)")
-		p.process.WaitHolding(p, "people", "hide data")
-		p.process.Kill()
+		p.Process.Settle(p)
+		p.Source.Exec(p, "ALTER TABLE people RENAME TO members; INSERT INTO members VALUES (3, 'cy@secret', 1, 40)")
+		p.Process.WaitHolding(p, "people", "hide data")
+		p.Process.Kill()
 		p.run(`"*", {name: people, mask: {email: hash}}`, "")
-		p.process.WaitHolding(p, "people", "hide data")
+		p.Process.WaitHolding(p, "people", "hide data")
 		p.keepsSecrets()
 		p.reload(`"*", {name: members, mask: {email: hash}}`)
-		p.expect("SELECT count(email) FROM members", "3")
+		p.Expect("SELECT count(email) FROM members", "3")
 		p.keepsSecrets()
 	})
 }
 
 func TestOtherListenersHearOfChanges(t *testing.T) {
 	inDirections(t, sources(), func(p *pair) {
-		p.source.Exec(p, kvRows)
-		p.process = p.node.Run(p, fmt.Sprintf("groups:\n  g:\n    source: %q\n    listeners:\n      file: {type: jsonl, tables: [\"*\"], params: {path: events.jsonl}}\n", p.source.URL))
+		p.Source.Exec(p, kvRows)
+		p.Start(fmt.Sprintf("groups:\n  g:\n    source: %q\n    listeners:\n      file: {type: jsonl, tables: [\"*\"], params: {path: events.jsonl}}\n", p.Source.URL))
 		for _, change := range []string{"", "ALTER TABLE kv ADD w int DEFAULT 7", "ALTER TABLE kv RENAME TO pairs", "DELETE FROM pairs WHERE id = 1", "DROP TABLE pairs"} {
 			if change != "" {
-				p.source.Exec(p, change)
+				p.Source.Exec(p, change)
 			}
-			p.process.Settle(p)
+			p.Process.Settle(p)
 		}
-		data, err := os.ReadFile(filepath.Join(p.node.Dir, "events.jsonl"))
-		if err != nil {
-			p.Fatal(err)
-		}
+		data, err := os.ReadFile(filepath.Join(p.Node.Dir, "events.jsonl"))
+		testnode.Must(p, err)
 		var got []string
 		for line := range strings.Lines(string(data)) {
 			var e struct {
@@ -112,9 +111,7 @@ func TestOtherListenersHearOfChanges(t *testing.T) {
 					Dropped bool
 				}
 			}
-			if err := json.Unmarshal([]byte(line), &e); err != nil {
-				p.Fatal(err)
-			}
+			testnode.Must(p, json.Unmarshal([]byte(line), &e))
 			switch c := e.Change; {
 			case e.Op != "s":
 				got = append(got, e.Op+" "+e.Source.Table)
@@ -141,29 +138,29 @@ func TestCopiesDoNotEscapeMasks(t *testing.T) {
 		all                     []direction
 		tables, change, mending string
 	}{
-		"swap": {directions([]direction{{pg, li}}, direction{li, li}, direction{ma, li}), "staff, " + entry,
+		"swap": {testdb.UsualAnd([]direction{{pg, li}}, direction{li, li}, direction{ma, li}), "staff, " + entry,
 			"ALTER TABLE people RENAME TO tmp; ALTER TABLE staff RENAME TO people; ALTER TABLE tmp RENAME TO staff", "{name: staff, mask: {email: hash}}, " + entry},
-		"swap at once": {directions(nil, direction{ma, li}), "staff, " + entry,
+		"swap at once": {testdb.UsualAnd(nil, direction{ma, li}), "staff, " + entry,
 			"RENAME TABLE people TO tmp, staff TO people, tmp TO staff", "{name: staff, mask: {email: hash}}, " + entry},
-		"rotation": {directions([]direction{{li, li}}), `"*", ` + entry,
+		"rotation": {testdb.UsualAnd([]direction{{li, li}}), `"*", ` + entry,
 			"ALTER TABLE people RENAME TO old; CREATE TABLE people" + like, `"*", {name: old, mask: {email: hash}}, ` + entry},
-		"work table": {directions([]direction{{li, li}}, direction{ma, li}), `"*", ` + entry,
+		"work table": {testdb.UsualAnd([]direction{{li, li}}, direction{ma, li}), `"*", ` + entry,
 			"CREATE TABLE _people_gho" + like + "; INSERT INTO _people_gho SELECT * FROM people", `"*", {name: _people_gho, mask: {email: hash}}, ` + entry},
-		"column": {directions(nil, direction{ma, li}), entry,
+		"column": {testdb.UsualAnd(nil, direction{ma, li}), entry,
 			`ALTER TABLE people MODIFY age varchar(9); INSERT INTO people (id) VALUES (3); ALTER TABLE people RENAME COLUMN email TO address;
 			ALTER TABLE people ADD email varchar(40)`, "{name: people, mask: {email: hash, address: hash}}"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			inDirections(t, c.all, func(p *pair) {
-				p.source.Exec(p, people+"CREATE TABLE staff"+like)
+				p.Source.Exec(p, people+"CREATE TABLE staff"+like)
 				p.run(c.tables, "")
-				p.process.Settle(p)
-				p.process.Kill()
-				p.source.Exec(p, c.change)
+				p.Process.Settle(p)
+				p.Process.Kill()
+				p.Source.Exec(p, c.change)
 				for range 2 {
-					p.process.Kill()
+					p.Process.Kill()
 					p.run(c.tables, "")
-					p.process.WaitHolding(p, "people", "sqlsync reload")
+					p.Process.WaitHolding(p, "people", "sqlsync reload")
 					p.keepsSecrets()
 				}
 				p.reload(c.mending)
@@ -175,13 +172,13 @@ func TestCopiesDoNotEscapeMasks(t *testing.T) {
 
 func TestResyncClearsADoubtedCopy(t *testing.T) {
 	inDirections(t, []direction{{li, li}}, func(p *pair) {
-		p.source.Exec(p, people)
+		p.Source.Exec(p, people)
 		p.run(`"*", {name: people, mask: {email: hash}}`, "")
-		p.process.Settle(p)
-		p.source.Exec(p, "CREATE TABLE _people_new (id int PRIMARY KEY); INSERT INTO _people_new VALUES (1)")
-		p.process.WaitHolding(p, "_people_new")
-		p.command("listener", "resync", "g/replica").Expect(p, 0)
-		p.process.Wait(p)
-		p.equal("_people_new")
+		p.Process.Settle(p)
+		p.Source.Exec(p, "CREATE TABLE _people_new (id int PRIMARY KEY); INSERT INTO _people_new VALUES (1)")
+		p.Process.WaitHolding(p, "_people_new")
+		p.Command("listener", "resync", "g/replica").Expect(p, 0)
+		p.Process.Wait(p)
+		p.Equal("_people_new")
 	})
 }

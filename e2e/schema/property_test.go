@@ -22,7 +22,7 @@ var (
 )
 
 func TestRandomMigrationsAndKillsEndEqual(t *testing.T) {
-	all := directions([]direction{{pg, pg}, {ma, li}, {li, ma}},
+	all := testdb.UsualAnd([]direction{{pg, pg}, {ma, li}, {li, ma}},
 		direction{pg, my}, direction{pg, li}, direction{my, my}, direction{my, pg}, direction{ma, ma}, direction{li, li}, direction{li, pg})
 	inDirections(t, all, func(p *pair) {
 		rounds, steps := 2, 30
@@ -42,18 +42,18 @@ func TestRandomMigrationsAndKillsEndEqual(t *testing.T) {
 		}
 		start := func() { p.run(`"t*"`, "schema: "+mode) }
 		start()
-		p.process.Settle(p)
+		p.Process.Settle(p)
 		for range rounds {
 			for range steps {
 				m.step()
 				m.disturb(start)
 			}
-			if p.process.Exited() {
+			if p.Process.Exited() {
 				start()
 			}
 			m.history = append(m.history, "-- wait")
-			p.process.Wait(p)
-			p.equal(m.tables()...)
+			p.Process.Wait(p)
+			p.Equal(m.tables()...)
 		}
 		if m.altered == 0 {
 			p.Fatal("the source took no schema change")
@@ -75,7 +75,7 @@ func pick[T any](m *migrator, choices ...T) T { return choices[m.random.IntN(len
 // disturb kills sqlsync, leaves it down for some steps, or lets it come closer.
 func (m *migrator) disturb(start func()) {
 	switch chance := m.random.IntN(20); {
-	case m.process.Exited():
+	case m.Process.Exited():
 		if chance < 8 {
 			m.history = append(m.history, "-- start")
 			start()
@@ -83,10 +83,10 @@ func (m *migrator) disturb(start func()) {
 	case chance < 2:
 		time.Sleep(time.Duration(m.random.IntN(60)) * time.Millisecond)
 		m.history = append(m.history, "-- kill")
-		m.process.Kill()
+		m.Process.Kill()
 	case chance < 5:
 		m.history = append(m.history, "-- wait")
-		m.process.Wait(m)
+		m.Process.Wait(m)
 	default:
 		time.Sleep(time.Duration(m.random.IntN(20)) * time.Millisecond)
 	}
@@ -94,9 +94,9 @@ func (m *migrator) disturb(start func()) {
 
 // try runs statements until one fails, in one transaction as far as the engine allows.
 func (m *migrator) try(statements ...string) (taken bool) {
-	err := m.source.Session(func(conn *sql.Conn) error {
+	err := m.Source.Session(func(conn *sql.Conn) error {
 		begin := "BEGIN"
-		if m.source.Engine == li {
+		if m.Source.Engine == li {
 			begin = "BEGIN IMMEDIATE"
 		}
 		for _, statement := range slices.Concat([]string{begin}, statements, []string{"COMMIT"}) {
@@ -108,14 +108,14 @@ func (m *migrator) try(statements ...string) (taken bool) {
 	})
 	if line := strings.Join(statements, "; ") + ";"; err == nil {
 		m.history = append(m.history, line)
-	} else if m.source.Engine.IsMySQL() && len(statements) > 1 {
+	} else if m.Source.Engine.IsMySQL() && len(statements) > 1 {
 		m.history = append(m.history, line+" -- until "+err.Error())
 	}
 	return err == nil
 }
 
 func (m *migrator) tables() []string {
-	names, err := testnode.Tables(m.source)
+	names, err := testnode.Tables(m.Source)
 	if err != nil {
 		m.Fatal(err)
 	}
@@ -124,7 +124,7 @@ func (m *migrator) tables() []string {
 
 // columns lists a table's columns besides id.
 func (m *migrator) columns(table string) (names []string) {
-	_ = m.source.Session(func(conn *sql.Conn) error { // a table that is missing has none
+	_ = m.Source.Session(func(conn *sql.Conn) error { // a table that is missing has none
 		rows, err := conn.QueryContext(context.Background(), "SELECT * FROM "+table+" WHERE 1 = 0")
 		if err != nil {
 			return err
@@ -222,7 +222,7 @@ func (m *migrator) replaceTable(table string, tables []string) []string {
 			"INSERT INTO ghost (id) SELECT DISTINCT id FROM " + table, rename(table, "former"), rename("ghost", table), "DROP TABLE former"}
 	case chance < 2:
 		return []string{"DROP TABLE " + other}
-	case m.source.Engine.IsMySQL():
+	case m.Source.Engine.IsMySQL():
 		return []string{fmt.Sprintf("RENAME TABLE %s TO tt, %s TO %[1]s, tt TO %[2]s", table, other)}
 	}
 	return []string{rename(table, "tt"), rename(other, table), rename("tt", other)}
@@ -247,13 +247,13 @@ func (m *migrator) alter(table string) []string {
 	both := []string{"@ADD CONSTRAINT $table_$check CHECK ($old IS NOT NULL OR id % 7 <> 0)", "@DROP CONSTRAINT $table_$check", "@ADD PRIMARY KEY (id)",
 		"@ALTER $old SET DEFAULT 5", "TRUNCATE $table"}
 	switch {
-	case m.source.Engine.IsPostgres():
+	case m.Source.Engine.IsPostgres():
 		choices = slices.Concat(choices, both, []string{
 			"DROP INDEX $table_$index", "@DROP CONSTRAINT $table_pkey", "@ALTER $old SET NOT NULL", "@ALTER $old DROP NOT NULL",
 			"@ALTER $old TYPE $type", "@ALTER $old TYPE bigint USING id * 2", "@ADD $new int DEFAULT (random() * 50)::int",
 			"@ADD $new int DEFAULT 1; @ALTER $new SET DEFAULT 2",
 		})
-	case m.source.Engine.IsMySQL():
+	case m.Source.Engine.IsMySQL():
 		choices = slices.Concat(choices, both, []string{
 			"@DROP INDEX $table_$index", "@DROP PRIMARY KEY", "@MODIFY $old $type", "@MODIFY $old $type NOT NULL", "@MODIFY $old $type FIRST",
 			"@CHANGE $old $new $type", "@ADD $new int NOT NULL AFTER id", "@DROP COLUMN $old, ADD $new int DEFAULT 3", "@FORCE",

@@ -19,40 +19,32 @@ func TestMain(m *testing.M) { testnode.Main(m) }
 
 // rig is a group, shop, whose listener, replica, writes to SQLite.
 type rig struct {
-	*testing.T
-	source, target *testdb.Database
+	*testnode.Pair
 	// proxy leads to a source that is a server.
-	proxy   *testdb.Proxy
-	node    *testnode.Node
-	process *testnode.Process
+	proxy *testdb.Proxy
 }
 
 func onSources(t *testing.T, engines []testdb.Engine, options string, test func(r rig)) {
-	t.Parallel()
-	if testdb.Full() && slices.Contains(engines, testdb.MariaDB) {
-		engines = append(slices.Clone(engines), testdb.MySQL)
+	if slices.Contains(engines, testdb.MariaDB) {
+		engines = testdb.UsualAnd(engines, testdb.MySQL)
 	}
-	for _, engine := range engines {
-		t.Run(string(engine), func(t *testing.T) {
-			t.Parallel()
-			r := rig{T: t, source: testdb.New(t, engine), target: testdb.New(t, testdb.SQLite), node: testnode.New(t)}
-			r.source.Exec(t, "CREATE TABLE items (id integer PRIMARY KEY, note text); INSERT INTO items VALUES (1, 'a'), (2, 'b')")
-			url := r.source.URL
-			if engine != testdb.SQLite {
-				r.proxy = testdb.NewProxy(t, r.source.Server.Addr)
-				url = r.source.URLVia(r.proxy)
-			}
-			r.process = r.node.Run(t, fmt.Sprintf("groups:\n  shop:\n    source: %q\n    %s\n    listeners:\n      replica: {type: dbsync, params: {target: %q}}\n", url, options, r.target.URL))
-			r.process.Settle(t)
-			r.awaitHealthy()
-			test(r)
-		})
-	}
+	testdb.OnEngines(t, engines, func(t *testing.T, engine testdb.Engine) {
+		r := rig{Pair: testnode.NewPair(t, engine, testdb.SQLite)}
+		r.Source.Exec(t, "CREATE TABLE items (id integer PRIMARY KEY, note text); INSERT INTO items VALUES (1, 'a'), (2, 'b')")
+		if engine != testdb.SQLite {
+			r.proxy = testdb.NewProxy(t, r.Source.Server.Addr)
+			r.From = r.Source.URLVia(r.proxy)
+		}
+		r.Start(fmt.Sprintf("groups:\n  shop:\n    source: %q\n    %s\n    listeners:\n      replica: {type: dbsync, params: {target: %q}}\n", r.From, options, r.To))
+		r.Process.Settle(t)
+		r.awaitHealthy()
+		test(r)
+	})
 }
 
 func (r rig) await(what string, condition func(testnode.Group, testnode.Listener) bool) (testnode.Group, testnode.Listener) {
 	r.Helper()
-	s := r.process.WaitStatus(r.T, what, func(s testnode.Status) bool { return condition(s.Groups[0], s.Listener()) })
+	s := r.Process.WaitStatus(r.T, what, func(s testnode.Status) bool { return condition(s.Groups[0], s.Listener()) })
 	return s.Groups[0], s.Listener()
 }
 
@@ -65,7 +57,7 @@ func (r rig) awaitHealthy() (testnode.Group, testnode.Listener) {
 
 func (r rig) command(args ...string) string {
 	r.Helper()
-	return r.node.Command(r.T, append(args, "--addr", r.process.Addr(r.T))...).Expect(r.T, 0).Stdout
+	return r.Command(args...).Expect(r.T, 0).Stdout
 }
 
 func TestAFullQueueShowsWhatWaitsOnTheSource(t *testing.T) {
@@ -79,20 +71,20 @@ func TestAFullQueueShowsWhatWaitsOnTheSource(t *testing.T) {
 		for id := range rows {
 			note := make([]byte, width/2)
 			_, _ = random.Read(note) // never fails
-			r.source.Exec(r.T, fmt.Sprintf("INSERT INTO items VALUES (%d, '%x')", 10+id, note))
+			r.Source.Exec(r.T, fmt.Sprintf("INSERT INTO items VALUES (%d, '%x')", 10+id, note))
 		}
 		g, l := r.await("lag on the source", func(g testnode.Group, _ testnode.Listener) bool {
 			return g.Raises("queue_paused") && g.Source.LagSeconds > 3 && g.Source.LagBytes > unqueued
 		})
 		if g.Health != "failing" || l.Health != "failing" || l.LagSeconds < g.Source.LagSeconds || l.LagBytes < g.Source.LagBytes ||
-			(g.Source.RetainedBytes > unqueued) == r.source.Engine.IsMySQL() {
+			(g.Source.RetainedBytes > unqueued) == r.Source.Engine.IsMySQL() {
 			r.Errorf("%+v", g)
 		}
 		testnode.Mentions(r.T, r.command("status"), "FAILING shop (queue_paused)", "what to do: run: sqlsync listener start shop/replica")
-		testnode.Mentions(r.T, r.process.Metrics(r.T), "sqlsync_health 2", `sqlsync_alarm{alarm="listener_stopped",group="shop",listener="replica",severity="warning"} 1`)
+		testnode.Mentions(r.T, r.Process.Metrics(r.T), "sqlsync_health 2", `sqlsync_alarm{alarm="listener_stopped",group="shop",listener="replica",severity="warning"} 1`)
 
 		r.command("listener", "start", "shop/replica")
-		r.process.Wait(r.T)
+		r.Process.Wait(r.T)
 		if g, l = r.awaitHealthy(); g.Source.CapturedEvents != rows || l.DeliveredEvents != rows {
 			r.Errorf("%+v", g)
 		}
@@ -107,7 +99,7 @@ func TestAnIdleSourceThatFreezesOrGoesAwayShowsLag(t *testing.T) {
 		})
 		r.proxy.Cut()
 		_, was := r.await("a lost source", func(g testnode.Group, _ testnode.Listener) bool { return g.Raises("source_down") })
-		if l := r.process.Status(r.T).Listener(); l.LagSeconds <= was.LagSeconds || l.Health != "failing" {
+		if l := r.Process.Status(r.T).Listener(); l.LagSeconds <= was.LagSeconds || l.Health != "failing" {
 			r.Errorf("got %+v, and then %+v", was, l)
 		}
 		r.proxy.Restore()
@@ -119,15 +111,15 @@ func TestAnIdleSourceThatFreezesOrGoesAwayShowsLag(t *testing.T) {
 
 func TestCountsAndTheLastErrorOutlastAHold(t *testing.T) {
 	onSources(t, []testdb.Engine{testdb.SQLite}, "reconnect: {delay: 100ms}", func(r rig) {
-		r.target.Exec(r.T, "CREATE UNIQUE INDEX picky ON items (note)")
-		r.source.Exec(r.T, "INSERT INTO items VALUES (3, 'a')")
+		r.Target.Exec(r.T, "CREATE UNIQUE INDEX picky ON items (note)")
+		r.Source.Exec(r.T, "INSERT INTO items VALUES (3, 'a')")
 		r.await("a hold with lag", func(g testnode.Group, l testnode.Listener) bool {
 			return l.Raises("listener_holding") && g.Health == "failing" && l.LagSeconds > 0 && l.LagBytes > 0
 		})
-		r.target.Exec(r.T, "DROP INDEX picky")
-		r.process.Wait(r.T)
-		r.source.Exec(r.T, "UPDATE items SET note = 'z'; DELETE FROM items WHERE id = 1")
-		r.process.Wait(r.T)
+		r.Target.Exec(r.T, "DROP INDEX picky")
+		r.Process.Wait(r.T)
+		r.Source.Exec(r.T, "UPDATE items SET note = 'z'; DELETE FROM items WHERE id = 1")
+		r.Process.Wait(r.T)
 		_, l := r.awaitHealthy()
 		if want := []testnode.Table{{Name: "items", Copied: 2, Inserts: 1, Updates: 3, Deletes: 1}}; !slices.Equal(l.Tables, want) || l.LastError == nil {
 			r.Fatalf("%+v", l)
@@ -138,7 +130,7 @@ func TestCountsAndTheLastErrorOutlastAHold(t *testing.T) {
 
 func TestWatchShowsRatesAndANodeThatIsFrozen(t *testing.T) {
 	onSources(t, []testdb.Engine{testdb.SQLite}, "", func(r rig) {
-		watch := r.node.Start(r.T, "status", "--watch", "--addr", r.process.Addr(r.T))
+		watch := r.Node.Start(r.T, "status", "--watch", "--addr", r.Process.Addr(r.T))
 		lastShows := func(phrase string) {
 			from := len(watch.Output())
 			testdb.Eventually(r.T, phrase, func() error {
@@ -149,9 +141,9 @@ func TestWatchShowsRatesAndANodeThatIsFrozen(t *testing.T) {
 			})
 		}
 		lastShows("2 (0/s)")
-		r.process.Signal(r.T, syscall.SIGSTOP)
+		r.Process.Signal(r.T, syscall.SIGSTOP)
 		lastShows("FAILING, as of")
-		r.process.Signal(r.T, syscall.SIGCONT)
+		r.Process.Signal(r.T, syscall.SIGCONT)
 		lastShows("ok, as of")
 		watch.Stop(r.T)
 	})
@@ -167,8 +159,8 @@ func TestEscapesInNamesStayTextInStatusAndLogs(t *testing.T) {
 	target.Exec(t, `CREATE UNIQUE INDEX picky ON "`+name+`" (v)`)
 	source.Exec(t, `INSERT INTO "`+name+`" VALUES (2, '`+name+`')`)
 	p.WaitHolding(t, "UNIQUE")
-	text := n.Command(t, "status", "--tables", "--addr", p.Addr(t)).Expect(t, 0, `a\x1b[2J\u009b`).Stdout
-	text += n.Command(t, "status", "--json", "--addr", p.Addr(t)).Expect(t, 0, `a\u001b[2J\u009b`).Stdout
+	text := p.Command(t, "status", "--tables").Expect(t, 0, `a\x1b[2J\u009b`).Stdout
+	text += p.Command(t, "status", "--json").Expect(t, 0, `a\u001b[2J\u009b`).Stdout
 	p.Stop(t)
 
 	n.Env = []string{"SQLSYNC_LOG_FORMAT=json"}

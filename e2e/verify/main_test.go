@@ -14,51 +14,23 @@ import (
 
 func TestMain(m *testing.M) { testnode.Main(m) }
 
-var engines = []testdb.Engine{testdb.Postgres, testdb.MariaDB, testdb.MySQL, testdb.SQLite}
-
-type route struct{ from, to testdb.Engine }
-
-// onRoutes runs a test on the given routes, and in a full run on every pair of engines.
-func onRoutes(t *testing.T, test func(*pair), routes ...route) {
-	if testdb.Full() {
-		routes = nil
-		for _, from := range engines {
-			for _, to := range engines {
-				routes = append(routes, route{from, to})
-			}
-		}
-	}
-	for _, r := range routes {
-		t.Run(fmt.Sprintf("%s to %s", r.from, r.to), func(t *testing.T) { test(newPair(t, r.from, r.to)) })
+// inTurn runs a test in the given directions, and in a full run in all, one after the other.
+func inTurn(t *testing.T, test func(*pair), usual ...direction) {
+	for _, d := range testdb.UsualOr(usual, testnode.EveryDirection()) {
+		t.Run(d.String(), func(t *testing.T) { test(newPair(t, d.From(), d.To())) })
 	}
 }
 
-// pair is a source, a target and a node between them.
-type pair struct {
-	*testing.T
-	node           *testnode.Node
-	source, target *testdb.Database
-}
+type direction = testnode.Direction
 
-func newPair(t *testing.T, from, to testdb.Engine) *pair {
-	return &pair{t, testnode.New(t), testdb.New(t, from), testdb.New(t, to)}
-}
+// pair has the steps that this package's tests share.
+type pair struct{ *testnode.Pair }
 
-func (p *pair) once() {
-	p.Helper()
-	p.node.Once(p.T, p.source.URL, p.target.URL).Expect(p.T, 0)
-}
-
-func (p *pair) follow() *testnode.Process {
-	p.Helper()
-	stream := p.node.Sync(p.T, p.source.URL, p.target.URL)
-	stream.Settle(p.T)
-	return stream
-}
+func newPair(t *testing.T, from, to testdb.Engine) *pair { return &pair{testnode.NewPair(t, from, to)} }
 
 func (p *pair) command(flags ...string) testnode.Result {
 	p.Helper()
-	return p.node.Command(p.T, append([]string{"verify", p.source.URL, p.target.URL}, flags...)...)
+	return p.Node.Command(p.T, append([]string{"verify", p.Source.URL, p.Target.URL}, flags...)...)
 }
 
 // verify runs the form with two URLs, which must end with the code.

@@ -12,11 +12,11 @@ import (
 
 // Both sides are drawn at random from so few values that near misses abound.
 func TestCountsWhatAModelCountsAndRepairsAllOfIt(t *testing.T) {
-	onRoutes(t, func(p *pair) {
+	inTurn(t, func(p *pair) {
 		random, values := testload.Random(p.T), []string{"NULL", "''", "' '", "'a'", "'A'", "'NULL'"}
 		var keyed [2]map[int]string
 		surplus := map[string]int{}
-		for side, db := range []*testdb.Database{p.source, p.target} {
+		for side, db := range []*testdb.Database{p.Source, p.Target} {
 			keyed[side] = map[int]string{}
 			var withKeys, without []string
 			for _, id := range random.Perm(300)[:200] {
@@ -45,6 +45,6 @@ func TestCountsWhatAModelCountsAndRepairsAllOfIt(t *testing.T) {
 				p.Errorf("table %s: got %d missing, %d extra, %d changed and %d repaired, want %v", table, r.Missing, r.Extra, r.Changed, r.Repaired, want)
 			}
 		}
-		testnode.Equal(p.T, p.source, p.target)
-	}, route{testdb.Postgres, testdb.MariaDB})
+		testnode.Equal(p.T, p.Source, p.Target)
+	}, direction{testdb.Postgres, testdb.MariaDB})
 }

@@ -33,19 +33,11 @@ func fill(t *testing.T, db *testdb.Database, table, key string, rows int) {
 }
 
 func TestFindsOneChangedByteOneMissingAndOneExtraRowAmongMany(t *testing.T) {
-	rows := 20_000
-	keyed := []route{{testdb.Postgres, testdb.Postgres}, {testdb.SQLite, testdb.MariaDB}}
-	if testdb.Full() {
-		rows, keyed = 10_000_000, nil
-		for _, from := range engines {
-			for _, to := range engines {
-				keyed = append(keyed, route{from, to})
-			}
-		}
-	}
+	rows := testdb.UsualOr(20_000, 10_000_000)
+	keyed := testdb.UsualOr([]direction{{testdb.Postgres, testdb.Postgres}, {testdb.SQLite, testdb.MariaDB}}, testnode.EveryDirection())
 	changed, missing := rows/3, rows-1
 
-	// Each engine gets one source and one spoiled target, which all its routes share.
+	// Each engine gets one source and one spoiled target, which all its directions share.
 	sources, targets := map[testdb.Engine]*testdb.Database{}, map[testdb.Engine]*testdb.Database{}
 	var loading sync.WaitGroup
 	load := func(dbs map[testdb.Engine]*testdb.Database, engine testdb.Engine, spoil bool) {
@@ -67,22 +59,22 @@ func TestFindsOneChangedByteOneMissingAndOneExtraRowAmongMany(t *testing.T) {
 			})
 		})
 	}
-	for _, r := range keyed {
-		load(sources, r.from, false)
-		load(targets, r.to, true)
+	for _, d := range keyed {
+		load(sources, d.From(), false)
+		load(targets, d.To(), true)
 	}
 	loading.Wait()
 
-	compare := func(t *testing.T, r route, table string) findings {
-		f := (&pair{t, testnode.New(t), sources[r.from], targets[r.to]}).verify(1, "--tables", table)
+	compare := func(t *testing.T, d direction, table string) findings {
+		f := (&pair{testnode.PairOf(t, sources[d.From()], targets[d.To()])}).verify(1, "--tables", table)
 		if got := f.tables[table]; got.SourceRows != rows || got.TargetRows != rows {
 			t.Errorf("verify read %d and %d rows, want %d", got.SourceRows, got.TargetRows, rows)
 		}
 		return f
 	}
-	for _, r := range keyed {
-		t.Run(fmt.Sprintf("%s to %s", r.from, r.to), func(t *testing.T) {
-			compare(t, r, "keyed").expect("keyed", "differs",
+	for _, d := range keyed {
+		t.Run(d.String(), func(t *testing.T) {
+			compare(t, d, "keyed").expect("keyed", "differs",
 				fmt.Sprintf(`changed {"id":%d00} s`, changed), fmt.Sprintf(`missing {"id":%d00}`, missing), `extra {"id":7}`)
 		})
 	}
@@ -90,7 +82,7 @@ func TestFindsOneChangedByteOneMissingAndOneExtraRowAmongMany(t *testing.T) {
 		row := func(kind, word string, i int) string {
 			return fmt.Sprintf(`%s {"id":%d00,"n":%d,"s":"%s %[2]d"}`, kind, i, i%1000, word)
 		}
-		compare(t, route{testdb.Postgres, testdb.Postgres}, "keyless").expect("keyless", "differs",
+		compare(t, direction{testdb.Postgres, testdb.Postgres}, "keyless").expect("keyless", "differs",
 			row("missing", "row", changed), row("extra", "roW", changed), row("missing", "row", missing), `extra {"id":7,"n":7,"s":"row 7"}`)
 	})
 }

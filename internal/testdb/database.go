@@ -14,9 +14,6 @@ import (
 	_ "modernc.org/sqlite" // registers the driver
 )
 
-// Null stands for SQL's NULL in the results of Rows and Value.
-const Null = "<NULL>"
-
 // Database is a database that lasts as long as one test.
 type Database struct {
 	Engine Engine
@@ -120,32 +117,6 @@ func (d *Database) Session(use func(*sql.Conn) error) error {
 	return use(conn)
 }
 
-// Query returns a query's rows as text, with [Null] for NULL. The driver formats times, booleans
-// and floats, so cast them to text where the server's spelling matters. It suits [Eventually].
-func (d *Database) Query(query string) ([][]string, error) {
-	return queryRows(context.Background(), d.unpooled, query)
-}
-
-// Rows is Query that fails the test on an error.
-func (d *Database) Rows(t testing.TB, query string) [][]string {
-	t.Helper()
-	rows, err := d.Query(query)
-	if err != nil {
-		t.Fatalf("%s: %v\n%.2000s", d.Engine, err, query)
-	}
-	return rows
-}
-
-// Value returns the result of a query that must give one row of one column.
-func (d *Database) Value(t testing.TB, query string) string {
-	t.Helper()
-	rows := d.Rows(t, query)
-	if len(rows) != 1 || len(rows[0]) != 1 {
-		t.Fatalf("%s: want one value, got %q\n%s", d.Engine, rows, query)
-	}
-	return rows[0][0]
-}
-
 // Client feeds statements to the engine's own command-line client, which stops at the first error.
 // The result has a line for each row, tabs between unescaped values, NULL for NULL, no headings
 // and no final newline.
@@ -186,35 +157,4 @@ func (d *Database) URLVia(proxy *Proxy) string {
 	u := d.Server.url(d.Name)
 	u.Host = proxy.Addr
 	return u.String()
-}
-
-func queryRows(ctx context.Context, db *sql.DB, query string) ([][]string, error) {
-	rows, err := db.QueryContext(ctx, query)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	columns, err := rows.Columns()
-	if err != nil {
-		return nil, err
-	}
-	values, targets := make([]sql.NullString, len(columns)), make([]any, len(columns))
-	for i := range values {
-		targets[i] = &values[i]
-	}
-	var result [][]string
-	for rows.Next() {
-		if err := rows.Scan(targets...); err != nil {
-			return nil, err
-		}
-		row := make([]string, len(values))
-		for i, value := range values {
-			row[i] = Null
-			if value.Valid {
-				row[i] = value.String
-			}
-		}
-		result = append(result, row)
-	}
-	return result, rows.Err()
 }

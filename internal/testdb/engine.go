@@ -25,6 +25,9 @@ const (
 	SQLite         Engine = "sqlite"     // a file, with no server
 )
 
+// Engines lists each product once.
+var Engines = []Engine{Postgres, MySQL, MariaDB, SQLite}
+
 // ErrNotInstalled means that a server or client program is missing.
 var ErrNotInstalled = errors.New("not installed; run scripts/install-servers")
 

@@ -52,18 +52,6 @@ func (d *Database) AwaitReplica(t testing.TB, replica *Database) {
 	replica.Await(t, fmt.Sprintf(reached, d.Value(t, end)), "1")
 }
 
-// Await returns once a query's first value is the wanted one.
-func (d *Database) Await(t testing.TB, query, want string) {
-	t.Helper()
-	Eventually(t, query+" to give "+want, func() error {
-		rows, err := d.Query(query)
-		if err == nil && (len(rows) == 0 || rows[0][0] != want) {
-			return fmt.Errorf("it gives %q", rows)
-		}
-		return err
-	})
-}
-
 // Promote makes a replica a primary.
 func (d *Database) Promote(t testing.TB) {
 	t.Helper()

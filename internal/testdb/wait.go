@@ -1,7 +1,6 @@
 package testdb
 
 import (
-	"os"
 	"testing"
 	"time"
 )
@@ -29,6 +28,3 @@ func Eventually(t testing.TB, what string, condition func() error) {
 		time.Sleep(min(pollInterval+waited/10, time.Second))
 	}
 }
-
-// Full reports whether long checks should run at full size, as scripts/test --full asks.
-func Full() bool { return os.Getenv("SQLSYNC_TEST_FULL") == "1" }

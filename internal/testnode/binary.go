@@ -6,6 +6,7 @@
 package testnode
 
 import (
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -28,6 +29,15 @@ var buildDir string
 
 // Main runs a package's tests, removes the binary and the shared servers, and exits.
 func Main(m *testing.M) { testdb.Main(suite{m}) }
+
+// MainSideBySide is Main for tests that mostly wait, so that more may run at once than there are
+// cores. The command line still wins.
+func MainSideBySide(m *testing.M, tests int) {
+	if err := flag.Set("test.parallel", strconv.Itoa(tests)); err != nil {
+		panic(err)
+	}
+	Main(m)
+}
 
 // exampleVariable makes a test binary run its package's main function.
 const exampleVariable = "SQLSYNC_TEST_EXAMPLE"
@@ -53,7 +63,7 @@ func (s suite) Run() int {
 func Binary(t testing.TB) string {
 	t.Helper()
 	path, err := build()
-	must(t, err)
+	Must(t, err)
 	return path
 }
 
@@ -98,7 +108,8 @@ func dependOn(root string) error {
 	})
 }
 
-func must(t testing.TB, err error) {
+// Must fails the test on an error.
+func Must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

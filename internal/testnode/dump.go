@@ -21,7 +21,7 @@ func Dump(t testing.TB, db *testdb.Database, name string) (lines []string) {
 		}
 		lines = append(lines, fmt.Sprint(words))
 	}
-	must(t, withSession(db, func(s session) error {
+	Must(t, withSession(db, func(s session) error {
 		table, err := describe(s, name)
 		if err != nil {
 			return err

@@ -31,7 +31,7 @@ func New(t testing.TB) *Node {
 func NewExample(t testing.TB) *Node {
 	t.Helper()
 	self, err := os.Executable()
-	must(t, err)
+	Must(t, err)
 	return &Node{Dir: t.TempDir(), Binary: self, Env: []string{exampleVariable + "=1"}}
 }
 
@@ -66,7 +66,5 @@ func (n *Node) Run(t testing.TB, config string, flags ...string) *Process {
 // section that takes a free loopback port, so config may go on with indented keys of that section.
 func (n *Node) Configure(t testing.TB, config string) string {
 	t.Helper()
-	path := filepath.Join(n.Dir, "sqlsync.yaml")
-	must(t, os.WriteFile(path, []byte("node:\n  http: "+anyPort+"\n"+config), 0o600))
-	return path
+	return Write(t, n.Dir, "sqlsync.yaml", "node:\n  http: "+anyPort+"\n"+config)
 }

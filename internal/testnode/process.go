@@ -80,6 +80,7 @@ func (o *output) String() string {
 
 // Process is one run of the binary. It is killed when the test that started it ends.
 type Process struct {
+	node           *Node
 	args           []string
 	cmd            *exec.Cmd
 	stdout, stderr output
@@ -94,11 +95,11 @@ func (n *Node) Start(t testing.TB, args ...string) *Process {
 		binary = Binary(t)
 	}
 	line := append(append(append([]string{}, n.Launcher...), binary), args...)
-	p := &Process{args: args, cmd: exec.Command(line[0], line[1:]...), exited: make(chan struct{})}
+	p := &Process{node: n, args: args, cmd: exec.Command(line[0], line[1:]...), exited: make(chan struct{})}
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = n.Dir, &p.stdout, &p.stderr, tethered()
 	// The environment is bare, since libpq's variables would steer the connections.
 	p.cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + n.Dir, "GORACE=atexit_sleep_ms=0"}, n.Env...)
-	must(t, p.cmd.Start())
+	Must(t, p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait() // Exit reads the code
 		close(p.exited)
@@ -114,6 +115,12 @@ func (n *Node) Start(t testing.TB, args ...string) *Process {
 		}
 	})
 	return p
+}
+
+// Command runs a command that talks to the process, in its node's directory.
+func (p *Process) Command(t testing.TB, args ...string) Result {
+	t.Helper()
+	return p.node.Command(t, append(args, "--addr", p.Addr(t))...)
 }
 
 // PID returns the process's id.
@@ -138,7 +145,7 @@ func (p *Process) Exited() bool {
 // Signal sends a signal, such as SIGSTOP or SIGHUP.
 func (p *Process) Signal(t testing.TB, signal os.Signal) {
 	t.Helper()
-	must(t, p.cmd.Process.Signal(signal))
+	Must(t, p.cmd.Process.Signal(signal))
 }
 
 // Kill ends the process with SIGKILL, if it still runs, and returns once it is gone.
