@@ -38,9 +38,7 @@ func (s *Synchronizer) followAlterations(ctx context.Context, batch event.Batch)
 		} else if position-1 > s.stream.stored {
 			err = s.writeRows(ctx, event.Batch{Events: batch.Events[:start], Position: position - 1, Proof: batch.Proof})
 		}
-		if batch.Events = batch.Events[start:]; err == nil {
-			err = s.reviewNow(ctx)
-		}
+		batch.Events = batch.Events[start:]
 		for i, end := 0, startOf(batch.Events, position+1); i < end && err == nil; i++ {
 			if e := &batch.Events[i]; e.Op != event.OpSchemaChange {
 				written[e.Table.TableName] = true
@@ -70,6 +68,9 @@ func (s *Synchronizer) isNews(e *event.Event) bool {
 
 // follow carries out one schema change.
 func (s *Synchronizer) follow(ctx context.Context, e *event.Event, afterRows bool) error {
+	if err := s.reviewNow(ctx, e.Table.TableName); err != nil || !s.isNews(e) {
+		return err
+	}
 	t, a := s.tables[e.Table.TableName], e.Alteration()
 	if absorbed, err := s.absorbEcho(ctx, t, e); absorbed || err != nil {
 		return err

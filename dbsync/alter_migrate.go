@@ -73,7 +73,8 @@ func (s *Synchronizer) migrate(ctx context.Context, t *table) error {
 	if err := work.move(ctx, t, save); err != nil {
 		return err
 	}
-	if err := s.conclude(ctx, t.record); err != nil {
+	children := s.children(name)
+	if err := s.conclude(ctx, t.record, children); err != nil {
 		return err
 	}
 	work.report()
@@ -86,7 +87,7 @@ func (s *Synchronizer) migrate(ctx context.Context, t *table) error {
 	if m.Recopy || m.Definition.TableName != name {
 		return listener.ErrResume
 	}
-	return s.reloadTables(ctx)
+	return s.reloadTables(ctx, append(s.withParents(name), children...)...)
 }
 
 func (s *Synchronizer) describeOne(ctx context.Context, name event.TableName) (*target.Description, error) {
@@ -98,11 +99,11 @@ func (s *Synchronizer) describeOne(ctx context.Context, name event.TableName) (*
 }
 
 // conclude records that a table's pending change is made, and what it means to the table's children.
-func (s *Synchronizer) conclude(ctx context.Context, r record) error {
+func (s *Synchronizer) conclude(ctx context.Context, r record, children []event.TableName) error {
 	name, change := r.Definition.TableName, r.Pending.Alteration
 	r = r.after(s.settings.Schema != mirrorSchema)
 	return s.fencedTransact(ctx, func(session target.Session) error {
-		if err := s.amendChildren(ctx, session, name, change); err != nil {
+		if err := s.amendChildren(ctx, session, children, name, change); err != nil {
 			return err
 		}
 		if err := s.ledger.forget(ctx, session, name); err != nil {
@@ -115,9 +116,12 @@ func (s *Synchronizer) conclude(ctx context.Context, r record) error {
 	})
 }
 
-// amendRecords saves the records that edit has changed.
-func (s *Synchronizer) amendRecords(ctx context.Context, session target.Session, edit func(*record) (changed bool, err error)) error {
-	records, err := s.ledger.readRecords(ctx, session)
+// amendRecords saves those of the tables' records that edit has changed.
+func (s *Synchronizer) amendRecords(ctx context.Context, session target.Session, names []event.TableName, edit func(*record) (changed bool, err error)) error {
+	if len(names) == 0 {
+		return nil
+	}
+	records, err := s.ledger.readRecords(ctx, session, names...)
 	for i := 0; i < len(records) && err == nil; i++ {
 		var changed bool
 		if changed, err = edit(&records[i]); changed && err == nil {
@@ -127,11 +131,8 @@ func (s *Synchronizer) amendRecords(ctx context.Context, session target.Session,
 	return err
 }
 
-func (s *Synchronizer) amendChildren(ctx context.Context, session target.Session, parent event.TableName, change event.Alteration) error {
-	return s.amendRecords(ctx, session, func(r *record) (bool, error) {
-		if !slices.ContainsFunc(r.Definition.ForeignKeys, func(k event.ForeignKey) bool { return k.Parent == parent }) {
-			return false, nil
-		}
+func (s *Synchronizer) amendChildren(ctx context.Context, session target.Session, children []event.TableName, parent event.TableName, change event.Alteration) error {
+	return s.amendRecords(ctx, session, children, func(r *record) (bool, error) {
 		r.Definition.ForeignKeys, r.Owed = schema.Refer(r.Definition.ForeignKeys, parent, change), true
 		return true, nil
 	})
@@ -139,10 +140,11 @@ func (s *Synchronizer) amendChildren(ctx context.Context, session target.Session
 
 // adoptBirths notes the births that altering a table has changed, which would pass for those of tables made anew.
 func (s *Synchronizer) adoptBirths(ctx context.Context, session target.Session, altered event.TableName) error {
-	return s.amendRecords(ctx, session, func(r *record) (bool, error) {
-		if r.Definition.TableName != altered && session.Server().Engine != event.SQLite {
-			return false, nil
-		}
+	names := []event.TableName{altered}
+	if session.Server().Engine == event.SQLite {
+		names = append(names, s.tableNames()...)
+	}
+	return s.amendRecords(ctx, session, names, func(r *record) (bool, error) {
 		stamps, err := s.stamps(ctx, session, []event.TableName{r.Definition.TableName})
 		if err != nil || stamps[0].Birth == r.Birth {
 			return false, err
@@ -256,17 +258,16 @@ func (s *Synchronizer) tighten(ctx context.Context) error {
 			return nil
 		}
 	}
-	if err := s.reviewNow(ctx); err != nil {
+	owed := slices.DeleteFunc(s.liveTables(), func(name event.TableName) bool { return !s.tables[name].Owed || s.tables[name].Phase == loading })
+	if err := s.reviewNow(ctx, owed...); err != nil {
 		return err
 	}
-	for _, name := range s.liveTables() {
-		if t := s.tables[name]; t.Owed && t.Phase != loading {
-			if err := s.tightenTable(ctx, t); err != nil {
-				return err
-			}
+	for _, name := range owed {
+		if err := s.tightenTable(ctx, s.tables[name]); err != nil {
+			return err
 		}
 	}
-	return s.reloadTables(ctx)
+	return s.reloadTables(ctx, s.withParents(owed...)...)
 }
 
 func (s *Synchronizer) tightenTable(ctx context.Context, t *table) error {

@@ -58,13 +58,22 @@ func (s *Synchronizer) concludeMoves(ctx context.Context, records []record, foun
 		}
 		arrived, err := s.describe(ctx, []event.TableName{r.Pending.Definition.TableName})
 		if err == nil && len(arrived) > 0 {
-			moved, err = true, s.conclude(ctx, r)
+			moved, err = true, s.conclude(ctx, r, childrenAmong(records, r.Definition.TableName))
 		}
 		if err != nil {
 			return false, err
 		}
 	}
 	return moved, nil
+}
+
+func childrenAmong(records []record, parent event.TableName) (names []event.TableName) {
+	for _, r := range records {
+		if refersTo(r.Definition, parent) {
+			names = append(names, r.Definition.TableName)
+		}
+	}
+	return names
 }
 
 // followDrop ends a table's replication. Only mirror drops it, and never with rows of the target's own.
@@ -79,7 +88,7 @@ func (s *Synchronizer) followDrop(ctx context.Context, t *table, cause string) e
 		return err
 	}
 	err := s.fencedTransact(ctx, func(session target.Session) error {
-		return s.amendChildren(ctx, session, name, event.Alteration{Dropped: true})
+		return s.amendChildren(ctx, session, s.children(name), name, event.Alteration{Dropped: true})
 	})
 	drops := s.settings.Schema == mirrorSchema && !t.Keep
 	if err == nil && drops {

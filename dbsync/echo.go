@@ -185,7 +185,7 @@ func (s *Synchronizer) absorbEcho(ctx context.Context, t *table, e *event.Event)
 	r = r.after(false)
 	r.Owed, r.authorship = false, echoedNow()
 	return true, s.thenResume(ctx, func(session target.Session) error {
-		if err := s.amendChildren(ctx, session, name, a); err != nil {
+		if err := s.amendChildren(ctx, session, s.children(name), name, a); err != nil {
 			return err
 		}
 		return s.ledger.save(ctx, session, r)

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
@@ -197,12 +198,21 @@ func fenced(rows int64, err error) error {
 	return err
 }
 
-func (l *ledger) readRecords(ctx context.Context, session target.Session) ([]record, error) {
+// readRecords reads those of the given tables, or all.
+func (l *ledger) readRecords(ctx context.Context, session target.Session, only ...event.TableName) ([]record, error) {
+	query := "SELECT record FROM " + l.records() + l.mine()
+	if len(only) > 0 {
+		ids := make([]string, len(only))
+		for i, name := range only {
+			ids[i] = l.id(name)
+		}
+		query += " AND id IN (" + strings.Join(ids, ", ") + ")"
+	}
 	var texts [][]byte
 	err := dialect.EachRow(ctx, session, func(rows *sql.Rows) error {
 		texts = append(texts, nil)
 		return rows.Scan(&texts[len(texts)-1])
-	}, "SELECT record FROM "+l.records()+l.mine())
+	}, query)
 	if err != nil {
 		return nil, classify(l.db, err)
 	}

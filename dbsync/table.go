@@ -2,7 +2,6 @@ package dbsync
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,7 +12,6 @@ import (
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
-	"github.com/sqlsync-io/sqlsync/listener"
 )
 
 // table binds a source table, as it was copied, to the target's table as it is now.
@@ -34,91 +32,6 @@ type table struct {
 	streamed, checked *event.Table
 	fromCopy          *convert.Converter
 	fromStream        *convert.Converter
-}
-
-// loadTables reads the records. It forgets those of tables that the target has lost, and voids those
-// of detached tables, which are copied again if they return.
-func (s *Synchronizer) loadTables(ctx context.Context) error {
-	records, err := s.ledger.readRecords(ctx, s.sessions.main)
-	if err != nil {
-		return err
-	}
-	names := make([]event.TableName, len(records))
-	for i, r := range records {
-		names[i] = r.Definition.TableName
-	}
-	stamps, err := s.stamps(ctx, s.sessions.main, names)
-	if err != nil {
-		return err
-	}
-	found, err := s.describe(ctx, names)
-	if err != nil {
-		return err
-	}
-	if moved, err := s.concludeMoves(ctx, records, found); err != nil {
-		return err
-	} else if moved {
-		return s.loadTables(ctx)
-	}
-	s.tables = map[event.TableName]*table{}
-	for i, name := range names {
-		switch t := (&table{record: records[i], stamp: stamps[i]}); {
-		case found[name] == nil:
-			err = s.fencedTransact(ctx, func(session target.Session) error { return s.ledger.forget(ctx, session, name) })
-		case s.stream.claim.Attached.Matches(name):
-			s.tables[name] = t
-		case !t.Voided:
-			err = s.fencedTransact(ctx, func(session target.Session) error { return s.void(ctx, session, t) })
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if err := s.forgetRemade(ctx, found); err != nil {
-		return err
-	}
-	s.outdateOrphans()
-	s.stream.altered, s.stream.migrating, s.stream.owes = 0, false, false
-	for name, t := range s.tables {
-		if t.Phase == loading {
-			continue
-		}
-		s.stream.altered, s.stream.owes = max(s.stream.altered, t.Altered), s.stream.owes || t.Owed
-		if t.Pending != nil { // the target's table is between two definitions
-			s.stream.migrating = true
-			continue
-		}
-		if err := s.bind(t, found[name]); err != nil {
-			if err := s.bindEarly(ctx, t, found[name], err); err != nil {
-				return err
-			}
-		}
-	}
-	if err := s.noteForms(ctx); err != nil {
-		return err
-	}
-	if err := s.refuseMeddlers(); err != nil {
-		return err
-	}
-	return s.link()
-}
-
-// reloadTables is loadTables for when the dispatcher counts on every table being there.
-func (s *Synchronizer) reloadTables(ctx context.Context) error {
-	before := s.tables
-	if err := s.loadTables(ctx); err != nil {
-		return err
-	}
-	for name, was := range before {
-		switch is := s.tables[name]; {
-		case was.Dropped:
-		case is == nil:
-			return errors.New("a replicated table is gone from the target, and will be copied again")
-		case is.Phase == loading && was.Phase != loading:
-			return listener.ErrResume
-		}
-	}
-	return nil
 }
 
 func (s *Synchronizer) places(sources []event.TableName) []event.TableName {
