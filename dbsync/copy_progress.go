@@ -117,12 +117,16 @@ func (s *Synchronizer) unfinished(ctx context.Context) (map[event.TableName]list
 // ProcessChunk implements listener.Resumer.
 func (s *Synchronizer) ProcessChunk(ctx context.Context, chunk listener.Chunk) error {
 	t := s.tables[chunk.Table.TableName]
-	return s.sessions.explain(ctx, s.load(ctx, t, chunk.Events, func(session target.Session) error {
+	note := func(session target.Session) error {
 		if t.Progress == nil {
 			return nil
 		}
 		return s.ledger.saveSpan(ctx, session, t.Attempt, chunk)
-	}))
+	}
+	if chunk.Packed != nil {
+		return s.sessions.explain(ctx, s.loadPacked(ctx, t, chunk.Packed, note))
+	}
+	return s.sessions.explain(ctx, s.load(ctx, t, chunk.Events, note))
 }
 
 // RemoveRows implements listener.Resumer.

@@ -2,6 +2,7 @@ package listener
 
 import (
 	"context"
+	"errors"
 	"io"
 
 	"github.com/sqlsync-io/sqlsync/event"
@@ -21,10 +22,24 @@ type Resumer interface {
 	RestoreRows(ctx context.Context, table *event.Table, events []event.Event) error
 }
 
+// Unpacker is a Resumer that can take rows as the source's engine packs them, which spares printing
+// and parsing each value. Only PostgreSQL packs rows, in COPY's binary format.
+type Unpacker interface {
+	Resumer
+	// TakesPacked is called after BeginCopy. If it agrees, the table's rows may come to ProcessChunk
+	// as Chunk.Packed, whether or not it is in Copy.Progress.
+	TakesPacked(table *event.Table) bool
+}
+
+// ErrPacked is an Unpacker's answer to a chunk that it has not stored, and wants again as events.
+var ErrPacked = errors.New("the packed rows were refused")
+
 // Chunk is some rows of a copy. A filter may have left none of them.
 type Chunk struct {
 	Table  *event.Table
 	Events []event.Event
+	// Packed takes the place of Events for an Unpacker. Each has one value, which is the whole row.
+	Packed []event.Row
 	// Span is a place in Progress.Spans, and Rest what stands there from now on.
 	Span int
 	Rest string

@@ -53,7 +53,10 @@ type tableCopy struct {
 	// key names the source's key, and place is the table's in CopyProgress.
 	key   []string
 	place int
-	// progress is nil unless the table is copied by spans. If it was resumed, actions are those that
+	// spans is nil unless the table is copied by spans, and packed is set if their rows come packed.
+	spans  []string
+	packed bool
+	// progress is nil unless the copy can go on after an interruption. If it was resumed, actions are those that
 	// reach it, and changed is set if the queue has events that bear on it.
 	progress  *listener.Progress
 	actions   []action
@@ -130,6 +133,9 @@ func (c *copier) begin(ctx context.Context) (stages [][]*tableCopy, err error) {
 		}
 	}
 	for _, t := range all {
+		if err == nil {
+			err = c.chooseForm(ctx, t)
+		}
 		if err == nil && t.resumed() {
 			c.Log.Info("going on with an interrupted copy", "table", t.source.String(), "rows", t.progress.Rows)
 			err = c.removeChanged(ctx, t)
@@ -171,8 +177,8 @@ func (c *copier) copyStage(ctx context.Context, tables []*tableCopy) error {
 	slices.SortStableFunc(tables, func(a, b *tableCopy) int { return cmp.Compare(b.source.EstimatedRows, a.source.EstimatedRows) })
 	for _, t := range tables {
 		parts := 1
-		if t.progress != nil {
-			parts = len(t.progress.Spans)
+		if t.spans != nil {
+			parts = len(t.spans)
 		} else if c.snapshot != nil {
 			parts = c.snapshot.Parts(t.source)
 		}
@@ -196,23 +202,10 @@ func (c *copier) copyPart(ctx context.Context, t *tableCopy, part int) error {
 	if err := ctx.Err(); err != nil || c.snapshot == nil {
 		return err
 	}
-	show := c.shower(t)
-	if t.progress != nil {
-		return c.spanner.ReadSpan(ctx, t.source, t.progress.Spans[part], func(rows []event.Row, rest string) error {
-			handling, shown, err := show(ctx, rows)
-			if err != nil {
-				return err
-			}
-			chunk := listener.Chunk{Table: t.shown, Events: shown, Span: part, Rest: rest, Rows: int64(len(rows))}
-			store := func(ctx context.Context, _ event.Batch) error { return c.resumer.ProcessChunk(ctx, chunk) }
-			if err := c.process(handling, store, event.Batch{Events: shown}); err != nil {
-				return err
-			}
-			c.progress.update(c.recovered)
-			c.advance(t, len(rows), false)
-			return nil
-		})
+	if t.spans != nil {
+		return c.copySpan(ctx, t, part)
 	}
+	show := c.shower(t)
 	return c.snapshot.Read(ctx, t.source, part, func(rows []event.Row) error {
 		handling, shown, err := show(ctx, rows)
 		if err != nil {

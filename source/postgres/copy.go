@@ -3,6 +3,7 @@ package postgres
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"strings"
@@ -35,7 +36,11 @@ func (p *copyParser) statement(table *event.Table, from string) string {
 	if p.placed {
 		names = append(names, "ctid")
 	}
-	return "COPY (SELECT " + strings.Join(names, ", ") + " FROM " + from + ") TO STDOUT"
+	statement := "COPY (SELECT " + strings.Join(names, ", ") + " FROM " + from + ") TO STDOUT"
+	if p.packed {
+		statement += " (FORMAT binary)"
+	}
+	return statement
 }
 
 // run sends the lines of some statements to a writer, which is the parser or leads to it.
@@ -51,26 +56,55 @@ func (p *copyParser) run(ctx context.Context, conn *pgconn.PgConn, table *event.
 	return p.refused
 }
 
-// copyParser reads COPY's text format, of which the server sends one line in each message.
+// copyParser reads COPY's output, of which the server sends one row in each message.
 type copyParser struct {
+	// packed is set for the binary format, whose rows are kept whole.
+	packed    bool
 	chunker   source.Chunker
 	isBytes   []bool
 	unescaped []byte
 	refused   error // by Emit
-	// placed is set if each line ends with the row's place, and place is that of the last.
+	// placed is set if each row ends with the row's place, and place is that of the last.
 	placed bool
 	place  []byte
 }
 
-func (p *copyParser) Write(line []byte) (_ int, err error) {
+func (p *copyParser) Write(message []byte) (_ int, err error) {
+	switch {
+	case !p.packed:
+		err = p.addLine(message)
+	case endsPacked(message):
+		return len(message), nil
+	default:
+		err = p.addPacked(message)
+	}
+	if err != nil {
+		return 0, err
+	}
+	p.refused = p.chunker.EndRow()
+	return len(message), p.refused
+}
+
+// lastPlace returns where the last row lies in its heap.
+func (p *copyParser) lastPlace() (block int64, item int, err error) {
+	if p.packed {
+		return int64(binary.BigEndian.Uint32(p.place)), int(binary.BigEndian.Uint16(p.place[4:])), nil
+	}
+	if _, err := fmt.Sscanf(string(p.place), "(%d,%d)", &block, &item); err != nil {
+		return 0, 0, errMalformed
+	}
+	return block, item, nil
+}
+
+func (p *copyParser) addLine(line []byte) (err error) {
 	if len(line) == 0 || line[len(line)-1] != '\n' {
-		return 0, errMalformed
+		return errMalformed
 	}
 	rest, row := line[:len(line)-1], p.chunker.Buffer
 	if p.placed {
 		tab := bytes.LastIndexByte(rest, '\t')
 		if tab < 0 {
-			return 0, errMalformed
+			return errMalformed
 		}
 		rest, p.place = rest[:tab], append(p.place[:0], rest[tab+1:]...)
 	}
@@ -80,7 +114,7 @@ func (p *copyParser) Write(line []byte) (_ int, err error) {
 		if i < len(p.isBytes)-1 {
 			tab := bytes.IndexByte(rest, '\t')
 			if tab < 0 {
-				return 0, errMalformed
+				return errMalformed
 			}
 			field, rest = rest[:tab], rest[tab+1:]
 		}
@@ -91,15 +125,14 @@ func (p *copyParser) Write(line []byte) (_ int, err error) {
 			row = row.AppendHeader(event.Null, 0)
 		case isBytes: // its backslash is doubled
 			if row, err = appendBytea(row, field[1:]); err != nil {
-				return 0, err
+				return err
 			}
 		default:
 			row = row.Append(event.Value{Class: event.Plain, Data: p.unescape(field)})
 		}
 	}
 	p.chunker.Buffer = row
-	p.refused = p.chunker.EndRow()
-	return len(line), p.refused
+	return nil
 }
 
 // unescape undoes the escapes that the server writes, which are never octal or hex.

@@ -109,23 +109,28 @@ func (v *snapshot) Continues(table *event.Table, origin string) bool {
 	})
 }
 
-func (v *snapshot) ReadSpan(ctx context.Context, table *event.Table, text string, emit func([]event.Row, string) error) error {
+func (v *snapshot) ReadSpan(ctx context.Context, table *event.Table, span string, emit func([]event.Row, string) error) error {
+	return v.readSpan(ctx, table, span, false, emit)
+}
+
+func (v *snapshot) readSpan(ctx context.Context, table *event.Table, text string, packed bool, emit func([]event.Row, string) error) error {
 	var span blockSpan
 	err := json.Unmarshal([]byte(text), &span)
 	h, found := v.heap(table, span.heapFile)
 	if err != nil || !found {
 		return source.ErrDamagedSpan
 	}
-	p := &copyParser{placed: true}
-	p.chunker.Emit = func(rows []event.Row) error {
-		if _, err := fmt.Sscanf(string(p.place), "(%d,%d)", &span.Block, &span.Item); err != nil {
-			return errMalformed
+	p := &copyParser{packed: packed, placed: true}
+	p.chunker.Emit = func(rows []event.Row) (err error) {
+		if span.Block, span.Item, err = p.lastPlace(); err != nil {
+			return err
 		}
 		return emit(rows, span.String())
 	}
 	return v.withReader(ctx, func(reader *pgconn.PgConn) (err error) {
 		if h.bytes >= partBytes {
-			span, err = readInSteps(ctx, reader, table, h.from, span, emit)
+			s := &stepper{copyParser: copyParser{packed: packed}, rest: span}
+			span, err = s.read(ctx, reader, table, h.from, emit)
 		}
 		if err != nil || span.Block >= span.Before {
 			return err

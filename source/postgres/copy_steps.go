@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"bytes"
 	"context"
 	"strings"
 
@@ -40,9 +39,12 @@ type stepper struct {
 	tooLarge bool
 }
 
-// readInSteps returns what it has left of the span.
-func readInSteps(ctx context.Context, conn *pgconn.PgConn, table *event.Table, from string, span blockSpan, emit func([]event.Row, string) error) (blockSpan, error) {
-	s, emitted := &stepper{rest: span}, span
+// read returns what it has left of the span.
+func (s *stepper) read(ctx context.Context, conn *pgconn.PgConn, table *event.Table, from string, emit func([]event.Row, string) error) (blockSpan, error) {
+	span, emitted, end := s.rest, s.rest, stepEndSQL
+	if s.packed {
+		end = ";" // that format has an end of its own
+	}
 	s.chunker = source.Chunker{Held: true, Emit: func(rows []event.Row) error {
 		emitted = s.rest
 		return emit(rows, emitted.String())
@@ -51,7 +53,7 @@ func readInSteps(ctx context.Context, conn *pgconn.PgConn, table *event.Table, f
 		var request strings.Builder
 		for step := s.rest; len(s.ends) < steps && step.Block < span.Before; step.Block, step.Item = step.Before, 0 {
 			step.Before = min(step.Block+blocks, span.Before)
-			request.WriteString(s.statement(table, from+step.condition()) + stepEndSQL)
+			request.WriteString(s.statement(table, from+step.condition()) + end)
 			s.ends = append(s.ends, step.Before)
 		}
 		if err := s.run(ctx, conn, table, s, request.String()); err != nil || s.tooLarge {
@@ -66,7 +68,7 @@ func (s *stepper) Write(line []byte) (int, error) {
 	case len(s.ends) == 0:
 		return 0, errMalformed
 	case s.tooLarge:
-	case !bytes.Equal(line, []byte(stepEnd)):
+	case string(line) != stepEnd && !endsPacked(line):
 		s.bytes += int64(len(line))
 		if s.tooLarge = s.bytes > (s.ends[0]-s.rest.Block)*mostBytesPerBlock; !s.tooLarge {
 			return s.copyParser.Write(line)

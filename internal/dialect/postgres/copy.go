@@ -11,6 +11,12 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 )
 
+// COPY's binary format starts with a signature, no flags and no extension, and ends with a row of -1 fields.
+const (
+	CopyHeader  = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
+	CopyTrailer = "\xff\xff"
+)
+
 // copyMessageSize is small enough for the server to start on the rows while more arrive.
 const copyMessageSize = 128 << 10
 

@@ -8,16 +8,10 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
 )
 
-// copyHeader starts binary COPY data: a signature, no flags, and no extension.
-const copyHeader = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00"
-
 func (s *session) Insert(ctx context.Context, t *target.Table, rows []event.Row) error {
-	columns := ""
-	if len(t.Columns) > 0 {
-		columns = "(" + columnList(t) + ")"
-	}
 	type piece struct {
 		format string
 		data   []byte
@@ -29,14 +23,20 @@ func (s *session) Insert(ctx context.Context, t *target.Table, rows []event.Row)
 		data := textCopy(buffer, t, rows[from:to])
 		return data, piece{"text", data}
 	}
-	send := func(p piece) error {
-		return s.CopyFrom(ctx, fmt.Sprintf("COPY %s %s FROM STDIN (FORMAT %s)", quote.Table(t.Name), columns, p.format), p.data)
-	}
+	send := func(p piece) error { return s.CopyFrom(ctx, copySQL(t, p.format), p.data) }
 	if t.Description.Reacts { // rows that refer to each other pass only in one statement
 		_, whole := encode(nil, 0, len(rows))
 		return send(whole)
 	}
 	return overlapped(s, len(rows), encode, send)
+}
+
+func copySQL(t *target.Table, format string) string {
+	columns := ""
+	if len(t.Columns) > 0 {
+		columns = "(" + columnList(t) + ")"
+	}
+	return fmt.Sprintf("COPY %s %s FROM STDIN (FORMAT %s)", quote.Table(t.Name), columns, format)
 }
 
 func columnList(t *target.Table) string {
@@ -53,7 +53,7 @@ func binaryCopy(to []byte, t *target.Table, rows []event.Row) []byte {
 			return nil
 		}
 	}
-	to = append(to, copyHeader...)
+	to = append(to, postgres.CopyHeader...)
 	for _, row := range rows {
 		to = binary.BigEndian.AppendUint16(to, uint16(len(encoders)))
 		for _, encode := range encoders {
@@ -64,7 +64,7 @@ func binaryCopy(to []byte, t *target.Table, rows []event.Row) []byte {
 			}
 		}
 	}
-	return append(to, 0xff, 0xff)
+	return append(to, postgres.CopyTrailer...)
 }
 
 // appendField adds a value after its length, as both COPY and arrays have it, or returns nil.
