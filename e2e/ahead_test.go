@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
-	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
 
 // aheadOfItsQueue returns a pair whose source has just failed over, and whose target has rows
@@ -31,9 +30,9 @@ func aheadOfItsQueue(t *testing.T, engine testdb.Engine, lagged bool) *pair {
 	}
 	process.Stop(t)
 	saved := t.TempDir() + "/saved"
-	testnode.Must(p, os.Rename(p.Node.DataDir(), saved))
-	testnode.Must(p, os.CopyFS(p.Node.DataDir(), os.DirFS(saved)))
-	testnode.Must(p, os.Chmod(p.Node.DataDir(), 0o700))
+	testdb.Must(p, os.Rename(p.Node.DataDir(), saved))
+	testdb.Must(p, os.CopyFS(p.Node.DataDir(), os.DirFS(saved)))
+	testdb.Must(p, os.Chmod(p.Node.DataDir(), 0o700))
 	primary.AwaitReplica(t, replica)
 	replica.Server.Stop(t)
 
@@ -50,8 +49,8 @@ func aheadOfItsQueue(t *testing.T, engine testdb.Engine, lagged bool) *pair {
 	}
 	replica.Promote(t)
 	p.Source = replica
-	testnode.Must(p, os.RemoveAll(p.Node.DataDir()))
-	testnode.Must(p, os.Rename(saved, p.Node.DataDir()))
+	testdb.Must(p, os.RemoveAll(p.Node.DataDir()))
+	testdb.Must(p, os.Rename(saved, p.Node.DataDir()))
 	return p
 }
 

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
-	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
 
 // repeatUntil calls work at a pace that leaves the processor to others, until done is closed.
@@ -134,7 +133,7 @@ func TestCommitThatIsLoggedButNotYetVisibleIsNotMissed(t *testing.T) {
 			// This gives the copy time to go wrong. Both waiting for the commit and finishing are right.
 			process.Command(t, "wait", "--timeout", "2s")
 			p.Source.Exec(t, c.letGo)
-			testnode.Must(p, <-committed)
+			testdb.Must(p, <-committed)
 			process.Wait(t)
 			p.Equal()
 		})

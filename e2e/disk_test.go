@@ -29,7 +29,7 @@ func TestDamagedBlockIsReportedAndNeverApplied(t *testing.T) {
 	process.Stop(t)
 
 	damaged := false
-	testnode.Must(p, filepath.WalkDir(p.Node.DataDir(), func(path string, entry fs.DirEntry, err error) error {
+	testdb.Must(p, filepath.WalkDir(p.Node.DataDir(), func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -51,11 +51,11 @@ func TestDamagedBlockIsReportedAndNeverApplied(t *testing.T) {
 
 func TestFullDiskPausesCaptureAndLosesNothing(t *testing.T) {
 	inDirections(t, []direction{{pg, pg}, {ma, pg}, {li, pg}}, func(p *pair) {
-		testnode.Must(p, os.Mkdir(p.Node.DataDir(), 0o700))
+		testdb.Must(p, os.Mkdir(p.Node.DataDir(), 0o700))
 		if output, err := exec.Command("mount", "-t", "tmpfs", "-o", "size=100m,mode=700", "tmpfs", p.Node.DataDir()).CombinedOutput(); err != nil {
 			p.Skipf("cannot mount a small file system: %v: %s", err, output)
 		}
-		p.Cleanup(func() { testnode.Must(p, exec.Command("umount", p.Node.DataDir()).Run()) })
+		p.Cleanup(func() { testdb.Must(p, exec.Command("umount", p.Node.DataDir()).Run()) })
 		p.Source.Exec(p, kvRows)
 		process := p.Follow()
 
@@ -77,11 +77,11 @@ func TestFullDiskPausesCaptureAndLosesNothing(t *testing.T) {
 		if process.Exited() {
 			// The queue's reserve was spent before the kill, so there is no room to recover it.
 			process.Exit(p).Expect(p, 1, "disk", "free", "nothing is lost")
-			testnode.Must(p, os.Remove(filler))
+			testdb.Must(p, os.Remove(filler))
 			process = p.Sync()
 		} else {
 			process.WaitHolding(p, "disk", "free")
-			testnode.Must(p, os.Remove(filler))
+			testdb.Must(p, os.Remove(filler))
 		}
 		process.Wait(p)
 		p.Equal()

@@ -5,7 +5,6 @@ import (
 	"testing"
 
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
-	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
 
 // onOwnServer returns a pair whose source has a server that no other test uses, and holds kv.
@@ -45,13 +44,13 @@ func TestTransactionThatBeganBeforeTheResumePointArrives(t *testing.T) {
 	p := onOwnServer(t, pg, nil)
 	process := p.Follow()
 	early, err := p.Source.DB.Begin()
-	testnode.Must(p, err)
+	testdb.Must(p, err)
 	_, err = early.Exec("INSERT INTO kv VALUES (3, 0)")
-	testnode.Must(p, err)
+	testdb.Must(p, err)
 	p.Change("INSERT INTO kv VALUES (4, 0)")
 	process.Kill()
 	process = p.Follow()
-	testnode.Must(p, early.Commit())
+	testdb.Must(p, early.Commit())
 	// COPY logs many rows under one position.
 	p.Source.Client(t, "COPY kv (id) FROM STDIN;\n"+strings.ReplaceAll(p.Source.Text(t, "SELECT generate_series(10, 5009)"), " ", "\n")+"\n\\.\n")
 	process.Kill()

@@ -52,7 +52,7 @@ func TestWrongAddressesAreExplainedAndLeaveNothingBehind(t *testing.T) {
 		mistakes := func(db *testdb.Database) []mistake {
 			if db.Engine == li {
 				text := filepath.Join(p.TempDir(), "notes.txt")
-				testnode.Must(p, os.WriteFile(text, []byte(strings.Repeat("not a database\n", 100)), 0o600))
+				testdb.Must(p, os.WriteFile(text, []byte(strings.Repeat("not a database\n", 100)), 0o600))
 				return []mistake{
 					{db.Name, 2, []string{"sqlite:PATH"}},
 					{"sqlite:" + text, 1, []string{"not a SQLite database", "check the path"}},

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sqlsync-io/sqlsync/internal/testdb"
 	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
 
@@ -91,7 +92,7 @@ func (p *pair) play(all []scenario) {
 // commitEach sends statements to the source one by one, in one session.
 func (p *pair) commitEach(all []string) {
 	p.Helper()
-	testnode.Must(p, p.Source.Session(func(conn *sql.Conn) error {
+	testdb.Must(p, p.Source.Session(func(conn *sql.Conn) error {
 		for _, statements := range all {
 			if _, err := conn.ExecContext(p.Context(), statements); err != nil {
 				return fmt.Errorf("%s: %w", statements, err)

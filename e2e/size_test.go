@@ -95,7 +95,7 @@ func TestBacklogQueuedWhileTheTargetIsDownSurvivesARestart(t *testing.T) {
 		proxy.Cut()
 		for i := 1; i <= transactions; i++ {
 			_, err := p.Source.DB.Exec(fmt.Sprintf("INSERT INTO kv SELECT %d, 0, pad FROM kv WHERE id = 0", i))
-			testnode.Must(p, err)
+			testdb.Must(p, err)
 		}
 		process.WaitStatus(p, "the backlog to be queued", func(s testnode.Status) bool { return s.Listener().QueuedEvents >= transactions })
 		process.Kill()

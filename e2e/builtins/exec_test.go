@@ -12,6 +12,7 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/crypto"
+	"github.com/sqlsync-io/sqlsync/internal/testdb"
 	"github.com/sqlsync-io/sqlsync/internal/testnode"
 	"github.com/sqlsync-io/sqlsync/listener"
 )
@@ -27,7 +28,7 @@ func newChildSink(t *testing.T, timeout string) *childSink {
 
 func (c *childSink) params() string {
 	script, err := filepath.Abs("testdata/child.py")
-	testnode.Must(c.t, err)
+	testdb.Must(c.t, err)
 	return fmt.Sprintf("{command: [python3, %q, %q], timeout: %s}", script, c.dir, c.timeout)
 }
 
@@ -40,9 +41,9 @@ func (c *childSink) received() (all []envelope) {
 
 func (c *childSink) set(behaviour string, on bool) {
 	if path := filepath.Join(c.dir, behaviour); on {
-		testnode.Must(c.t, os.WriteFile(path, nil, 0o600))
+		testdb.Must(c.t, os.WriteFile(path, nil, 0o600))
 	} else {
-		testnode.Must(c.t, os.RemoveAll(path))
+		testdb.Must(c.t, os.RemoveAll(path))
 	}
 }
 
@@ -56,7 +57,7 @@ func (c *childSink) mend() {
 
 // script opens a listener whose child is a shell script in dir.
 func script(t *testing.T, dir, text, more string) subject {
-	testnode.Must(t, os.WriteFile(filepath.Join(dir, "child.sh"), []byte(text), 0o600))
+	testdb.Must(t, os.WriteFile(filepath.Join(dir, "child.sh"), []byte(text), 0o600))
 	return open(t, dir, "exec", "{command: [sh, child.sh, '$HOME; *']"+more+"}")
 }
 
@@ -68,7 +69,7 @@ func TestOnlyOkAcknowledgesALine(t *testing.T) {
 	} {
 		err := script(t, t.TempDir(), "while read -r line; do echo '"+answer+"'; done", "").send(inserts(1, 2, 0)...)
 		if want == "" {
-			testnode.Must(t, err)
+			testdb.Must(t, err)
 		} else if fails(t, err, want); listener.IsBadData(err) != strings.Contains(answer, "bad_data") {
 			t.Errorf("%s gave %#v", answer, err)
 		}
@@ -81,9 +82,9 @@ func TestOneChildGetsAllLinesItsArgumentsAsTextAndNoKey(t *testing.T) {
 		t.Setenv(name, value)
 	}
 	l := script(t, dir, `env >>started; echo "$1" >>started; while read -r line; do printf '%s\n' "$line" >>lines; echo ok; done`, ", env: {OWN: b}")
-	testnode.Must(t, l.send(inserts(1, 2, 0)...))
-	testnode.Must(t, l.send(inserts(3, 3, 0)...))
-	testnode.Must(t, l.Listener.(io.Closer).Close())
+	testdb.Must(t, l.send(inserts(1, 2, 0)...))
+	testdb.Must(t, l.send(inserts(3, 3, 0)...))
+	testdb.Must(t, l.Listener.(io.Closer).Close())
 
 	started := testnode.Read(t, dir, "started")
 	testnode.Mentions(t, started, "INHERITED=yes", "OWN=b", "SQLSYNC_GROUP=g", "SQLSYNC_LISTENER=l", "\n$HOME; *\n")
@@ -104,7 +105,7 @@ func TestAChildThatReadsNothingIsKilled(t *testing.T) {
 
 func TestWhatAChildLeavesBehindIsKilled(t *testing.T) {
 	dir := t.TempDir()
-	testnode.Must(t, syscall.Mkfifo(filepath.Join(dir, "held"), 0o600))
+	testdb.Must(t, syscall.Mkfifo(filepath.Join(dir, "held"), 0o600))
 	released := make(chan error)
 	go func() {
 		_, err := os.ReadFile(filepath.Join(dir, "held"))
@@ -112,7 +113,7 @@ func TestWhatAChildLeavesBehindIsKilled(t *testing.T) {
 	}()
 	l := script(t, dir, "exec 3>held; sleep 600 & exit 3", "")
 	fails(t, l.send(inserts(1, 1, 0)...), "exit status 3")
-	testnode.Must(t, <-released)
+	testdb.Must(t, <-released)
 }
 
 func TestAMissingProgramIsNamed(t *testing.T) {

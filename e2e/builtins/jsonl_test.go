@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/internal/testdb"
 	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
 
@@ -29,19 +30,19 @@ func (f *fileSink) params() string { return fmt.Sprintf("{path: %q}", f.path) }
 func (f *fileSink) received() []envelope { return testnode.Lines[envelope](f.t, f.path) }
 
 func (f *fileSink) fail() {
-	testnode.Must(f.t, os.Rename(f.path, f.path+".aside"))
-	testnode.Must(f.t, os.Symlink(f.t.TempDir(), f.path))
+	testdb.Must(f.t, os.Rename(f.path, f.path+".aside"))
+	testdb.Must(f.t, os.Symlink(f.t.TempDir(), f.path))
 	f.undo = func() error { return os.Rename(f.path+".aside", f.path) }
 }
 
 func (f *fileSink) stall() {
 	file, err := os.Open(f.path)
-	testnode.Must(f.t, err)
-	testnode.Must(f.t, syscall.Flock(int(file.Fd()), syscall.LOCK_EX))
+	testdb.Must(f.t, err)
+	testdb.Must(f.t, syscall.Flock(int(file.Fd()), syscall.LOCK_EX))
 	f.undo = file.Close
 }
 
-func (f *fileSink) mend() { testnode.Must(f.t, f.undo()) }
+func (f *fileSink) mend() { testdb.Must(f.t, f.undo()) }
 
 func TestJSONLMendsOnlyATornLineOfItsOwn(t *testing.T) {
 	for tail, kept := range map[string]bool{
@@ -50,13 +51,13 @@ func TestJSONLMendsOnlyATornLineOfItsOwn(t *testing.T) {
 	} {
 		for _, earlier := range []string{"", "{}\n"} {
 			f := newFileSink(t)
-			testnode.Must(t, os.WriteFile(f.path, []byte(earlier+tail), 0o600))
-			testnode.Must(t, open(t, t.TempDir(), "jsonl", f.params()).send(inserts(1, 1, 0)...))
+			testdb.Must(t, os.WriteFile(f.path, []byte(earlier+tail), 0o600))
+			testdb.Must(t, open(t, t.TempDir(), "jsonl", f.params()).send(inserts(1, 1, 0)...))
 			if kept {
 				earlier += tail + "\n"
 			}
 			text, err := os.ReadFile(f.path)
-			testnode.Must(t, err)
+			testdb.Must(t, err)
 			added, found := bytes.CutPrefix(text, []byte(earlier))
 			if !found || parse[envelope](t, added).After.ID != 1 {
 				t.Errorf("after %.20q the file is %.100q", tail, text)
@@ -68,14 +69,14 @@ func TestJSONLMendsOnlyATornLineOfItsOwn(t *testing.T) {
 func TestJSONLFollowsARotation(t *testing.T) {
 	dir := t.TempDir()
 	path, l := filepath.Join(dir, "new", "folder", "e.jsonl"), open(t, dir, "jsonl", "{path: new/folder/e.jsonl}")
-	testnode.Must(t, l.send(inserts(1, 3, 0)...))
-	testnode.Must(t, os.Rename(path, path+".1"))
-	testnode.Must(t, l.send(inserts(4, 5, 0)...))
+	testdb.Must(t, l.send(inserts(1, 3, 0)...))
+	testdb.Must(t, os.Rename(path, path+".1"))
+	testdb.Must(t, l.send(inserts(4, 5, 0)...))
 	requireIDs(t, testnode.Lines[envelope](t, path+".1"), 1, 3)
 	requireIDs(t, testnode.Lines[envelope](t, path), 4, 5)
 
-	testnode.Must(t, os.Truncate(path, 0))
-	testnode.Must(t, l.send(inserts(6, 6, 0)...))
+	testdb.Must(t, os.Truncate(path, 0))
+	testdb.Must(t, l.send(inserts(6, 6, 0)...))
 	requireIDs(t, testnode.Lines[envelope](t, path), 6, 6)
 	if info, err := os.Stat(path); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the file is not private: %v, %v", info, err)

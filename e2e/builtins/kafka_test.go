@@ -14,7 +14,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
-	"github.com/sqlsync-io/sqlsync/internal/testnode"
 	"github.com/sqlsync-io/sqlsync/listener"
 )
 
@@ -40,19 +39,19 @@ func (d disguised) Addr() net.Addr { return d.as }
 
 func newKafkaSink(t *testing.T, partitions int32, options ...kfake.Opt) *kafkaSink {
 	socket, err := net.Listen("tcp", "127.0.0.1:0")
-	testnode.Must(t, err)
+	testdb.Must(t, err)
 	k := &kafkaSink{proxied: proxied{testdb.NewProxy(t, socket.Addr().String())}, t: t, partitions: partitions}
 	advertised, err := net.ResolveTCPAddr("tcp", k.Addr)
-	testnode.Must(t, err)
+	testdb.Must(t, err)
 	k.cluster, err = kfake.NewCluster(append(options, kfake.NumBrokers(1), kfake.SeedTopics(partitions, topic),
 		kfake.ListenFn(func(string, string) (net.Listener, error) { return disguised{socket, advertised}, nil }))...)
-	testnode.Must(t, err)
+	testdb.Must(t, err)
 	t.Cleanup(k.cluster.Close)
 	k.consumer, err = kgo.NewClient(kgo.SeedBrokers(k.Addr), kgo.ConsumeTopics(topic),
 		kgo.Dialer(func(ctx context.Context, network, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, network, socket.Addr().String())
 		}))
-	testnode.Must(t, err)
+	testdb.Must(t, err)
 	t.Cleanup(k.consumer.Close)
 	return k
 }
@@ -72,7 +71,7 @@ func (k *kafkaSink) read() []*kgo.Record {
 	}
 	for len(k.records) < stored {
 		fetches := k.consumer.PollFetches(ctx)
-		testnode.Must(k.t, fetches.Err())
+		testdb.Must(k.t, fetches.Err())
 		k.records = append(k.records, fetches.Records()...)
 	}
 	return k.records
@@ -88,7 +87,7 @@ func (k *kafkaSink) received() (all []envelope) {
 func TestKafkaPartitionsByRowAndTellsAllOfATruncation(t *testing.T) {
 	t.Parallel()
 	k := newKafkaSink(t, 3)
-	testnode.Must(t, open(t, t.TempDir(), "kafka", k.paramsWith("")).send(churn(30)...))
+	testdb.Must(t, open(t, t.TempDir(), "kafka", k.paramsWith("")).send(churn(30)...))
 	byPartition := map[int32][]envelope{}
 	for i, e := range k.received() {
 		byPartition[k.records[i].Partition] = append(byPartition[k.records[i].Partition], e)
@@ -99,7 +98,7 @@ func TestKafkaPartitionsByRowAndTellsAllOfATruncation(t *testing.T) {
 func TestKafkaTombstonesFollowADeleteAndAChangeOfKey(t *testing.T) {
 	t.Parallel()
 	k := newKafkaSink(t, 1)
-	testnode.Must(t, open(t, t.TempDir(), "kafka", k.paramsWith(", tombstones: true")).send(
+	testdb.Must(t, open(t, t.TempDir(), "kafka", k.paramsWith(", tombstones: true")).send(
 		change('u', 1, item(1, 0), item(1, 1)), change('u', 2, item(1, 1), item(2, 1)), change('d', 3, item(2, 1), nil)))
 	var got []string
 	for _, record := range k.read() {
@@ -115,14 +114,14 @@ func TestKafkaHasEachEventOnceThoughAnAcknowledgementIsLost(t *testing.T) {
 	t.Parallel()
 	k := newKafkaSink(t, 1)
 	l := open(t, t.TempDir(), "kafka", k.paramsWith(""))
-	testnode.Must(t, l.send(inserts(1, 1, 0)...))
+	testdb.Must(t, l.send(inserts(1, 1, 0)...))
 	k.stall()
 	sent := make(chan error)
 	go func() { sent <- l.send(inserts(2, 50, 0)...) }()
 	testdb.Eventually(t, "the broker to have the events", func() error { return hasRow(k, 50) })
 	k.Cut()
 	k.Restore()
-	testnode.Must(t, <-sent)
+	testdb.Must(t, <-sent)
 	requireIDs(t, k.received(), 1, 50)
 }
 
@@ -142,7 +141,7 @@ func TestNoRecordOvertakesOneThatKafkaRefused(t *testing.T) {
 		return response, nil, true
 	})
 	fails(t, l.send(inserts(1, 100, 0)...), "TOPIC_AUTHORIZATION_FAILED")
-	testnode.Must(t, l.send(inserts(1, 100, 0)...))
+	testdb.Must(t, l.send(inserts(1, 100, 0)...))
 	requireIDs(t, k.received(), 1, 100)
 }
 
@@ -151,7 +150,7 @@ func TestKafkaNamesAWrongPasswordAndAMissingTopic(t *testing.T) {
 	k := newKafkaSink(t, 1, kfake.EnableSASL(), kfake.Superuser("SCRAM-SHA-256", "u", testdb.Password))
 	k.consumer.Close()
 	login := ", sasl: scram-sha-256, user: u, password: " + testdb.Password
-	testnode.Must(t, open(t, t.TempDir(), "kafka", k.paramsWith(login)).send(inserts(1, 1, 0)...))
+	testdb.Must(t, open(t, t.TempDir(), "kafka", k.paramsWith(login)).send(inserts(1, 1, 0)...))
 	fails(t, open(t, t.TempDir(), "kafka", k.paramsWith(login+"x")).send(inserts(1, 1, 0)...), "cannot connect")
 	fails(t, open(t, t.TempDir(), "kafka", fmt.Sprintf("{brokers: %q%s}", k.Addr, login)).send(inserts(1, 1, 0)...), "topic sqlsync.shop.items does not exist")
 }

@@ -37,7 +37,7 @@ func fails(t *testing.T, err error, phrases ...string) {
 func build(t *testing.T, dir, kind, params string) (listener.Listener, error) {
 	text := fmt.Appendf(nil, "groups: {g: {source: 'sqlite:none.db', listeners: {l: {type: %s, params: %s}}}}", kind, params)
 	cfg, err := config.File{Path: filepath.Join(dir, "sqlsync.yaml"), Text: text}.Load()
-	testnode.Must(t, err)
+	testdb.Must(t, err)
 	definition := cfg.Groups[0].Listeners[0]
 	return definition.Factory(t.Context(), listener.Params{
 		Name: "l", Group: "g", Stream: filepath.Base(dir), Database: "shop", Dir: dir, Decode: definition.DecodeParams, Log: slog.New(slog.DiscardHandler),
@@ -53,9 +53,9 @@ type subject struct {
 func open(t *testing.T, dir, kind, params string) subject {
 	t.Helper()
 	l, err := build(t, dir, kind, params)
-	testnode.Must(t, err)
+	testdb.Must(t, err)
 	if closer, closes := l.(io.Closer); closes {
-		t.Cleanup(func() { testnode.Must(t, closer.Close()) })
+		t.Cleanup(func() { testdb.Must(t, closer.Close()) })
 	}
 	return subject{l, t}
 }

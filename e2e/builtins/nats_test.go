@@ -15,7 +15,6 @@ import (
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
-	"github.com/sqlsync-io/sqlsync/internal/testnode"
 	"github.com/sqlsync-io/sqlsync/listener"
 )
 
@@ -39,10 +38,10 @@ func newNATSSink(t *testing.T) *natsSink {
 
 func (n *natsSink) connect() {
 	conn, err := nats.Connect(n.server.URL, nats.NoReconnect(), nats.Timeout(time.Minute))
-	testnode.Must(n.t, err)
+	testdb.Must(n.t, err)
 	n.t.Cleanup(conn.Close)
 	n.js, err = jetstream.New(conn, jetstream.WithDefaultTimeout(time.Minute))
-	testnode.Must(n.t, err)
+	testdb.Must(n.t, err)
 }
 
 func (n *natsSink) params() string { return n.paramsWith("") }
@@ -58,7 +57,7 @@ func (n *natsSink) fail() {
 
 func (n *natsSink) mend() {
 	if n.Restore(); n.down {
-		testnode.Must(n.t, n.server.Start())
+		testdb.Must(n.t, n.server.Start())
 		n.connect()
 		n.down = false
 	}
@@ -66,7 +65,7 @@ func (n *natsSink) mend() {
 
 func (n *natsSink) received() []envelope {
 	stream, err := n.js.Stream(n.t.Context(), "SQLSYNC")
-	testnode.Must(n.t, err)
+	testdb.Must(n.t, err)
 	missing := int(stream.CachedInfo().State.LastSeq) - len(n.events)
 	if missing == 0 {
 		return n.events
@@ -74,13 +73,13 @@ func (n *natsSink) received() []envelope {
 	consumer, err := stream.OrderedConsumer(n.t.Context(), jetstream.OrderedConsumerConfig{
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: uint64(len(n.events) + 1),
 	})
-	testnode.Must(n.t, err)
+	testdb.Must(n.t, err)
 	messages, err := consumer.Messages()
-	testnode.Must(n.t, err)
+	testdb.Must(n.t, err)
 	defer messages.Stop()
 	for range missing {
 		m, err := messages.Next()
-		testnode.Must(n.t, err)
+		testdb.Must(n.t, err)
 		n.subjects, n.events = append(n.subjects, m.Subject()), append(n.events, parse[envelope](n.t, m.Data()))
 	}
 	return n.events
@@ -89,7 +88,7 @@ func (n *natsSink) received() []envelope {
 func (n *natsSink) configure(config jetstream.StreamConfig) {
 	config.Name, config.Subjects = "SQLSYNC", []string{"sqlsync.>"}
 	_, err := n.js.CreateOrUpdateStream(n.t.Context(), config)
-	testnode.Must(n.t, err)
+	testdb.Must(n.t, err)
 }
 
 func TestNoMessageOvertakesOneThatNATSRefused(t *testing.T) {
@@ -111,7 +110,7 @@ func TestNoMessageOvertakesOneThatNATSRefused(t *testing.T) {
 	requireIDs(t, n.received(), 1, 5)
 
 	n.configure(jetstream.StreamConfig{})
-	testnode.Must(t, l.send(events...))
+	testdb.Must(t, l.send(events...))
 	requireIDs(t, n.received(), 1, 10)
 	fails(t, l.send(inserts(11, 11, 1<<20)...), "max_payload")
 }
@@ -120,7 +119,7 @@ func TestNATSHasEachEventOnceThoughAcknowledgementsAreLost(t *testing.T) {
 	t.Parallel()
 	n := newNATSSink(t)
 	l := open(t, t.TempDir(), "nats", n.params())
-	testnode.Must(t, l.send())
+	testdb.Must(t, l.send())
 	n.StallAfter(20_000)
 	failed := make(chan error)
 	go func() { failed <- l.send(inserts(1, 400, 0)...) }()
@@ -134,8 +133,8 @@ func TestNATSHasEachEventOnceThoughAcknowledgementsAreLost(t *testing.T) {
 	fails(t, <-failed, n.Addr)
 	l.requireState(connection.Polling)
 	n.Restore()
-	testnode.Must(t, l.send(inserts(1, 400, 0)...))
-	testnode.Must(t, l.send(inserts(390, 410, 0)...))
+	testdb.Must(t, l.send(inserts(1, 400, 0)...))
+	testdb.Must(t, l.send(inserts(390, 410, 0)...))
 	requireIDs(t, n.received(), 1, 410)
 }
 
@@ -143,11 +142,11 @@ func TestNATSNeverEndsWithAnOlderEventBecauseNewerOnesWereRepeats(t *testing.T) 
 	t.Parallel()
 	n, dir := newNATSSink(t), t.TempDir()
 	// To the server, the events before 6 are as if they had left its duplicate window.
-	testnode.Must(t, open(t, dir, "nats", n.params()).send(inserts(6, 10, 0)...))
+	testdb.Must(t, open(t, dir, "nats", n.params()).send(inserts(6, 10, 0)...))
 	rewound := open(t, dir, "nats", n.params())
 	for range 2 {
-		testnode.Must(t, rewound.send(inserts(1, 5, 0)...))
-		testnode.Must(t, rewound.send(inserts(6, 12, 0)...))
+		testdb.Must(t, rewound.send(inserts(1, 5, 0)...))
+		testdb.Must(t, rewound.send(inserts(6, 12, 0)...))
 		requireIDs(t, n.received()[5:], 1, 12)
 	}
 }
@@ -215,7 +214,7 @@ func TestNATSPartitionsByRowAndKeepsNamesOutOfTheSubjectsSyntax(t *testing.T) {
 	for i := range events {
 		events[i].Table = &odd
 	}
-	testnode.Must(t, open(t, t.TempDir(), "nats", n.paramsWith(", partitions: 3")).send(events...))
+	testdb.Must(t, open(t, t.TempDir(), "nats", n.paramsWith(", partitions: 3")).send(events...))
 	bySubject := map[string][]envelope{}
 	for i, e := range n.received() {
 		bySubject[n.subjects[i]] = append(bySubject[n.subjects[i]], e)

@@ -36,7 +36,7 @@ func TestTailPrintsChangesAndLeavesNothingBehind(t *testing.T) {
 			}
 			requireClean := func() {
 				t.Helper()
-				testnode.Must(t, clean())
+				testdb.Must(t, clean())
 			}
 
 			p := node.Start(t, "tail", db.URL, "--count", "3")

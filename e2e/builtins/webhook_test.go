@@ -20,7 +20,6 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
-	"github.com/sqlsync-io/sqlsync/internal/testnode"
 	"github.com/sqlsync-io/sqlsync/listener"
 )
 
@@ -131,7 +130,7 @@ func TestWebhookKeepsBodiesBelowItsOwnLimitAndTheEndpoints(t *testing.T) {
 		return accept
 	})
 	l := open(t, t.TempDir(), "webhook", e.paramsWith(", max_body_size: 4KiB"))
-	testnode.Must(t, l.send(inserts(1, 50, 100)...))
+	testdb.Must(t, l.send(inserts(1, 50, 100)...))
 	requireIDs(t, e.received(), 1, 50)
 	for padding, phrase := range map[int]string{2000: "413", 5000: "max_body_size"} {
 		err := l.send(inserts(51, 51, padding)...)
@@ -164,7 +163,7 @@ func TestWebhookWaitsAsItIsAskedAndSendsOnlyThatRequestAgain(t *testing.T) {
 		return accept
 	})
 	l := open(t, t.TempDir(), "webhook", e.paramsWith(", max_body_size: 1KiB"))
-	testnode.Must(t, l.send(inserts(1, 12, 0)...))
+	testdb.Must(t, l.send(inserts(1, 12, 0)...))
 	requireIDs(t, e.received(), 1, 12)
 	first, refused, again := e.seen()[0], e.seen()[1], e.seen()[2]
 	if again.at.Sub(refused.at) < time.Second || again.id != refused.id || again.id == first.id || refused.Events[0].Repeat || !again.Events[0].Repeat {
@@ -198,6 +197,6 @@ func TestWebhookTrustsOnlyAKnownAuthority(t *testing.T) {
 	server, dir := httptest.NewTLSServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})), t.TempDir()
 	defer server.Close()
 	fails(t, open(t, dir, "webhook", fmt.Sprintf("{url: %q}", server.URL)).send(inserts(1, 1, 0)...), "certificate")
-	testnode.Must(t, os.WriteFile(filepath.Join(dir, "ca.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
-	testnode.Must(t, open(t, dir, "webhook", fmt.Sprintf("{url: %q, tls_ca: ca.pem}", server.URL)).send(inserts(1, 1, 0)...))
+	testdb.Must(t, os.WriteFile(filepath.Join(dir, "ca.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	testdb.Must(t, open(t, dir, "webhook", fmt.Sprintf("{url: %q, tls_ca: ca.pem}", server.URL)).send(inserts(1, 1, 0)...))
 }

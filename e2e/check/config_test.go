@@ -21,7 +21,7 @@ func TestEveryMistakeIsNamedAtOnce(t *testing.T) {
 	t.Parallel()
 	source, node := shop(t), testnode.New(t)
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
-	testnode.Must(t, err)
+	testdb.Must(t, err)
 	defer taken.Close()
 	testnode.Write(t, node.Dir, "node.yaml", fmt.Sprintf(`node: {http: %s, nome: a}
 groups:
@@ -71,7 +71,7 @@ func TestOtherListenersAndSourcesAreTriedWithoutEffects(t *testing.T) {
 	defer hook.Close()
 	testnode.Write(t, node.Dir, "ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: hook.Certificate().Raw})))
 	broker, err := kfake.NewCluster(kfake.NumBrokers(1))
-	testnode.Must(t, err)
+	testdb.Must(t, err)
 	defer broker.Close()
 	closed := testdb.Ports(t)
 	file := node.Configure(t, fmt.Sprintf(`groups:
@@ -107,10 +107,10 @@ func TestOtherListenersAndSourcesAreTriedWithoutEffects(t *testing.T) {
 	testnode.Mentions(t, c.said("source"), "table keyless has no key")
 
 	conn, err := nats.Connect(server.URL)
-	testnode.Must(t, err)
+	testdb.Must(t, err)
 	defer conn.Close()
 	streams, err := conn.JetStream()
-	testnode.Must(t, err)
+	testdb.Must(t, err)
 	for name := range streams.StreamNames() {
 		t.Errorf("the stream %s was created", name)
 	}

@@ -40,8 +40,8 @@ func TestInitWritesAConfigThatRuns(t *testing.T) {
 func TestInitKeepsTheMeaningOfPaths(t *testing.T) {
 	t.Parallel()
 	source, target, node := shop(t), testdb.New(t, testdb.SQLite), testnode.New(t)
-	testnode.Must(t, os.Mkdir(filepath.Join(node.Dir, "etc"), 0o700))
-	testnode.Must(t, os.Symlink(source.Name, filepath.Join(node.Dir, "my ${shop} #1.db")))
+	testdb.Must(t, os.Mkdir(filepath.Join(node.Dir, "etc"), 0o700))
+	testdb.Must(t, os.Symlink(source.Name, filepath.Join(node.Dir, "my ${shop} #1.db")))
 	node.Command(t, "init", "sqlite:my ${shop} #1.db", target.URL, "-c", "etc/node.yaml", "--data-dir", "data", "--tables", "ord*").Expect(t, 0)
 	node.Command(t, "run", "-c", "etc/node.yaml", "--once").Expect(t, 0)
 	testnode.Equal(t, source, target, "orders")
@@ -108,7 +108,7 @@ groups:
 		t.Errorf("the passwords are not encrypted:\n%s", text)
 	}
 	testnode.Write(t, node.Dir, "sqlsync.yaml", strings.Replace(text, "# existing", "existing", 1))
-	testnode.Must(t, os.RemoveAll(node.DataDir()))
+	testdb.Must(t, os.RemoveAll(node.DataDir()))
 	node.Command(t, "run", "-c", "sqlsync.yaml", "--once").Expect(t, 0)
 }
 

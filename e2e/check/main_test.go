@@ -38,7 +38,7 @@ type checkup struct {
 func check(t *testing.T, node *testnode.Node, code int, args ...string) (c checkup) {
 	t.Helper()
 	result := node.Command(t, append([]string{"check", "--json"}, args...)...).Expect(t, code)
-	testnode.Must(t, json.Unmarshal([]byte(result.Stdout), &c))
+	testdb.Must(t, json.Unmarshal([]byte(result.Stdout), &c))
 	if c.OK != (code == 0) {
 		t.Errorf("ok is %t with exit code %d", c.OK, code)
 	}
@@ -85,7 +85,7 @@ func (c checkup) expectNoSQL(t *testing.T) {
 // files describes all that is in a folder.
 func files(t *testing.T, dir string) (listing string) {
 	t.Helper()
-	testnode.Must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	testdb.Must(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		var content []byte
 		if err == nil && !entry.IsDir() {
 			content, err = os.ReadFile(path)

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
-	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
 
 // relay stands at a node's advertised address, and carries all that other members send there.
@@ -25,7 +24,7 @@ func newRelay(t *testing.T, to netip.AddrPort) *relay {
 		testdb.NewProxyAt(t, testdb.NextPort(r.addr).String(), testdb.NextPort(to).String()),
 	}
 	socket, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(r.addr))
-	testnode.Must(t, err)
+	testdb.Must(t, err)
 	// Gossip answers to the advertised address, so packets need no way back.
 	var running sync.WaitGroup
 	running.Go(func() {

@@ -138,5 +138,5 @@ func (n *node) shows(command string, phrases ...string) {
 
 func (c *cluster) must(err error) {
 	c.Helper()
-	testnode.Must(c, err)
+	testdb.Must(c, err)
 }

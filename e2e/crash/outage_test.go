@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
-	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
 
 // side is the source or the target. Only sqlsync reaches a server through the proxy.
@@ -72,7 +71,7 @@ func (s *scenario) outages(of *side) []fault {
 // the totals into the file or its log, and is killed.
 func (s *scenario) crashWriter(of *side) {
 	check := func(err error) {
-		testnode.Must(s, err)
+		testdb.Must(s, err)
 	}
 	program, err := testdb.SQLite.Program("sqlite3")
 	check(err)

@@ -22,7 +22,7 @@ func TestMain(m *testing.M) { testnode.Main(m) }
 func listing(t *testing.T, phrase string) string {
 	t.Helper()
 	guide, err := os.ReadFile("../../docs/listeners.md")
-	testnode.Must(t, err)
+	testdb.Must(t, err)
 	for _, block := range regexp.MustCompile("(?s)```\\w+\n(.*?)```").FindAllStringSubmatch(string(guide), -1) {
 		if strings.Contains(block[1], phrase) {
 			return block[1]
@@ -37,11 +37,11 @@ func listing(t *testing.T, phrase string) string {
 func install(t *testing.T) (binary string) {
 	dir := t.TempDir()
 	clone, err := filepath.Abs("../..")
-	testnode.Must(t, err)
-	testnode.Must(t, os.WriteFile(filepath.Join(dir, "main.go"), []byte(listing(t, "sqlsync.Main()")), 0o600))
+	testdb.Must(t, err)
+	testdb.Must(t, os.WriteFile(filepath.Join(dir, "main.go"), []byte(listing(t, "sqlsync.Main()")), 0o600))
 	script := listing(t, "go mod init")
 	if testdb.Full() {
-		testnode.Must(t, os.WriteFile(filepath.Join(dir, "main_test.go"), []byte(listing(t, "func TestJournal")), 0o600))
+		testdb.Must(t, os.WriteFile(filepath.Join(dir, "main_test.go"), []byte(listing(t, "func TestJournal")), 0o600))
 		script += "go test"
 	}
 	cmd := exec.Command("sh", "-ec", script)
@@ -67,7 +67,7 @@ func startCluster(t *testing.T, binary, groups, journal string) map[string]*memb
 	for name := range cluster.Binds {
 		m := &member{home: testnode.New(t), header: cluster.Member(name)}
 		m.home.Binary, m.home.Env = binary, env
-		testnode.Must(t, os.Symlink(journal, filepath.Join(m.home.Dir, "orders.log")))
+		testdb.Must(t, os.Symlink(journal, filepath.Join(m.home.Dir, "orders.log")))
 		m.Process, members[name] = m.home.Run(t, m.header+groups), m
 	}
 	return members
@@ -127,7 +127,7 @@ func TestTheGuidesListenerThroughATakeover(t *testing.T) {
 	standby.Wait(t)
 
 	text, err := os.ReadFile(journal)
-	testnode.Must(t, err)
+	testdb.Must(t, err)
 	testnode.Mentions(t, string(text), "repeat=false "+want[len(want)-1])
 	if got := firstDeliveries(t, string(text)); strings.Join(got, "\n") != strings.Join(want, "\n") {
 		t.Errorf("got %d events, want %d:\n%s", len(got), len(want), strings.Join(got, "\n"))

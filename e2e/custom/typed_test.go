@@ -12,7 +12,6 @@ import (
 	"github.com/sqlsync-io/sqlsync"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
-	"github.com/sqlsync-io/sqlsync/internal/testnode"
 	"github.com/sqlsync-io/sqlsync/listener"
 )
 
@@ -71,11 +70,11 @@ func TestEachEnginesRowsScanAlike(t *testing.T) {
 					"samples": func(context.Context, listener.Params) (listener.Listener, error) { return rows, nil },
 				},
 			})
-			testnode.Must(t, err)
-			defer func() { testnode.Must(t, node.Close()) }()
-			testnode.Must(t, node.Wait(t.Context()))
+			testdb.Must(t, err)
+			defer func() { testdb.Must(t, node.Close()) }()
+			testdb.Must(t, node.Wait(t.Context()))
 			insert(1<<53 + 1)
-			testnode.Must(t, node.Wait(t.Context()))
+			testdb.Must(t, node.Wait(t.Context()))
 
 			want := sample{
 				Paid: true, Price: *big.NewRat(1999, 100), Ratio: 0.1, Day: time.Date(2024, 2, 29, 0, 0, 0, 0, time.UTC),

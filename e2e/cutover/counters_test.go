@@ -15,7 +15,7 @@ func nextID(t *testing.T, db *testdb.Database, table string) int {
 	t.Helper()
 	db.Exec(t, "INSERT INTO "+table+" (v) VALUES (-1)")
 	id, err := strconv.Atoi(db.Value(t, "SELECT id FROM "+table+" WHERE v = -1"))
-	testnode.Must(t, err)
+	testdb.Must(t, err)
 	db.Exec(t, "DELETE FROM "+table+" WHERE v = -1")
 	return id
 }

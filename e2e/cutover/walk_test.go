@@ -142,7 +142,7 @@ func TestTheWalkThroughMovesAnApplicationAndBack(t *testing.T) {
 func converse(t *testing.T, shell *exec.Cmd) (requests *bufio.Scanner, answers io.Writer) {
 	answers, inErr := shell.StdinPipe()
 	output, outErr := shell.StdoutPipe()
-	testnode.Must(t, cmp.Or(inErr, outErr, shell.Start()))
+	testdb.Must(t, cmp.Or(inErr, outErr, shell.Start()))
 	end := func() { _ = syscall.Kill(-shell.Process.Pid, syscall.SIGKILL) } // all may have exited
 	overdue := time.AfterFunc(5*time.Minute, end)
 	t.Cleanup(func() {

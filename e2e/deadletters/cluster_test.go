@@ -25,7 +25,7 @@ func (d *duo) start(i int) {
 
 func (d *duo) destroy(i int) {
 	d.nodes[i].Kill()
-	testnode.Must(d, os.RemoveAll(d.nodes[i].home.DataDir()))
+	testdb.Must(d, os.RemoveAll(d.nodes[i].home.DataDir()))
 }
 
 // active returns which node that is, once the other is its standby and has everything.

@@ -88,7 +88,7 @@ func holding(t *testing.T, dir, text string) (found string) {
 		}
 		return err
 	})
-	testnode.Must(t, err)
+	testdb.Must(t, err)
 	return found
 }
 

@@ -80,7 +80,7 @@ func TestEachWayToInstallGivesAWorkingProgram(t *testing.T) {
 		shell(t, dist, "tar -xzf "+name+".tar.gz")
 		binary := filepath.Join(dist, name, "sqlsync")
 		program, err := elf.Open(binary)
-		testnode.Must(t, err)
+		testdb.Must(t, err)
 		defer program.Close()
 		if program.Section(".interp") != nil {
 			t.Error("the binary is not static")

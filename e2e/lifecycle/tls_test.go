@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
-	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
 
 // certify writes a self-signed certificate for this machine, and its key.
@@ -22,7 +21,7 @@ func (s *site) certify() (certFile, keyFile string) {
 	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
 	certificate, certErr := x509.CreateCertificate(rand.Reader, template, template, public, private)
 	key, encodeErr := x509.MarshalPKCS8PrivateKey(private)
-	testnode.Must(s, errors.Join(keyErr, certErr, encodeErr))
+	testdb.Must(s, errors.Join(keyErr, certErr, encodeErr))
 	armor := func(kind string, der []byte) string {
 		return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
 	}

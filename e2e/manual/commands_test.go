@@ -52,7 +52,7 @@ func paste(t *testing.T, page string, replacements ...string) testnode.Result {
 		t.Skip(err)
 	}
 	bin := t.TempDir()
-	testnode.Must(t, os.WriteFile(bin+"/sqlsync", []byte(launcher), 0o700))
+	testdb.Must(t, os.WriteFile(bin+"/sqlsync", []byte(launcher), 0o700))
 	// The shell leads a process group, so that nothing outlives a script that fails.
 	shell := &testnode.Node{Dir: t.TempDir(), Launcher: []string{"setsid"}, Binary: "bash", Env: []string{
 		"BINARY=" + testnode.Binary(t), "ADDR=" + testdb.Ports(t).String(),

@@ -39,7 +39,7 @@ type session struct {
 func newSession(t *testing.T, db *testdb.Database, settings string) session {
 	t.Helper()
 	conn, err := db.DB.Conn(context.Background())
-	testnode.Must(t, err)
+	testdb.Must(t, err)
 	t.Cleanup(func() { _ = conn.Close() }) // nothing is left uncommitted
 	s := session{t, conn}
 	s.exec(settings)

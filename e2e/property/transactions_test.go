@@ -122,7 +122,7 @@ func clockUpdates(t *testing.T, db *testdb.Database) int {
 		return err
 	})
 	n, err := strconv.Atoi(db.Value(t, "SELECT n_tup_upd FROM pg_stat_user_tables WHERE relname = 'clock'"))
-	testnode.Must(t, err)
+	testdb.Must(t, err)
 	return n
 }
 

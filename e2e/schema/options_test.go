@@ -99,7 +99,7 @@ func TestOtherListenersHearOfChanges(t *testing.T) {
 			p.Process.Settle(p)
 		}
 		data, err := os.ReadFile(filepath.Join(p.Node.Dir, "events.jsonl"))
-		testnode.Must(p, err)
+		testdb.Must(p, err)
 		var got []string
 		for line := range strings.Lines(string(data)) {
 			var e struct {
@@ -111,7 +111,7 @@ func TestOtherListenersHearOfChanges(t *testing.T) {
 					Dropped bool
 				}
 			}
-			testnode.Must(p, json.Unmarshal([]byte(line), &e))
+			testdb.Must(p, json.Unmarshal([]byte(line), &e))
 			switch c := e.Change; {
 			case e.Op != "s":
 				got = append(got, e.Op+" "+e.Source.Table)

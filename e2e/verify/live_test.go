@@ -142,7 +142,7 @@ func (p *pair) lockCheckpoint() (release func()) {
 	if err == nil {
 		_, err = tx.Exec("UPDATE sqlsync_checkpoints SET applied = applied")
 	}
-	testnode.Must(p, err)
+	testdb.Must(p, err)
 	release = func() { _ = tx.Rollback() } // fails only the second time
 	p.Cleanup(release)
 	return release
@@ -180,9 +180,9 @@ func TestATableThatIsCopiedAgainMeanwhileIsNotCalledDifferent(t *testing.T) {
 	if err == nil {
 		_, err = tx.Exec("LOCK t; UPDATE sqlsync_tables SET record = jsonb_set(record::jsonb, '{phase}', '\"loading\"')")
 	}
-	testnode.Must(t, err)
+	testdb.Must(t, err)
 	verifying := p.Node.Start(t, "verify", p.Source.URL, p.Target.URL)
 	p.Target.Await(t, "SELECT count(*) > 0 FROM pg_locks WHERE relation = 't'::regclass AND NOT granted", "true")
-	testnode.Must(t, tx.Commit())
+	testdb.Must(t, tx.Commit())
 	verifying.Exit(t).Expect(t, 1, "unsettled")
 }

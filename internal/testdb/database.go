@@ -35,12 +35,12 @@ func New(t testing.TB, engine Engine) *Database {
 		return newSQLite(t)
 	}
 	instance, err := shared[engine]()
-	check(t, err)
+	Must(t, err)
 	server := &Server{instance}
 	name := server.createDatabase(t)
 	t.Cleanup(func() {
 		admin, err := instance.Open("")
-		check(t, err)
+		Must(t, err)
 		defer admin.Close()
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
@@ -58,11 +58,11 @@ func (s *Server) NewDatabase(t testing.TB) *Database {
 func (s *Server) createDatabase(t testing.TB) string {
 	t.Helper()
 	admin, err := s.Open("")
-	check(t, err)
+	Must(t, err)
 	defer admin.Close()
 	name := fmt.Sprintf("db%d", databaseCount.Add(1))
 	_, err = admin.Exec("CREATE DATABASE " + name)
-	check(t, err)
+	Must(t, err)
 	return name
 }
 
@@ -77,12 +77,18 @@ func (s *Server) Database(t testing.TB, name string) *Database {
 
 func newSQLite(t testing.TB) *Database {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "test.db")
+	d := OpenSQLite(t, filepath.Join(t.TempDir(), "test.db"))
+	d.Exec(t, "VACUUM") // writes the file's header
+	return d
+}
+
+// OpenSQLite returns the database in a file, which its first use makes if need be.
+func OpenSQLite(t testing.TB, path string) *Database {
+	t.Helper()
 	d := &Database{Engine: SQLite, Name: path, URL: "sqlite:" + path}
 	dsn := url.URL{Scheme: "file", Path: path, RawQuery: fmt.Sprintf(
 		"_txlock=immediate&_pragma=busy_timeout(%d)&_pragma=synchronous(OFF)", patience.Milliseconds())}
 	d.open(t, "sqlite", dsn.String())
-	d.Exec(t, "VACUUM") // writes the file's header
 	return d
 }
 
@@ -90,7 +96,7 @@ func (d *Database) open(t testing.TB, driver, dsn string) {
 	t.Helper()
 	pool := func() *sql.DB {
 		db, err := sql.Open(driver, dsn)
-		check(t, err)
+		Must(t, err)
 		t.Cleanup(func() { _ = db.Close() }) // its server may be down
 		return db
 	}
@@ -123,7 +129,7 @@ func (d *Database) Session(use func(*sql.Conn) error) error {
 func (d *Database) Client(t testing.TB, statements string) string {
 	t.Helper()
 	cmd, err := d.client()
-	check(t, err)
+	Must(t, err)
 	var stderr strings.Builder
 	cmd.Stdin, cmd.Stderr = strings.NewReader(statements), &stderr
 	output, err := cmd.Output()

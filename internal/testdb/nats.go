@@ -30,8 +30,8 @@ type NATS struct {
 func StartNATS(t testing.TB) *NATS {
 	t.Helper()
 	n, err := LaunchNATS()
-	check(t, err)
-	t.Cleanup(func() { check(t, n.Close()) })
+	Must(t, err)
+	t.Cleanup(func() { Must(t, n.Close()) })
 	return n
 }
 

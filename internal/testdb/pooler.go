@@ -37,25 +37,25 @@ func (d *Database) Pooled(t testing.TB, connections int) *Database {
 func (d *Database) PooledAs(t testing.TB, user string, connections int) *Database {
 	t.Helper()
 	program, err := pgBouncer.Program("pgbouncer")
-	check(t, err)
+	Must(t, err)
 	port, reservation, err := reservePort()
-	check(t, err)
+	Must(t, err)
 	dir, err := os.MkdirTemp("", "sqlsync-pgbouncer-")
-	check(t, err)
+	Must(t, err)
 	janitor, err := startJanitor(dir, syscall.SIGKILL)
-	check(t, err)
-	t.Cleanup(func() { check(t, janitor.sweep()); check(t, reservation.Close()) })
+	Must(t, err)
+	t.Cleanup(func() { Must(t, janitor.sweep()); Must(t, reservation.Close()) })
 
 	config := filepath.Join(dir, "pgbouncer.ini")
-	check(t, os.WriteFile(config, fmt.Appendf(nil, poolerConfig, loopback, d.Server.Port, user, Password, port, connections), 0o600))
+	Must(t, os.WriteFile(config, fmt.Appendf(nil, poolerConfig, loopback, d.Server.Port, user, Password, port, connections), 0o600))
 	cmd := exec.Command(program, config)
 	if os.Geteuid() == 0 {
 		cmd.Args = append(cmd.Args, "--user=nobody")
 	}
-	check(t, cmd.Start())
+	Must(t, cmd.Start())
 	janitor.watch(cmd.Process.Pid)
 	t.Cleanup(func() {
-		check(t, cmd.Process.Kill())
+		Must(t, cmd.Process.Kill())
 		_ = cmd.Wait() // it was killed
 		janitor.watch(0)
 	})

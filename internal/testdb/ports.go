@@ -34,8 +34,8 @@ func ReservePorts() (addr netip.AddrPort, reservation io.Closer, err error) {
 func Ports(t testing.TB) netip.AddrPort {
 	t.Helper()
 	addr, reservation, err := ReservePorts()
-	check(t, err)
-	t.Cleanup(func() { check(t, reservation.Close()) })
+	Must(t, err)
+	t.Cleanup(func() { Must(t, reservation.Close()) })
 	return addr
 }
 

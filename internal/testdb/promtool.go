@@ -12,11 +12,11 @@ func Promtool(t testing.TB) string {
 	t.Helper()
 	const name = "promtool"
 	root, err := installDir()
-	check(t, err)
+	Must(t, err)
 	path, err := exec.LookPath(filepath.Join(root, "prometheus", "bin", name))
 	if err != nil {
 		if path, err = exec.LookPath(name); err != nil {
-			check(t, fmt.Errorf("%s is %w", name, ErrNotInstalled))
+			Must(t, fmt.Errorf("%s is %w", name, ErrNotInstalled))
 		}
 	}
 	return path

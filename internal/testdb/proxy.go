@@ -58,7 +58,7 @@ func NewProxy(t testing.TB, addr string) *Proxy {
 func NewProxyAt(t testing.TB, listen, addr string) *Proxy {
 	t.Helper()
 	listener, err := net.Listen("tcp", listen)
-	check(t, err)
+	Must(t, err)
 	p := &Proxy{Addr: listener.Addr().String(), to: addr, links: map[*link]struct{}{}}
 	p.moved.L = &p.mu
 	var running sync.WaitGroup

@@ -32,8 +32,8 @@ func NewAuthority(t testing.TB) *Authority {
 	}}
 	var err error
 	a.key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(t, err)
-	check(t, a.sign(a.certificate, a.key, a.File))
+	Must(t, err)
+	Must(t, a.sign(a.certificate, a.key, a.File))
 	return a
 }
 
@@ -54,9 +54,9 @@ const secureAccess = "host all " + User + " all scram-sha-256\nhostssl all all a
 func StartSecure(t testing.TB, engine Engine, authority *Authority) *Server {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(t, err)
+	Must(t, err)
 	encoded, err := x509.MarshalPKCS8PrivateKey(key)
-	check(t, err)
+	Must(t, err)
 	return start(t, engine, Options{}, func(s *Instance, daemon string) error {
 		certFile, keyFile, accessFile := filepath.Join(s.dir, "cert.pem"), filepath.Join(s.dir, "key.pem"), filepath.Join(s.dir, "hba.conf")
 		if s.Options.Settings = map[string]string{"ssl-cert": certFile, "ssl-key": keyFile}; engine.IsPostgres() {

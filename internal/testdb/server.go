@@ -20,27 +20,27 @@ func Start(t testing.TB, engine Engine, options Options) *Server {
 func start(t testing.TB, engine Engine, options Options, fill func(s *Instance, daemon string) error) *Server {
 	t.Helper()
 	instance, err := launch(engine, options, fill)
-	check(t, err)
-	t.Cleanup(func() { check(t, instance.Close()) })
+	Must(t, err)
+	t.Cleanup(func() { Must(t, instance.Close()) })
 	return &Server{instance}
 }
 
 // Start starts the server again on the same port, with its current Options.
 func (s *Server) Start(t testing.TB) {
 	t.Helper()
-	check(t, s.Instance.Start())
+	Must(t, s.Instance.Start())
 }
 
 // Stop shuts the server down cleanly.
 func (s *Server) Stop(t testing.TB) {
 	t.Helper()
-	check(t, s.Instance.Stop())
+	Must(t, s.Instance.Stop())
 }
 
 // Crash ends the server with no shutdown.
 func (s *Server) Crash(t testing.TB) {
 	t.Helper()
-	check(t, s.Instance.Crash())
+	Must(t, s.Instance.Crash())
 }
 
 // Restart stops the server cleanly and starts it again.
@@ -54,7 +54,7 @@ func (s *Server) Restart(t testing.TB) {
 func (s *Server) Program(t testing.TB, name string) string {
 	t.Helper()
 	path, err := s.Engine.Program(name)
-	check(t, err)
+	Must(t, err)
 	return path
 }
 
@@ -94,8 +94,8 @@ func Main(m interface{ Run() int }) {
 	os.Exit(code)
 }
 
-// check fails the test on an error, but skips it for a missing program unless SQLSYNC_TEST_REQUIRE=1.
-func check(t testing.TB, err error) {
+// Must fails the test on an error, but skips it for a missing program unless SQLSYNC_TEST_REQUIRE=1.
+func Must(t testing.TB, err error) {
 	t.Helper()
 	if errors.Is(err, ErrNotInstalled) && os.Getenv("SQLSYNC_TEST_REQUIRE") != "1" {
 		t.Skip(err)

@@ -63,7 +63,7 @@ func (s suite) Run() int {
 func Binary(t testing.TB) string {
 	t.Helper()
 	path, err := build()
-	Must(t, err)
+	testdb.Must(t, err)
 	return path
 }
 
@@ -106,12 +106,4 @@ func dependOn(root string) error {
 		}
 		return err
 	})
-}
-
-// Must fails the test on an error.
-func Must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -21,7 +21,7 @@ func Dump(t testing.TB, db *testdb.Database, name string) (lines []string) {
 		}
 		lines = append(lines, fmt.Sprint(words))
 	}
-	Must(t, withSession(db, func(s session) error {
+	testdb.Must(t, withSession(db, func(s session) error {
 		table, err := describe(s, name)
 		if err != nil {
 			return err

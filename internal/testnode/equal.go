@@ -14,7 +14,7 @@ import (
 // Equal fails the test unless [Diff] finds the tables equal.
 func Equal(t testing.TB, source, target *testdb.Database, tables ...string) {
 	t.Helper()
-	Must(t, Diff(source, target, tables...))
+	testdb.Must(t, Diff(source, target, tables...))
 }
 
 // Diff describes how the target's tables differ from the source's, and is nil if they hold the

@@ -8,13 +8,15 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/sqlsync-io/sqlsync/internal/testdb"
 )
 
 // Read returns the text of the file at a path, which it joins from its parts.
 func Read(t testing.TB, path ...string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(path...))
-	Must(t, err)
+	testdb.Must(t, err)
 	return string(text)
 }
 
@@ -22,7 +24,7 @@ func Read(t testing.TB, path ...string) string {
 func Write(t testing.TB, dir, name, text string) string {
 	t.Helper()
 	path := filepath.Join(dir, name)
-	Must(t, os.WriteFile(path, []byte(text), 0o600))
+	testdb.Must(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -31,7 +33,7 @@ func Lines[T any](t testing.TB, path ...string) (all []T) {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(path...))
 	if !errors.Is(err, fs.ErrNotExist) {
-		Must(t, err)
+		testdb.Must(t, err)
 	}
 	for line := range bytes.Lines(text[:bytes.LastIndexByte(text, '\n')+1]) {
 		var value T

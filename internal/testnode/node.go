@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/sqlsync-io/sqlsync/internal/testdb"
 )
 
 // anyPort lets each process take a free port, which it then logs.
@@ -31,7 +33,7 @@ func New(t testing.TB) *Node {
 func NewExample(t testing.TB) *Node {
 	t.Helper()
 	self, err := os.Executable()
-	Must(t, err)
+	testdb.Must(t, err)
 	return &Node{Dir: t.TempDir(), Binary: self, Env: []string{exampleVariable + "=1"}}
 }
 

@@ -99,7 +99,7 @@ func (n *Node) Start(t testing.TB, args ...string) *Process {
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = n.Dir, &p.stdout, &p.stderr, tethered()
 	// The environment is bare, since libpq's variables would steer the connections.
 	p.cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + n.Dir, "GORACE=atexit_sleep_ms=0"}, n.Env...)
-	Must(t, p.cmd.Start())
+	testdb.Must(t, p.cmd.Start())
 	go func() {
 		_ = p.cmd.Wait() // Exit reads the code
 		close(p.exited)
@@ -145,7 +145,7 @@ func (p *Process) Exited() bool {
 // Signal sends a signal, such as SIGSTOP or SIGHUP.
 func (p *Process) Signal(t testing.TB, signal os.Signal) {
 	t.Helper()
-	Must(t, p.cmd.Process.Signal(signal))
+	testdb.Must(t, p.cmd.Process.Signal(signal))
 }
 
 // Kill ends the process with SIGKILL, if it still runs, and returns once it is gone.

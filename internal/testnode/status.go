@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sqlsync-io/sqlsync/internal/testdb"
 )
 
 // Status is the answer to GET /v1/status. It is spelled out here so that renaming a field breaks a test.
@@ -143,7 +145,7 @@ func (p *Process) Addr(t testing.TB) (addr string) {
 func (p *Process) request(t testing.TB, method, path string) ([]byte, error) {
 	t.Helper()
 	request, err := http.NewRequest(method, "http://"+p.Addr(t)+path, nil)
-	Must(t, err)
+	testdb.Must(t, err)
 	client := http.Client{Timeout: 2 * patience(), Transport: &http.Transport{DisableKeepAlives: true}}
 	response, err := client.Do(request)
 	if err != nil {
@@ -164,8 +166,8 @@ func (p *Process) request(t testing.TB, method, path string) ([]byte, error) {
 func (p *Process) Status(t testing.TB) (status Status) {
 	t.Helper()
 	body, err := p.request(t, http.MethodGet, "/v1/status")
-	Must(t, err)
-	Must(t, json.Unmarshal(body, &status))
+	testdb.Must(t, err)
+	testdb.Must(t, json.Unmarshal(body, &status))
 	return status
 }
 
@@ -173,7 +175,7 @@ func (p *Process) Status(t testing.TB) (status Status) {
 func (p *Process) Metrics(t testing.TB) string {
 	t.Helper()
 	body, err := p.request(t, http.MethodGet, "/metrics")
-	Must(t, err)
+	testdb.Must(t, err)
 	return string(body)
 }
 
@@ -194,7 +196,7 @@ func (p *Process) WaitStatus(t testing.TB, what string, condition func(Status) b
 func (p *Process) Wait(t testing.TB) {
 	t.Helper()
 	_, err := p.request(t, http.MethodPost, "/v1/wait?timeout="+patience().String())
-	Must(t, err)
+	testdb.Must(t, err)
 }
 
 // Settle is Wait for a test that expects no trouble, and fails as soon as any is reported.
