@@ -8,7 +8,9 @@ import (
 )
 
 // plumbing knows nothing of replication, and is for any package.
-var plumbing = []string{"internal/finding", "internal/folder", "internal/logging", "internal/plain", "internal/registry"}
+var plumbing = []string{
+	"internal/durable", "internal/finding", "internal/flow", "internal/folder", "internal/logging", "internal/plain", "internal/registry",
+}
 
 // mayImport gives, for each part of the product, the others that it may use beside plumbing. A part
 // is a folder with all below it, unless one of those is listed itself.
@@ -25,7 +27,7 @@ var mayImport = map[string]string{
 	"source/publish":   "event connection source client/wire",
 	"listener":         "event connection crypto internal/dialect",
 	"dbsync":           "event connection listener internal/dialect",
-	"cluster":          "event crypto eventqueue",
+	"cluster":          "event connection crypto eventqueue",
 
 	"internal/arbiter":  "event connection cluster internal/dialect",
 	"internal/capture":  "event connection source eventqueue",
@@ -35,15 +37,28 @@ var mayImport = map[string]string{
 
 	"internal/config":       "event connection crypto source listener cluster internal/dialect internal/view internal/dispatch",
 	"listener/listenertest": "event connection crypto listener internal/config",
-	"internal/node": "event connection crypto source source/publish eventqueue listener dbsync cluster client/wire internal/dialect " +
-		"internal/arbiter internal/capture internal/view internal/dispatch internal/feed internal/config",
-	"internal/metrics":   "connection internal/dispatch internal/node",
+
+	"internal/status":  "connection internal/dispatch",
+	"internal/control": "event eventqueue",
+	"internal/datadir": "event crypto",
+	"internal/parts":   "event connection crypto source source/publish listener dbsync internal/arbiter internal/view internal/config",
+
+	"internal/check": "event source listener cluster internal/dialect internal/arbiter internal/view internal/config " +
+		"internal/status internal/control internal/datadir internal/parts",
+	"internal/verification": "event source listener dbsync internal/dialect internal/dispatch internal/config internal/datadir internal/parts",
+	"internal/teardown":     "source internal/arbiter internal/config internal/datadir internal/parts",
+	"internal/pipeline": "event connection source source/publish eventqueue listener cluster client/wire internal/capture internal/dispatch internal/feed " +
+		"internal/config internal/status internal/control internal/datadir internal/parts",
+	"internal/node": "event connection crypto listener cluster client/wire internal/arbiter internal/dispatch internal/feed " +
+		"internal/config internal/status internal/control internal/datadir internal/parts internal/check internal/pipeline",
+
+	"internal/metrics":   "connection internal/dispatch internal/status",
 	"internal/dashboard": "",
-	"internal/admin":     "connection internal/config internal/node internal/metrics internal/dashboard",
+	"internal/admin":     "connection internal/config internal/status internal/control internal/metrics internal/dashboard",
 	"internal/demo":      "connection internal/admin",
-	"internal/cli": "event connection crypto listener dbsync client client/wire " +
-		"internal/dispatch internal/config internal/node internal/admin internal/demo",
-	".":   "listener internal/config internal/node internal/admin internal/cli",
+	"internal/cli": "event connection crypto listener dbsync client internal/dispatch internal/config internal/status internal/control " +
+		"internal/check internal/verification internal/teardown internal/node internal/admin internal/demo",
+	".":   "listener internal/config internal/status internal/control internal/node internal/admin internal/cli",
 	"cmd": ".",
 
 	// Examples show what users can do, so they get only what is public.

@@ -13,7 +13,9 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/internal/admin"
 	"github.com/sqlsync-io/sqlsync/internal/config"
+	"github.com/sqlsync-io/sqlsync/internal/control"
 	"github.com/sqlsync-io/sqlsync/internal/node"
+	"github.com/sqlsync-io/sqlsync/internal/status"
 	"github.com/sqlsync-io/sqlsync/listener"
 )
 
@@ -49,16 +51,16 @@ func (o Options) file() (config.File, error) {
 
 // The parts of a node's status, as "sqlsync status --json" prints them.
 type (
-	Status         = node.Status
-	GroupStatus    = node.GroupStatus
-	ListenerStatus = node.ListenerStatus
+	Status         = status.Node
+	GroupStatus    = status.Group
+	ListenerStatus = status.Listener
 )
 
 // ConfigError is a mistake in the configuration, with its file and line.
 type ConfigError = config.Error
 
 // ErrStopped is returned by the methods of a node that has stopped, or is about to.
-var ErrStopped = node.ErrStopping
+var ErrStopped = control.ErrStopping
 
 // closePatience is how long Close waits for the batches in hand.
 const closePatience = 20 * time.Second
@@ -90,7 +92,7 @@ func Open(ctx context.Context, options Options) (*Node, error) {
 		return nil, err
 	}
 	log := cmp.Or(options.Log, slog.Default())
-	opened, err := node.Open(ctx, cfg, node.Follow, log)
+	opened, err := node.Open(ctx, cfg, config.Follow, log)
 	if err != nil {
 		return nil, err
 	}
@@ -127,12 +129,12 @@ func (n *Node) use(do func() error) error {
 }
 
 // Status describes the groups, wherever in the cluster they run.
-func (n *Node) Status(ctx context.Context) (status Status, err error) {
+func (n *Node) Status(ctx context.Context) (report Status, err error) {
 	err = n.use(func() error {
-		status = n.node.Status(ctx)
+		report = n.node.Status(ctx)
 		return nil
 	})
-	return status, err
+	return report, err
 }
 
 // Wait returns once every started listener has acknowledged all that was committed before the
@@ -150,7 +152,7 @@ func (n *Node) Wait(ctx context.Context) error {
 // binary. A mistake changes nothing, and is a *ConfigError.
 func (n *Node) Reload(ctx context.Context) error {
 	return n.use(func() error {
-		_, err := n.node.Reload(ctx, node.ReloadOptions{Local: true})
+		_, err := n.node.Reload(ctx, control.ReloadOptions{Local: true})
 		return err
 	})
 }
@@ -162,20 +164,20 @@ func (n *Node) Reconfigure(ctx context.Context, text string) error {
 
 // StartListener starts a listener that is stopped, has manual_start, or was given up.
 func (n *Node) StartListener(ctx context.Context, group, name string) error {
-	return n.command(ctx, node.Command{Verb: node.StartListener, Group: group, Listener: name})
+	return n.command(ctx, control.Command{Verb: control.StartListener, Group: group, Listener: name})
 }
 
 // StopListener stops a listener until it is started. Its events keep queueing.
 func (n *Node) StopListener(ctx context.Context, group, name string) error {
-	return n.command(ctx, node.Command{Verb: node.StopListener, Group: group, Listener: name})
+	return n.command(ctx, control.Command{Verb: control.StopListener, Group: group, Listener: name})
 }
 
 // RemoveListener discards what is queued for a listener that is no longer in the configuration.
 func (n *Node) RemoveListener(ctx context.Context, group, name string) error {
-	return n.command(ctx, node.Command{Verb: node.RemoveListener, Group: group, Listener: name})
+	return n.command(ctx, control.Command{Verb: control.RemoveListener, Group: group, Listener: name})
 }
 
-func (n *Node) command(ctx context.Context, c node.Command) error {
+func (n *Node) command(ctx context.Context, c control.Command) error {
 	if err := config.CheckName(c.Listener); err != nil {
 		return err
 	}

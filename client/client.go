@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/internal/flow"
 )
 
 const (
@@ -70,11 +71,11 @@ type Client struct {
 	life context.Context
 	end  context.CancelFunc
 	// wake says that a write was queued.
-	wake chan struct{}
+	wake flow.Bell
 	outbox
 
 	mu      sync.Mutex
-	changed chan struct{} // closed when anything below changes, or writes leave the queue
+	changed flow.Signal // raised when anything below changes, or writes leave the queue
 	closed  bool
 	// runner is the goroutine that connects and calls the state listeners, while running is set.
 	running bool
@@ -111,7 +112,7 @@ func New(config Config) (*Client, error) {
 	c := &Client{
 		config: config, connection: connection.New("group "+config.Group, config.StateListeners...),
 		transport: &http.Transport{TLSClientConfig: config.TLS, Proxy: http.ProxyFromEnvironment, DisableCompression: true, IdleConnTimeout: time.Minute / 2},
-		wake:      make(chan struct{}, 1), changed: make(chan struct{}), open: map[*Subscription]struct{}{},
+		wake:      flow.NewBell(), open: map[*Subscription]struct{}{},
 		outbox: outbox{store: config.Writes, publisher: config.Writes.Publisher(), sent: config.Writes.Last()},
 	}
 	if config.RecoveryPoints == nil {
@@ -156,7 +157,7 @@ func (c *Client) Close() error {
 		return ErrInCallback
 	}
 	c.closed = true
-	c.announce()
+	c.changed.Raise()
 	c.mu.Unlock()
 
 	subscriptions := c.subscriptions()
@@ -192,14 +193,9 @@ func (c *Client) except(err error) { c.config.Exceptions.Exception(err) }
 
 // The caller of the methods below holds mu.
 
-func (c *Client) announce() {
-	close(c.changed)
-	c.changed = make(chan struct{})
-}
-
-// sleep gives up mu until the next announcement.
+// sleep gives up mu until the next change.
 func (c *Client) sleep(ctx context.Context) error {
-	changed := c.changed
+	changed := c.changed.Next()
 	c.mu.Unlock()
 	defer c.mu.Lock()
 	select {

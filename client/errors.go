@@ -3,6 +3,7 @@ package client
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sqlsync-io/sqlsync/client/wire"
 )
@@ -65,10 +66,5 @@ func (e *HandlerError) Unwrap() error { return e.Err }
 
 // isAny reports whether err is one of the targets.
 func isAny(err error, targets ...error) bool {
-	for _, target := range targets {
-		if errors.Is(err, target) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }

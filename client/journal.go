@@ -11,13 +11,14 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/gofrs/flock"
+
+	"github.com/sqlsync-io/sqlsync/internal/durable"
 )
 
 // A journal's file is a line that names its kind and version, and then records. A record is the
@@ -188,21 +189,10 @@ func (j *journal) compact() error {
 	}
 	if j.failure = os.Rename(draft.Name(), j.path); j.failure == nil {
 		j.file, err = os.OpenFile(j.path, os.O_WRONLY, 0)
-		j.failure = errors.Join(err, syncDir(filepath.Dir(j.path)))
+		j.failure = errors.Join(err, durable.SyncFolder(filepath.Dir(j.path)))
 	}
 	j.size, j.compacted, j.unsynced = size, size, false
 	return j.failure
-}
-
-func syncDir(path string) error {
-	if runtime.GOOS == "windows" {
-		return nil // it cannot
-	}
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
 
 func (j *journal) sync() error {

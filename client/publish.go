@@ -71,10 +71,7 @@ func (c *Client) publish(ctx context.Context, op Op, table string, row any) (uin
 			return 0, errors.Join(err, waitErr)
 		}
 	}
-	select {
-	case c.wake <- struct{}{}:
-	default:
-	}
+	c.wake.Ring()
 	return w.Sequence, nil
 }
 
@@ -123,7 +120,7 @@ func (c *Client) Erase(ctx context.Context, sequences ...uint64) error {
 	if err := c.awaitQueue(ctx); err != nil {
 		return err
 	}
-	defer c.announce()
+	defer c.changed.Raise()
 	return c.store.Erase(sequences...)
 }
 

@@ -32,7 +32,7 @@ func (c *Client) run() {
 		s.end(death) // without one, the Client has ended them
 	}
 	c.running, c.death = false, death
-	c.announce()
+	c.changed.Raise()
 }
 
 func (c *Client) reconnect() error {
@@ -167,7 +167,7 @@ func (c *Client) update(edit func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	edit()
-	c.announce()
+	c.changed.Raise()
 }
 
 // current returns the session, or nil.

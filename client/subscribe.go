@@ -12,6 +12,7 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/client/wire"
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/flow"
 )
 
 const saveInterval = time.Second
@@ -43,7 +44,7 @@ type Subscription struct {
 	end       context.CancelCauseFunc
 	// session is the last that was offered; offered says that there is a new one.
 	session atomic.Pointer[session]
-	offered chan struct{}
+	offered flow.Bell
 	// entered is closed once the start is fixed.
 	entered, done chan struct{}
 	runner        atomic.Pointer[goroutine]
@@ -57,7 +58,7 @@ var errUnsubscribed = errors.New("the subscription is closed")
 // Subscribe returns once the group has accepted the subscription and fixed its start; ctx bounds
 // only that wait. Before Connect, and in a state listener, it returns at once.
 func (c *Client) Subscribe(ctx context.Context, options Subscribe) (*Subscription, error) {
-	s := &Subscription{client: c, options: options, bookmarks: c.config.Bookmarks, offered: make(chan struct{}, 1), entered: make(chan struct{}), done: make(chan struct{})}
+	s := &Subscription{client: c, options: options, bookmarks: c.config.Bookmarks, offered: flow.NewBell(), entered: make(chan struct{}), done: make(chan struct{})}
 	switch {
 	case options.Handler == nil:
 		return nil, errors.New("a subscription needs a Handler")
@@ -158,10 +159,7 @@ func (s *Subscription) offer(next *session) {
 			break
 		}
 	}
-	select {
-	case s.offered <- struct{}{}:
-	default:
-	}
+	s.offered.Ring()
 }
 
 func (s *Subscription) run() {

@@ -11,6 +11,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/cluster/gossip"
 	"github.com/sqlsync-io/sqlsync/cluster/mirror"
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/flow"
 )
 
 // Config is what a Coordinator is made from. The caller closes Store and Arbiter after Run.
@@ -36,7 +37,7 @@ type Coordinator struct {
 	member *Member
 	log    *slog.Logger
 	calls  chan func(context.Context)
-	nudged chan struct{}
+	nudged flow.Bell
 	ended  chan struct{}
 
 	// These belong to the goroutine of Run.
@@ -57,7 +58,7 @@ type Coordinator struct {
 
 	mu        sync.Mutex
 	published snapshot
-	changed   signal
+	changed   flow.Signal
 }
 
 // Coordinate returns the Coordinator of a group for which the node is eligible. It must be Run,
@@ -65,7 +66,7 @@ type Coordinator struct {
 func (m *Member) Coordinate(config Config) *Coordinator {
 	c := &Coordinator{
 		config: config, member: m, log: cmp.Or(config.Log, m.config.Log),
-		calls: make(chan func(context.Context)), nudged: make(chan struct{}, 1), ended: make(chan struct{}),
+		calls: make(chan func(context.Context)), nudged: flow.NewBell(), ended: make(chan struct{}),
 		watch: watch{began: time.Now()},
 	}
 	c.publish()
@@ -109,13 +110,6 @@ func (c *Coordinator) step(ctx context.Context) time.Duration {
 		return c.lead(ctx)
 	}
 	return c.follow(ctx)
-}
-
-func (c *Coordinator) nudge() {
-	select {
-	case c.nudged <- struct{}{}:
-	default:
-	}
 }
 
 // call runs a function on the goroutine of Run, unless moot is closed first.

@@ -70,8 +70,8 @@ func TestWithoutRedundancyAnyMemberGoesOnFromTheSource(t *testing.T) {
 	successor, _ := s.settle(without(nodes, active)...)
 	s.until("the successor has started", func() bool { return successor.term.Load() != nil })
 	queue := successor.term.Load().Queue
-	if cursor, _ := queue.Cursor(listenerName); !cursor.Stopped || successor.Stream() != term.Stream {
-		t.Fatalf("stream %q has the cursor %+v", successor.Stream(), cursor)
+	if cursor, _ := queue.Cursor(listenerName); !cursor.Stopped || successor.StreamID() != term.Stream {
+		t.Fatalf("stream %q has the cursor %+v", successor.StreamID(), cursor)
 	}
 	check(t, queue.SetStopped(listenerName, false))
 	s.flows()
@@ -252,7 +252,7 @@ func TestStartedQueueFoundsTheCluster(t *testing.T) {
 	s.removeLease()
 
 	empty := s.newNode("empty")
-	if active, _ := s.settle(single.start(), empty.start()); active != single || empty.Stream() != "stream of single" {
+	if active, _ := s.settle(single.start(), empty.start()); active != single || empty.StreamID() != "stream of single" {
 		t.Fatalf("%s is active, with %+v", active.name, s.lease())
 	}
 	s.flows()

@@ -82,7 +82,7 @@ func (c *Coordinator) look(ctx context.Context) (election.View, error) {
 func (c *Coordinator) disk() election.Disk {
 	holding := c.config.Store.Holding()
 	return election.Disk{
-		Stream:  cmp.Or(c.config.Host.Stream(), c.config.NewStream),
+		Stream:  cmp.Or(c.config.Host.StreamID(), c.config.NewStream),
 		Started: holding.Started, Complete: holding.Complete && !c.damaged,
 		Parked: holding.Parked && c.config.Redundancy > 0,
 		Head:   holding.Head.Position, Epoch: max(holding.Epoch, c.heard),
@@ -153,7 +153,7 @@ func (c *Coordinator) admit(ctx context.Context, offer mirror.Offer) error {
 }
 
 func (c *Coordinator) bind(stream string) error {
-	if c.config.Host.Stream() == stream {
+	if c.config.Host.StreamID() == stream {
 		return nil
 	}
 	return c.rest(c.config.Host.Bind(stream))

@@ -46,7 +46,7 @@ func (c *Coordinator) Handover(ctx context.Context) (successor string, err error
 			return fmt.Errorf("node %s does not have the queue of group %s yet: try again when sqlsync status shows the group as redundant", name, c.config.Group)
 		}
 		epoch = lease.Epoch
-		defer c.nudge()
+		defer c.nudged.Ring()
 		return c.resign(ctx, name, handoverDrain)
 	})
 	if err != nil {
@@ -54,7 +54,7 @@ func (c *Coordinator) Handover(ctx context.Context) (successor string, err error
 	}
 	ctx, cancel := context.WithTimeout(ctx, successionTime)
 	defer cancel()
-	err = c.changed.await(ctx, func() bool {
+	err = c.changed.Await(ctx, func() bool {
 		status := c.Status()
 		successor = status.Active
 		return status.Epoch > epoch && successor != ""
@@ -89,7 +89,7 @@ func (c *Coordinator) resign(ctx context.Context, successor string, drain time.D
 		cancel()
 	}
 	t.revoke()
-	if c.founded && !c.lease.Started && c.config.Host.Stream() == "" && c.lease.Holder == t.Holder {
+	if c.founded && !c.lease.Started && c.config.Host.StreamID() == "" && c.lease.Holder == t.Holder {
 		// A first start that failed its checks binds the cluster to nothing.
 		lease := c.lease
 		c.lease, c.live, c.founded = election.Lease{}, false, false

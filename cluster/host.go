@@ -10,8 +10,8 @@ import "context"
 
 // Host is a node's side of one group. Its methods are called one at a time, and wait for no network.
 type Host interface {
-	// Stream returns the stream id that the group's folder is bound to, or "".
-	Stream() string
+	// StreamID returns the stream id that the group's folder is bound to, or "".
+	StreamID() string
 	// Bind durably binds the folder to a stream that has started elsewhere, before anything of it
 	// is queued here. The pipeline of a new stream binds the folder itself, after its checks.
 	Bind(stream string) error

@@ -42,7 +42,7 @@ func (d *databases) progress() [2]uint64 {
 
 func stateAt(position event.Position) string { return fmt.Sprint("state ", uint64(position)) }
 
-func (n *node) Stream() string { return n.stream.Load().(string) }
+func (n *node) StreamID() string { return n.stream.Load().(string) }
 
 func (n *node) Bind(stream string) error {
 	n.stream.Store(stream)

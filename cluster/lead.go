@@ -146,7 +146,7 @@ func (c *Coordinator) stepDown(epoch uint64) {
 	t.revoke()
 	t.stop(0)
 	c.finish()
-	c.nudge()
+	c.nudged.Ring()
 }
 
 // stop stops the pipeline, which has the given time for the batches in hand.

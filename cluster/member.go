@@ -56,7 +56,7 @@ func NewMember(config MemberConfig) *Member {
 	link.HandleCall(config.Server, nudgeRoute, func(_ context.Context, group string) (struct{}, error) {
 		c, err := m.coordinator(group)
 		if err == nil {
-			c.nudge()
+			c.nudged.Ring()
 		}
 		return struct{}{}, err
 	})

@@ -115,7 +115,7 @@ func (c *Coordinator) hasten(t *Term) {
 			wanted := [2]event.Position{max(s.shown().Position, t.Queue.Readable()), max(s.delivered.Position, s.mirror.Acknowledged.Position, t.Queue.Safe())}
 			if written := t.Changed(); wanted != asked && wanted != [2]event.Position{t.Queue.Readable(), t.Queue.Safe()} {
 				asked = wanted
-				c.nudge()
+				c.nudged.Ring()
 				t.pause(written)
 			}
 		}

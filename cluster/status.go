@@ -80,7 +80,7 @@ func (c *Coordinator) publish() {
 	c.mu.Lock()
 	c.published = s
 	c.mu.Unlock()
-	c.changed.raise()
+	c.changed.Raise()
 
 	state := gossip.GroupState{
 		CanHost: !c.barred && !c.leaving && !time.Now().Before(c.restUntil),

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/cluster/election"
 	"github.com/sqlsync-io/sqlsync/eventqueue"
+	"github.com/sqlsync-io/sqlsync/internal/flow"
 )
 
 // ErrNotActive is returned for what only a group's active node can do.
@@ -25,7 +26,7 @@ type Term struct {
 	// ending is done once the pipeline is being stopped.
 	ending  context.Context
 	end     context.CancelFunc
-	changed signal
+	changed flow.Signal
 
 	mu         sync.Mutex
 	validUntil time.Time
@@ -49,7 +50,7 @@ func (t *Term) Checkpoint() eventqueue.Checkpoint {
 }
 
 // Changed returns a channel that is closed when the lease is next renewed or lost.
-func (t *Term) Changed() <-chan struct{} { return t.changed.next() }
+func (t *Term) Changed() <-chan struct{} { return t.changed.Next() }
 
 // Leased reports whether the lease is valid at this moment.
 func (t *Term) Leased() bool { return t.left() > 0 }
@@ -63,7 +64,7 @@ func (t *Term) left() time.Duration {
 // Lease waits until the lease is valid, and returns a context that ends when it no longer is. It
 // may be valid again later. The only error is that of ctx.
 func (t *Term) Lease(ctx context.Context) (context.Context, context.CancelFunc, error) {
-	if err := t.changed.await(ctx, t.Leased); err != nil {
+	if err := t.changed.Await(ctx, t.Leased); err != nil {
 		return nil, nil, err
 	}
 	leased, cancel := context.WithCancel(ctx)
@@ -89,7 +90,7 @@ func (t *Term) Lease(ctx context.Context) (context.Context, context.CancelFunc, 
 // start afresh, so the listeners of a new stream must wait for it. The only error is that of ctx.
 func (t *Term) Prove(ctx context.Context) error {
 	t.report(func(r *reports) { r.proven = true })
-	return t.changed.await(ctx, func() bool {
+	return t.changed.Await(ctx, func() bool {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		return t.started
@@ -134,7 +135,7 @@ func (t *Term) report(edit func(*reports)) {
 	t.mu.Lock()
 	edit(&t.reported)
 	t.mu.Unlock()
-	t.coordinator.nudge()
+	t.coordinator.nudged.Ring()
 }
 
 func (t *Term) reports() reports {
@@ -152,12 +153,12 @@ func (t *Term) extend(asked time.Time, lease election.Lease, releasable eventque
 	}
 	t.mu.Unlock()
 	t.Queue.Allow(lease.Released, releasable.Position)
-	t.changed.raise()
+	t.changed.Raise()
 }
 
 func (t *Term) revoke() {
 	t.mu.Lock()
 	t.validUntil = time.Time{}
 	t.mu.Unlock()
-	t.changed.raise()
+	t.changed.Raise()
 }

@@ -23,6 +23,9 @@ const (
 	keygenHint = "copy the whole line that `sqlsync keygen` printed"
 )
 
+// ErrKeyFormat reports a key that is not damaged, but was made by another version.
+var ErrKeyFormat = errors.New("the key has a format that this sqlsync does not read: run the version that made it, or make another with `sqlsync keygen`")
+
 // Key is a secret that members share. It prints as its ID; only Reveal gives the secret away.
 // The zero Key is not usable.
 type Key struct {
@@ -51,7 +54,7 @@ func ParseKey(text string) (Key, error) {
 	}
 	version, encoded, complete := strings.Cut(rest, "-")
 	if complete && version != keyVersion {
-		return Key{}, errors.New("the key has a format that this sqlsync does not read: run the version that made it, or make another with `sqlsync keygen`")
+		return Key{}, ErrKeyFormat
 	}
 	data, err := base64.RawURLEncoding.Strict().DecodeString(encoded)
 	if err != nil || len(data) != secretSize+crc32.Size || binary.BigEndian.Uint32(data[secretSize:]) != crc32.ChecksumIEEE(data[:secretSize]) {

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
+
+	"github.com/sqlsync-io/sqlsync/cluster/link"
 )
 
 // delegate takes memberlist's calls. Most come with its lock held, so none waits or calls back,
@@ -52,7 +54,7 @@ func (d delegate) MergeRemoteState(data []byte, _ bool) {
 	for _, n := range d.nodes {
 		if said := state.Said[n.instance]; said.Revision > n.said.Revision {
 			n.said = said
-			d.announce()
+			d.changed.Raise()
 		}
 	}
 }
@@ -77,8 +79,8 @@ func (d delegate) NotifyUpdate(other *memberlist.Node) {
 	}
 	n.meta, n.address, n.departed = meta, other.Address(), time.Time{}
 	delete(d.problems, n.address)
-	d.announce()
-	nudge(d.outdated)
+	d.changed.Raise()
+	d.outdated.Ring()
 }
 
 func (d delegate) NotifyLeave(other *memberlist.Node) {
@@ -86,12 +88,10 @@ func (d delegate) NotifyLeave(other *memberlist.Node) {
 	defer d.mu.Unlock()
 	if n := d.nodes[other.Name]; n != nil && n != d.self {
 		n.departed = time.Now()
-		d.announce()
+		d.changed.Raise()
 		d.log.Info("a member is gone", "member", other.Name)
 	}
 }
-
-const keyHint = "give every member the same cluster.key, or list the other in cluster.other_keys"
 
 func isWrongKey(failure string) bool {
 	return strings.Contains(strings.ToLower(failure), "no installed keys could decrypt")
@@ -102,7 +102,7 @@ func (g *Gossip) report(line string) {
 	has := func(text string) bool { return strings.Contains(line, text) }
 	switch {
 	case isWrongKey(line):
-		g.log.Warn("ignored gossip from a node that has another key: "+keyHint, "detail", line)
+		g.log.Warn("ignored gossip from a node that has another key: "+link.KeyHint, "detail", line)
 	case has(`unacceptable label ""`) || has("label header") || has("is not encrypted"):
 		g.log.Warn("ignored something on the gossip port that is not from sqlsync: check what else uses cluster.bind", "detail", line)
 	case has("unacceptable label"):

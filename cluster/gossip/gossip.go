@@ -20,6 +20,7 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/cluster/link"
 	"github.com/sqlsync-io/sqlsync/crypto"
+	"github.com/sqlsync-io/sqlsync/internal/flow"
 	"github.com/sqlsync-io/sqlsync/internal/logging"
 )
 
@@ -49,8 +50,9 @@ type Gossip struct {
 	config   Config
 	log      *slog.Logger
 	list     *memberlist.Memberlist
-	revised  chan struct{} // this node has something new to say
-	outdated chan struct{} // another has
+	changed  flow.Signal
+	revised  flow.Bell // this node has something new to say
+	outdated flow.Bell // another has
 	stop     func()
 	running  sync.WaitGroup
 	close    func() error
@@ -58,7 +60,6 @@ type Gossip struct {
 	mu       sync.Mutex // never held while calling memberlist
 	self     *node
 	nodes    map[string]*node // self among them
-	changed  chan struct{}
 	dialling map[string]bool
 	problems map[string]string // by the address or peer that has them
 	twin     *twin
@@ -76,8 +77,8 @@ func Start(ctx context.Context, config Config) (*Gossip, error) {
 	}
 	maps.Copy(self.said.Groups, config.Groups)
 	g := &Gossip{
-		config: config, log: logging.Sparse(config.Log), revised: make(chan struct{}, 1), outdated: make(chan struct{}, 1),
-		self: self, nodes: map[string]*node{config.Name: self}, changed: make(chan struct{}),
+		config: config, log: logging.Sparse(config.Log), revised: flow.NewBell(), outdated: flow.NewBell(),
+		self: self, nodes: map[string]*node{config.Name: self},
 		dialling: map[string]bool{}, problems: map[string]string{},
 	}
 	settings, err := g.settings()
@@ -203,17 +204,7 @@ func (n *node) member(name string) Member {
 
 // Changed returns a channel that is closed when the members, what they say, or Err next change.
 // Take it before looking at them.
-func (g *Gossip) Changed() <-chan struct{} {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.changed
-}
-
-// announce wakes those who wait on Changed. The caller holds mu.
-func (g *Gossip) announce() {
-	close(g.changed)
-	g.changed = make(chan struct{})
-}
+func (g *Gossip) Changed() <-chan struct{} { return g.changed.Next() }
 
 // SetGroup announces this node's part in a group. It does not wait, and repeating it costs nothing.
 func (g *Gossip) SetGroup(name string, state GroupState) {
@@ -247,8 +238,8 @@ func (g *Gossip) SetProfile(profile Profile) {
 func (g *Gossip) revise() {
 	g.self.revision++
 	g.self.said.Revision = g.self.revision
-	g.announce()
-	nudge(g.revised)
+	g.changed.Raise()
+	g.revised.Ring()
 }
 
 func (g *Gossip) keepAnnouncing(ctx context.Context) {
@@ -259,12 +250,5 @@ func (g *Gossip) keepAnnouncing(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
-	}
-}
-
-func nudge(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

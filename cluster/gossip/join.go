@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/sqlsync-io/sqlsync/cluster/link"
 )
 
 const (
@@ -138,7 +140,7 @@ func (g *Gossip) explain(peer string, err error) string {
 	text := strings.TrimSpace(err.Error())
 	switch cause := text[strings.LastIndex(text, ": ")+1:]; {
 	case isWrongKey(text):
-		problem := fmt.Sprintf("the node at %s and this one have different keys: %s", peer, keyHint)
+		problem := fmt.Sprintf("the node at %s and this one have different keys: %s", peer, link.KeyHint)
 		g.log.Warn(problem)
 		return problem
 	case strings.Contains(text, errNameListed.Error()):

@@ -86,7 +86,7 @@ func (g *Gossip) checkName(starting bool) {
 	case !alive || g.taken != nil:
 	case starting || t.senior:
 		g.taken = &DuplicateNameError{g.config.Name, t.address.String()}
-		g.announce()
+		g.changed.Raise()
 	default:
 		g.log.Warn("ignored a node that has this node's name: give each node a name of its own", "address", t.address.String())
 	}

@@ -38,7 +38,7 @@ func unreachable(address string, err error) error {
 	case err == nil:
 		return nil
 	case isKeyMismatch(err.Error()):
-		return fmt.Errorf("the member at %s and this node have different keys: %s", address, keyHint)
+		return fmt.Errorf("the member at %s and this node have different keys: %s", address, KeyHint)
 	}
 	return fmt.Errorf("cannot reach the member at %s: %w", address, err)
 }

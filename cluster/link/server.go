@@ -28,7 +28,8 @@ const (
 	connectTimeout = 2 * time.Second
 	idleTimeout    = time.Minute
 
-	keyHint = "give every member the same cluster.key, or list the other in cluster.other_keys"
+	// KeyHint is the remedy for members whose keys differ.
+	KeyHint = "give every member the same cluster.key, or list the other in cluster.other_keys"
 )
 
 // Beside returns the address of the link that belongs to a gossip address.
@@ -78,7 +79,7 @@ func Listen(address string, keys *crypto.Keyring, logger *slog.Logger) (*Server,
 func report(log *slog.Logger, line string) {
 	switch {
 	case isKeyMismatch(line):
-		log.Warn("refused a node that has another key: "+keyHint, "detail", line)
+		log.Warn("refused a node that has another key: "+KeyHint, "detail", line)
 	case !strings.Contains(line, "TLS handshake error"):
 		log.Warn("a member's request failed", "detail", line)
 	case strings.Contains(line, "tls:") || strings.Contains(line, "HTTP request"):

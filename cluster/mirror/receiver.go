@@ -15,6 +15,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/cluster/link"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/eventqueue"
+	"github.com/sqlsync-io/sqlsync/internal/flow"
 )
 
 const ackInterval = link.Silence / 5
@@ -66,7 +67,7 @@ func (r *Receiver) serve(ctx context.Context, stream io.ReadWriteCloser) error {
 		wire: w, store: store, intakeState: intakeState{queue: queue}, log: r.log().With("group", hello.Group),
 		// The old queue may be the second copy of anything up to both heads.
 		replaceAt: min(hello.Head, queue.Head().Position),
-		writes:    make(chan eventqueue.Write, windowWrites), progress: newSignal(),
+		writes:    make(chan eventqueue.Write, windowWrites), progress: flow.NewBell(),
 	}
 	if err := send(w, greeting{Epoch: hello.Epoch, Oldest: queue.Oldest(), End: queue.End(), Parcels: queue.Parcels()}); err != nil {
 		return err
@@ -92,7 +93,7 @@ type intake struct {
 	log       *slog.Logger
 	replaceAt event.Position
 	writes    chan eventqueue.Write
-	progress  signal
+	progress  flow.Bell
 	// reported spares the acknowledgements mu, which a slow disk may hold for longer than the
 	// sender waits for one.
 	reported atomic.Pointer[intakeState]
@@ -113,7 +114,7 @@ type intakeState struct {
 // report has the state acknowledged. The caller holds mu.
 func (in *intake) report() {
 	in.reported.Store(new(in.intakeState))
-	in.progress.raise()
+	in.progress.Ring()
 }
 
 func (in *intake) read(ctx context.Context) error {

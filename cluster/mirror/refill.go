@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/sqlsync-io/sqlsync/eventqueue"
+	"github.com/sqlsync-io/sqlsync/internal/durable"
 )
 
 // dirs are the folders of a store. A new queue grows in draft, which a crash discards. Renaming
@@ -29,22 +30,13 @@ func (d dirs) settle() error {
 	} else if err != nil {
 		return err
 	}
-	if err := rename(d.current, d.draft); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := durable.Rename(d.current, d.draft); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	if err := rename(d.ready, d.current); err != nil {
+	if err := durable.Rename(d.ready, d.current); err != nil {
 		return err
 	}
 	return os.RemoveAll(d.draft)
-}
-
-// rename is durable when it returns.
-func rename(from, to string) error {
-	parent, err := os.Open(filepath.Dir(to))
-	if err != nil {
-		return err
-	}
-	return errors.Join(os.Rename(from, to), parent.Sync(), parent.Close())
 }
 
 // draft makes a new queue beside the current one.
@@ -72,7 +64,7 @@ func (s *Store) promote(draft *eventqueue.Queue) error {
 		return errors.Join(err, s.discard(draft))
 	}
 	_ = s.queue.Close() // it is dropped, or else recovered as after a crash
-	if err := errors.Join(rename(s.dirs.draft, s.dirs.ready), s.open()); err != nil {
+	if err := errors.Join(durable.Rename(s.dirs.draft, s.dirs.ready), s.open()); err != nil {
 		return fmt.Errorf("replace the queue in %s: %w: check the disk and its free space", s.dirs.current, err)
 	}
 	return nil

@@ -10,8 +10,10 @@ import (
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/cluster/link"
+	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/eventqueue"
+	"github.com/sqlsync-io/sqlsync/internal/flow"
 	"github.com/sqlsync-io/sqlsync/internal/logging"
 )
 
@@ -57,12 +59,12 @@ type Status struct {
 type Sender struct {
 	config SenderConfig
 	log    *slog.Logger
-	wake   signal
+	wake   flow.Bell
+	acked  flow.Signal
 
 	mu           sync.Mutex
 	standby      standby
-	serial       uint64        // the last that CatchUp has asked for
-	acked        chan struct{} // closed at the next ack
+	serial       uint64 // the last that CatchUp has asked for
 	problem      string
 	failingSince time.Time
 	higherEpoch  uint64
@@ -86,7 +88,7 @@ func (b *standby) holds(position event.Position) bool {
 
 // NewSender returns a Sender that has not yet connected.
 func NewSender(config SenderConfig) *Sender {
-	return &Sender{config: config, log: logging.Sparse(config.Log), wake: newSignal(), acked: make(chan struct{})}
+	return &Sender{config: config, log: logging.Sparse(config.Log), wake: flow.NewBell()}
 }
 
 // Run mirrors, and connects again after any failure, until ctx ends.
@@ -102,10 +104,7 @@ func (s *Sender) Run(ctx context.Context) {
 		// A lasting failure is retried less often, since each attempt costs a handshake.
 		delay := min(retryDelay+s.failingFor()/10, link.Silence/2)
 		s.mu.Unlock()
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-		}
+		_ = connection.Sleep(ctx, delay) // the loop looks at ctx
 	}
 }
 
@@ -146,20 +145,16 @@ func (s *Sender) CatchUp(ctx context.Context) error {
 	s.serial++
 	serial := s.serial
 	s.mu.Unlock()
-	s.wake.raise()
-	for {
+	s.wake.Ring()
+	err := s.acked.Await(ctx, func() bool {
 		s.mu.Lock()
-		done, acked, problem := s.standby.holds(head) && s.standby.last.Serial >= serial, s.acked, s.problem
-		s.mu.Unlock()
-		if done {
-			return nil
-		}
-		select {
-		case <-acked:
-		case <-ctx.Done():
-			return fmt.Errorf("the standby has not caught up (%s): %w", cmp.Or(problem, "it is behind"), ctx.Err())
-		}
+		defer s.mu.Unlock()
+		return s.standby.holds(head) && s.standby.last.Serial >= serial
+	})
+	if err != nil {
+		return fmt.Errorf("the standby has not caught up (%s): %w", cmp.Or(s.Status().Problem, "it is behind"), err)
 	}
+	return nil
 }
 
 // readAcks follows the standby until the session fails.
@@ -173,7 +168,7 @@ func (s *Sender) readAcks(w wire) error {
 			return fmt.Errorf("the standby at %s has stopped mirroring: %s", s.config.Address, a.Failure)
 		}
 		s.note(a)
-		s.wake.raise()
+		s.wake.Ring()
 	}
 }
 
@@ -202,6 +197,5 @@ func (s *Sender) note(a ack) {
 	case now.Sub(b.wroteAt) > stalledAfter:
 		s.fail(fmt.Sprintf("the standby at %s has stopped writing: check its disk", s.config.Address))
 	}
-	close(s.acked)
-	s.acked = make(chan struct{})
+	s.acked.Raise()
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/sqlsync-io/sqlsync/eventqueue"
+	"github.com/sqlsync-io/sqlsync/internal/durable"
 )
 
 var errTaken = errors.New("it runs the group itself")
@@ -69,7 +70,7 @@ func OpenMemberStore(dir string, options eventqueue.Options) (*Store, error) {
 		return s, err
 	}
 	aside := dirsOf(dir).current + ".damaged"
-	if err := errors.Join(os.RemoveAll(aside), rename(dir, aside)); err != nil {
+	if err := errors.Join(os.RemoveAll(aside), durable.Rename(dir, aside)); err != nil {
 		return nil, fmt.Errorf("move the damaged queue aside: %w", err)
 	}
 	options.Log.Warn("this node's copy of the queue is damaged, and will be mirrored anew: check the disk, then delete the old copy",

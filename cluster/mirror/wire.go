@@ -168,15 +168,3 @@ func (w wire) receiveBlock() (block event.Block, err error) {
 	}
 	return block, block.Check()
 }
-
-// signal wakes one goroutine, and never blocks.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}

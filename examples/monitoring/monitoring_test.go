@@ -18,7 +18,7 @@ import (
 	"testing"
 
 	"github.com/sqlsync-io/sqlsync/internal/metrics"
-	"github.com/sqlsync-io/sqlsync/internal/node"
+	"github.com/sqlsync-io/sqlsync/internal/status"
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
 )
 
@@ -51,12 +51,12 @@ func found(pattern, text string) (all []string) {
 }
 
 func exported() string {
-	status := node.Status{
-		Verdict: node.Verdict{Alarms: []node.Alarm{{Name: node.ReloadFailed}}},
-		Groups:  []node.GroupStatus{{Name: "shop", Active: "a", Listeners: []node.ListenerStatus{{Name: "replica"}}}},
+	report := status.Node{
+		Verdict: status.Verdict{Alarms: []status.Alarm{{Name: status.ReloadFailed}}},
+		Groups:  []status.Group{{Name: "shop", Active: "a", Listeners: []status.Listener{{Name: "replica"}}}},
 	}
 	answer := httptest.NewRecorder()
-	metrics.Handler(func(context.Context) node.Status { return status }).ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	metrics.Handler(func(context.Context) status.Node { return report }).ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	return answer.Body.String()
 }
 
@@ -110,13 +110,13 @@ func TestMetricsThatAreNamedAreExportedAndTheReverse(t *testing.T) {
 
 func TestEachAlarmHasOneRuleAndOneEntryOfItsSeverity(t *testing.T) {
 	var want, ruled []string
-	for _, name := range node.AlarmNames() {
+	for _, name := range status.AlarmNames() {
 		want = append(want, string(name)+" "+string(name.Severity()))
 	}
 	for rule := range strings.SplitSeq(read(t, "alerts.yml"), "- alert:") {
-		severity := node.Warning
+		severity := status.Warning
 		if strings.Contains(rule, "severity: critical") {
-			severity = node.Failing
+			severity = status.Failing
 		}
 		for _, names := range found(`alarm=~"(.*?)"`, rule) {
 			for name := range strings.SplitSeq(names, "|") {

@@ -15,7 +15,8 @@ import (
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/internal/config"
-	"github.com/sqlsync-io/sqlsync/internal/node"
+	"github.com/sqlsync-io/sqlsync/internal/control"
+	"github.com/sqlsync-io/sqlsync/internal/status"
 )
 
 type fakeNode struct {
@@ -24,17 +25,19 @@ type fakeNode struct {
 	removed atomic.Int32
 }
 
-func (*fakeNode) Status(context.Context) node.Status {
-	return node.Status{Node: "a", Groups: []node.GroupStatus{{Name: "shop"}}}
+func (*fakeNode) Status(context.Context) status.Node {
+	return status.Node{Node: "a", Groups: []status.Group{{Name: "shop"}}}
 }
 func (n *fakeNode) Ready() bool                    { return n.ready }
 func (n *fakeNode) Wait(ctx context.Context) error { return n.wait(ctx) }
-func (*fakeNode) Members() node.Members            { return node.Members{Members: []node.Member{{Name: "a"}}} }
-func (n *fakeNode) Execute(_ context.Context, c node.Command) (json.RawMessage, error) {
+func (*fakeNode) Members() status.Members {
+	return status.Members{Members: []status.Member{{Name: "a"}}}
+}
+func (n *fakeNode) Execute(_ context.Context, c control.Command) (json.RawMessage, error) {
 	n.removed.Add(1)
 	return json.Marshal(fmt.Sprint(c))
 }
-func (*fakeNode) Reload(context.Context, node.ReloadOptions) ([]node.Reloaded, error) {
+func (*fakeNode) Reload(context.Context, control.ReloadOptions) ([]control.Reloaded, error) {
 	return nil, nil
 }
 func (*fakeNode) Serving(string, string)               {}
@@ -98,7 +101,7 @@ func TestWaitOutlastsARestart(t *testing.T) {
 	client := serve(t, &fakeNode{wait: func(context.Context) error {
 		switch calls.Add(1) {
 		case 1:
-			return node.ErrStopping
+			return control.ErrStopping
 		case 2:
 			panic(http.ErrAbortHandler)
 		}
@@ -133,11 +136,11 @@ func TestAnotherServerIsNotTakenForANode(t *testing.T) {
 
 func TestCommandsArriveAsSent(t *testing.T) {
 	client := serve(t, &fakeNode{})
-	for _, sent := range []node.Command{
-		{Verb: node.Handover, Group: "shop"},
-		{Verb: node.StartListener, Group: "shop", Listener: "a.b", Args: url.Values{"to": {"a&b=c", "d e"}}},
-		{Verb: node.StopListener, Group: "shop", Listener: "start"},
-		{Verb: node.RemoveListener, Group: "shop", Listener: "a/b"},
+	for _, sent := range []control.Command{
+		{Verb: control.Handover, Group: "shop"},
+		{Verb: control.StartListener, Group: "shop", Listener: "a.b", Args: url.Values{"to": {"a&b=c", "d e"}}},
+		{Verb: control.StopListener, Group: "shop", Listener: "start"},
+		{Verb: control.RemoveListener, Group: "shop", Listener: "a/b"},
 	} {
 		if got, err := Ask[string](t.Context(), client, sent); err != nil || got != fmt.Sprint(sent) {
 			t.Errorf("sent %v, and %s arrived: %v", sent, got, err)

@@ -14,7 +14,8 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/internal/config"
-	"github.com/sqlsync-io/sqlsync/internal/node"
+	"github.com/sqlsync-io/sqlsync/internal/control"
+	"github.com/sqlsync-io/sqlsync/internal/status"
 )
 
 const (
@@ -51,16 +52,16 @@ func (c Client) direct() *http.Client {
 type unavailableError struct{ error }
 
 // Status returns the node's status.
-func (c Client) Status(ctx context.Context) (status node.Status, err error) {
+func (c Client) Status(ctx context.Context) (report status.Node, err error) {
 	body, err := c.call(ctx, requestTimeout, http.MethodGet, "/v1/status")
-	if err == nil && (json.Unmarshal(body, &status) != nil || status.Groups == nil) {
+	if err == nil && (json.Unmarshal(body, &report) != nil || report.Groups == nil) {
 		err = c.stranger()
 	}
-	return status, err
+	return report, err
 }
 
 // Members returns the members that the node knows to be alive.
-func (c Client) Members(ctx context.Context) (all node.Members, err error) {
+func (c Client) Members(ctx context.Context) (all status.Members, err error) {
 	body, err := c.call(ctx, requestTimeout, http.MethodGet, "/v1/members")
 	if err == nil && (json.Unmarshal(body, &all) != nil || all.Members == nil) {
 		err = c.stranger()
@@ -88,8 +89,8 @@ func (c Client) Wait(ctx context.Context, timeout time.Duration) error {
 }
 
 // Reload has the members apply their config files. A mistake in one is a *config.Error.
-func (c Client) Reload(ctx context.Context, o node.ReloadOptions) (reloaded []node.Reloaded, err error) {
-	a, err := c.command(ctx, node.ReloadTimeout+replyGrace, http.MethodPost, fmt.Sprintf("/v1/reload?local=%t&discard=%t", o.Local, o.Discard))
+func (c Client) Reload(ctx context.Context, o control.ReloadOptions) (reloaded []control.Reloaded, err error) {
+	a, err := c.command(ctx, control.ReloadTimeout+replyGrace, http.MethodPost, fmt.Sprintf("/v1/reload?local=%t&discard=%t", o.Local, o.Discard))
 	if err == nil && json.Unmarshal(a.Result, &reloaded) != nil {
 		err = c.stranger()
 	}
@@ -97,15 +98,15 @@ func (c Client) Reload(ctx context.Context, o node.ReloadOptions) (reloaded []no
 }
 
 // Execute has a group's active node carry out a command, and returns its result, if it has one.
-func (c Client) Execute(ctx context.Context, command node.Command) (json.RawMessage, error) {
-	method, path, _ := strings.Cut(node.Routes()[command.Verb], " ")
+func (c Client) Execute(ctx context.Context, command control.Command) (json.RawMessage, error) {
+	method, path, _ := strings.Cut(control.Routes[command.Verb], " ")
 	path = strings.NewReplacer("{group}", url.PathEscape(command.Group), "{name}", url.PathEscape(command.Listener)).Replace(path)
 	a, err := c.command(ctx, command.Verb.Timeout()+replyGrace, method, path+"?"+command.Args.Encode())
 	return a.Result, err
 }
 
 // Ask is Execute for a command that has a result.
-func Ask[Result any](ctx context.Context, c Client, command node.Command) (result Result, err error) {
+func Ask[Result any](ctx context.Context, c Client, command control.Command) (result Result, err error) {
 	text, err := c.Execute(ctx, command)
 	if err == nil && json.Unmarshal(text, &result) != nil {
 		err = c.stranger()
@@ -113,7 +114,7 @@ func Ask[Result any](ctx context.Context, c Client, command node.Command) (resul
 	return result, err
 }
 
-func (c Client) command(ctx context.Context, timeout time.Duration, method, path string) (a node.Answer, err error) {
+func (c Client) command(ctx context.Context, timeout time.Duration, method, path string) (a control.Answer, err error) {
 	body, err := c.call(ctx, timeout, method, path)
 	if err == nil && (json.Unmarshal(body, &a) != nil || !a.OK) {
 		err = c.stranger()
@@ -145,7 +146,7 @@ func (c Client) call(ctx context.Context, timeout time.Duration, method, path st
 	if err != nil {
 		return nil, c.unreachable(err)
 	}
-	var refusal node.Answer
+	var refusal control.Answer
 	switch {
 	case response.StatusCode == http.StatusOK:
 		return body, nil

@@ -13,9 +13,10 @@ import (
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/internal/config"
+	"github.com/sqlsync-io/sqlsync/internal/control"
 	"github.com/sqlsync-io/sqlsync/internal/dashboard"
 	"github.com/sqlsync-io/sqlsync/internal/metrics"
-	"github.com/sqlsync-io/sqlsync/internal/node"
+	"github.com/sqlsync-io/sqlsync/internal/status"
 )
 
 const (
@@ -27,12 +28,12 @@ const (
 
 // Node is what the server answers for.
 type Node interface {
-	Status(ctx context.Context) node.Status
-	Members() node.Members
+	Status(ctx context.Context) status.Node
+	Members() status.Members
 	Ready() bool
 	Wait(ctx context.Context) error
-	Execute(ctx context.Context, c node.Command) (json.RawMessage, error)
-	Reload(ctx context.Context, o node.ReloadOptions) ([]node.Reloaded, error)
+	Execute(ctx context.Context, c control.Command) (json.RawMessage, error)
+	Reload(ctx context.Context, o control.ReloadOptions) ([]control.Reloaded, error)
 	Serving(scheme, address string)
 	GuestRoutes() map[string]http.Handler
 }
@@ -91,7 +92,7 @@ func routes(n Node, token string) http.Handler {
 	api.HandleFunc("GET /v1/members", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, n.Members()) })
 	api.HandleFunc("POST /v1/wait", func(w http.ResponseWriter, r *http.Request) { serveWait(w, r, n) })
 	api.HandleFunc("POST /v1/reload", func(w http.ResponseWriter, r *http.Request) { serveReload(w, r, n) })
-	for verb, route := range node.Routes() {
+	for verb, route := range control.Routes {
 		api.HandleFunc(route, func(w http.ResponseWriter, r *http.Request) { serveCommand(w, r, n, verb) })
 	}
 
@@ -104,33 +105,33 @@ func routes(n Node, token string) http.Handler {
 	health := http.NewServeMux()
 	all.Handle("GET /healthz", refuseBodies(health))
 	all.Handle("GET /readyz", refuseBodies(health))
-	health.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, node.Answer{OK: true}) })
+	health.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, control.Answer{OK: true}) })
 	health.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if !n.Ready() {
 			refuse(w, http.StatusServiceUnavailable, "a source is not being captured, or this node could not take over: see sqlsync status")
 			return
 		}
-		reply(w, http.StatusOK, node.Answer{OK: true})
+		reply(w, http.StatusOK, control.Answer{OK: true})
 	})
 	return guard(token != "", all)
 }
 
-func serveCommand(w http.ResponseWriter, r *http.Request, n Node, verb node.Verb) {
+func serveCommand(w http.ResponseWriter, r *http.Request, n Node, verb control.Verb) {
 	ctx, cancel := allow(w, r, verb.Timeout())
 	defer cancel()
-	result, err := n.Execute(ctx, node.Command{Verb: verb, Group: r.PathValue("group"), Listener: r.PathValue("name"), Args: r.URL.Query()})
+	result, err := n.Execute(ctx, control.Command{Verb: verb, Group: r.PathValue("group"), Listener: r.PathValue("name"), Args: r.URL.Query()})
 	if err != nil {
 		refuse(w, http.StatusConflict, err.Error())
 		return
 	}
-	reply(w, http.StatusOK, node.Answer{OK: true, Result: result})
+	reply(w, http.StatusOK, control.Answer{OK: true, Result: result})
 }
 
 func serveReload(w http.ResponseWriter, r *http.Request, n Node) {
-	ctx, cancel := allow(w, r, node.ReloadTimeout)
+	ctx, cancel := allow(w, r, control.ReloadTimeout)
 	defer cancel()
 	query := r.URL.Query()
-	reloaded, err := n.Reload(ctx, node.ReloadOptions{Local: query.Get("local") == "true", Discard: query.Get("discard") == "true"})
+	reloaded, err := n.Reload(ctx, control.ReloadOptions{Local: query.Get("local") == "true", Discard: query.Get("discard") == "true"})
 	switch {
 	case errors.As(err, new(*config.Error)):
 		refuse(w, http.StatusUnprocessableEntity, err.Error())
@@ -138,7 +139,7 @@ func serveReload(w http.ResponseWriter, r *http.Request, n Node) {
 		refuse(w, http.StatusConflict, err.Error())
 	default:
 		result, _ := json.Marshal(reloaded) // only text
-		reply(w, http.StatusOK, node.Answer{OK: true, Result: result})
+		reply(w, http.StatusOK, control.Answer{OK: true, Result: result})
 	}
 }
 
@@ -162,11 +163,11 @@ func serveWait(w http.ResponseWriter, r *http.Request, n Node) {
 	defer cancel()
 	switch err := n.Wait(ctx); {
 	case err == nil:
-		reply(w, http.StatusOK, node.Answer{OK: true})
+		reply(w, http.StatusOK, control.Answer{OK: true})
 	case ctx.Err() != nil:
 		refuse(w, http.StatusGatewayTimeout, "timed out: "+err.Error())
-	case errors.Is(err, node.ErrStopping):
-		refuse(w, http.StatusServiceUnavailable, node.ErrStopping.Error())
+	case errors.Is(err, control.ErrStopping):
+		refuse(w, http.StatusServiceUnavailable, control.ErrStopping.Error())
 	default:
 		refuse(w, http.StatusConflict, err.Error())
 	}
@@ -174,10 +175,10 @@ func serveWait(w http.ResponseWriter, r *http.Request, n Node) {
 
 func refuse(w http.ResponseWriter, code int, reason string) {
 	w.Header().Set("Connection", "close") // or the server would wait for a body that is not read
-	reply(w, code, node.Answer{Error: reason})
+	reply(w, code, control.Answer{Error: reason})
 }
 
-func reply[T node.Answer | node.Status | node.Members](w http.ResponseWriter, code int, body T) {
+func reply[T control.Answer | status.Node | status.Members](w http.ResponseWriter, code int, body T) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")

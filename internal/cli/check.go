@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -10,8 +9,8 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/sqlsync-io/sqlsync/internal/check"
 	"github.com/sqlsync-io/sqlsync/internal/config"
-	"github.com/sqlsync-io/sqlsync/internal/node"
 	"github.com/sqlsync-io/sqlsync/internal/plain"
 )
 
@@ -30,8 +29,8 @@ It exits 0 if there are warnings at most.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&file.Path, "config", "c", "", "the config `FILE`")
-	flags.BoolVar(&asJSON, "json", false, "print JSON")
-	flags.StringArrayVar(&s.Tables, "tables", nil, "with a SOURCE, the `TABLES` to check, with commas between them; * matches any text (default all)")
+	jsonFlag(cmd, &asJSON)
+	tablesFlag(cmd, &s.Tables, "with a SOURCE, the `TABLES` to check")
 	flags.StringVar(&s.Node.DataDir, "data-dir", config.DefaultDataDir, "with a SOURCE, the `DIR` that sync is given")
 	flags.StringVar(&s.Existing, "existing", "", "with a TARGET, what sync is told to do with its rows: `replace|keep`")
 	keyFileFlag(cmd, &s.KeyFile)
@@ -49,7 +48,7 @@ It exits 0 if there are warnings at most.`,
 			file.KeyFile = s.KeyFile
 			cfg, mistakes = file.LoadParts()
 		}
-		checkup := node.Check(cmd.Context(), cfg, mistakes)
+		checkup := check.Node(cmd.Context(), cfg, mistakes)
 		return errors.Join(sayResult(asJSON, checkup, checkupText(checkup)), verdict(checkup))
 	}
 	return cmd
@@ -71,26 +70,28 @@ func pairConfig(s config.Sync, urls []string) (*config.Config, error) {
 }
 
 // verdict is nil if nothing stands in the way.
-func verdict(c node.Checkup) error {
+func verdict(c check.Checkup) error {
 	if c.OK {
 		return nil
 	}
 	err := errors.New("found " + english.Plural(c.Problems, "problem", ""))
 	for _, s := range c.Subjects {
-		if slices.ContainsFunc(s.Findings, func(f node.Finding) bool { return f.InConfig }) {
+		if slices.ContainsFunc(s.Findings, func(f check.Finding) bool { return f.InConfig }) {
 			return config.Place{}.Wrap(err)
 		}
 	}
 	return err
 }
 
+var levelMarks = map[check.Level]string{check.LevelProblem: "FAIL", check.LevelWarning: "warn"}
+
 // checkupText has a line for each subject, and below it its findings, with their SQL on lines of its own.
-func checkupText(c node.Checkup) string {
+func checkupText(c check.Checkup) string {
 	var text strings.Builder
 	for _, s := range c.Subjects {
 		state, heading := "ok", strings.TrimSpace(s.Kind+" "+s.Name)
 		if len(s.Findings) > 0 {
-			state = map[string]string{node.LevelProblem: "FAIL", node.LevelWarning: "warn"}[s.Findings[0].Level]
+			state = levelMarks[s.Findings[0].Level]
 		}
 		if s.Address != "" {
 			heading += ": " + s.Address
@@ -106,22 +107,5 @@ func checkupText(c node.Checkup) string {
 			}
 		}
 	}
-	counted := func(n int, noun string) string {
-		return cmp.Or(map[int]string{0: "no " + noun + "s"}[n], english.Plural(n, noun, ""))
-	}
 	return text.String() + "\n" + counted(c.Problems, "problem") + ", " + counted(c.Warnings, "warning") + "\n"
-}
-
-func schemaCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "schema", Short: "Print the JSON Schema of config files, for editors", Args: argumentCount(0, 0),
-		Example: "  sqlsync schema > sqlsync.schema.json",
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			text, err := config.Schema()
-			if err == nil {
-				_, err = cmd.OutOrStdout().Write(text)
-			}
-			return err
-		},
-	}
 }

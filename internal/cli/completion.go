@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -12,7 +13,7 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/internal/admin"
 	"github.com/sqlsync-io/sqlsync/internal/config"
-	"github.com/sqlsync-io/sqlsync/internal/node"
+	"github.com/sqlsync-io/sqlsync/internal/control"
 )
 
 // completionTimeout is how long a key press may wait for the node.
@@ -55,7 +56,7 @@ func addCompletions(cmd *cobra.Command) {
 		case placeholder == "DIR":
 			complete = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
 		case placeholder == "LEVEL":
-			complete = cobra.FixedCompletions([]string{"debug", "info", "warn", "error"}, cobra.ShellCompDirectiveNoFileComp)
+			complete = cobra.FixedCompletions(slices.Sorted(maps.Keys(logLevels)), cobra.ShellCompDirectiveNoFileComp)
 		case flag.Name == "group", flag.Name == "listener":
 			complete = func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 				return namesFor(cmd, flag.Name == "listener"), cobra.ShellCompDirectiveNoFileComp
@@ -102,8 +103,8 @@ func namesFor(cmd *cobra.Command, listeners bool) (names []string) {
 				add(group, listener)
 			}
 		}
-	} else if status, err := askBriefly(cmd, admin.Client.Status); err == nil {
-		for _, g := range status.Groups {
+	} else if report, err := askBriefly(cmd, admin.Client.Status); err == nil {
+		for _, g := range report.Groups {
 			add(g.Name, "")
 			for _, l := range g.Listeners {
 				add(g.Name, l.Name)
@@ -118,8 +119,8 @@ func letterIDs(cmd *cobra.Command, listener string) (ids []string) {
 	if err != nil {
 		return nil
 	}
-	list, _ := askBriefly(cmd, func(client admin.Client, ctx context.Context) (node.DeadLetters, error) { // a failure leaves none
-		return admin.Ask[node.DeadLetters](ctx, client, node.Command{Verb: node.ListDeadLetters, Group: group, Listener: name})
+	list, _ := askBriefly(cmd, func(client admin.Client, ctx context.Context) (control.DeadLetters, error) { // a failure leaves none
+		return admin.Ask[control.DeadLetters](ctx, client, control.Command{Verb: control.ListDeadLetters, Group: group, Listener: name})
 	})
 	for _, letter := range list.DeadLetters {
 		ids = append(ids, letter.ID)

@@ -6,13 +6,13 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sqlsync-io/sqlsync/internal/admin"
-	"github.com/sqlsync-io/sqlsync/internal/node"
+	"github.com/sqlsync-io/sqlsync/internal/control"
 	"github.com/sqlsync-io/sqlsync/internal/plain"
+	"github.com/sqlsync-io/sqlsync/internal/status"
 )
 
 // listedCause is how many characters of a cause fit into a table.
@@ -24,7 +24,7 @@ func deadLetterCommands() *cobra.Command {
 		return r.show(ctx, skip, limit)
 	})
 	show.Flags().UintVar(&skip, "skip", 0, "leave out the first `N` events")
-	show.Flags().UintVar(&limit, "limit", node.DefaultShownEvents, "show at most `N` events")
+	show.Flags().UintVar(&limit, "limit", control.DefaultShownEvents, "show at most `N` events")
 	return commandGroup("dead-letters", "Manage the transactions that a listener has parked",
 		letterCommand("list", "List a listener's parked transactions", func(ctx context.Context, r letterRequest) error { return r.list(ctx) }),
 		show,
@@ -42,7 +42,7 @@ type letterRequest struct {
 func letterCommand(verb, summary string, run func(context.Context, letterRequest) error) *cobra.Command {
 	var r letterRequest
 	cmd := &cobra.Command{Use: verb + " GROUP/NAME", Short: summary, Args: argumentCount(1, 1)}
-	cmd.Flags().BoolVar(&r.asJSON, "json", false, "print JSON")
+	jsonFlag(cmd, &r.asJSON)
 	cmd.Example = "  sqlsync dead-letters list shop/replica"
 	selects := verb != "list"
 	if selects {
@@ -68,8 +68,8 @@ func letterCommand(verb, summary string, run func(context.Context, letterRequest
 	})
 }
 
-func (r letterRequest) command(verb node.Verb, args url.Values) node.Command {
-	return node.Command{Verb: verb, Group: r.group, Listener: r.name, Args: args}
+func (r letterRequest) command(verb control.Verb, args url.Values) control.Command {
+	return control.Command{Verb: verb, Group: r.group, Listener: r.name, Args: args}
 }
 
 func (r letterRequest) report(result any, text string) error {
@@ -80,15 +80,8 @@ func (r letterRequest) noneText() string {
 	return fmt.Sprintf("%s/%s has no dead letters\n", r.group, r.name)
 }
 
-func timeText(t time.Time) string {
-	if t.IsZero() {
-		return none
-	}
-	return t.Format(time.RFC3339)
-}
-
 func (r letterRequest) list(ctx context.Context) error {
-	list, err := admin.Ask[node.DeadLetters](ctx, r.client, r.command(node.ListDeadLetters, nil))
+	list, err := admin.Ask[control.DeadLetters](ctx, r.client, r.command(control.ListDeadLetters, nil))
 	if err != nil {
 		return err
 	}
@@ -100,7 +93,7 @@ func (r letterRequest) list(ctx context.Context) error {
 		if cause := []rune(l.Cause); len(cause) > listedCause {
 			l.Cause = string(cause[:listedCause-1]) + "…"
 		}
-		rows = append(rows, []string{l.ID, timeText(l.ParkedAt), fmt.Sprint(l.EventCount), byteCount(l.Bytes), l.Cause})
+		rows = append(rows, []string{l.ID, timeText(l.ParkedAt), fmt.Sprint(l.EventCount), status.Bytes(l.Bytes), l.Cause})
 	}
 	return r.report(list, table(rows))
 }
@@ -110,7 +103,7 @@ func (r letterRequest) each(ctx context.Context, do func(id string) error) error
 	if !r.all {
 		return do(r.id)
 	}
-	list, err := admin.Ask[node.DeadLetters](ctx, r.client, r.command(node.ListDeadLetters, nil))
+	list, err := admin.Ask[control.DeadLetters](ctx, r.client, r.command(control.ListDeadLetters, nil))
 	if err == nil && len(list.DeadLetters) == 0 && !r.asJSON {
 		_, err = fmt.Print(r.noneText())
 	}
@@ -123,7 +116,7 @@ func (r letterRequest) each(ctx context.Context, do func(id string) error) error
 func (r letterRequest) show(ctx context.Context, skip, limit uint) error {
 	return r.each(ctx, func(id string) error {
 		args := url.Values{"id": {id}, "skip": {fmt.Sprint(skip)}, "limit": {fmt.Sprint(limit)}}
-		l, err := admin.Ask[node.ShownLetter](ctx, r.client, r.command(node.ShowDeadLetter, args))
+		l, err := admin.Ask[control.ShownLetter](ctx, r.client, r.command(control.ShowDeadLetter, args))
 		if err != nil {
 			return err
 		}
@@ -142,7 +135,7 @@ func (r letterRequest) show(ctx context.Context, skip, limit uint) error {
 func (r letterRequest) replay(ctx context.Context) error {
 	refused := 0
 	err := r.each(ctx, func(id string) error {
-		outcome, err := admin.Ask[node.Replayed](ctx, r.client, r.command(node.ReplayDeadLetter, url.Values{"id": {id}}))
+		outcome, err := admin.Ask[control.Replayed](ctx, r.client, r.command(control.ReplayDeadLetter, url.Values{"id": {id}}))
 		switch {
 		case err != nil:
 			return err
@@ -163,7 +156,7 @@ func (r letterRequest) discard(ctx context.Context) error {
 	if r.all {
 		args = url.Values{"all": {"true"}}
 	}
-	discarded, err := admin.Ask[node.Discarded](ctx, r.client, r.command(node.DiscardDeadLetters, args))
+	discarded, err := admin.Ask[control.Discarded](ctx, r.client, r.command(control.DiscardDeadLetters, args))
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package cli
 import (
 	"os"
 	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -24,7 +23,7 @@ func demoCommand() *cobra.Command {
 		if !options.Serve {
 			options.HTTP = "127.0.0.1:0"
 		}
-		ctx, release := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		ctx, release := signal.NotifyContext(cmd.Context(), stopSignals...)
 		defer release()
 		return demo.Run(ctx, options)
 	}

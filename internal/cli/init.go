@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sqlsync-io/sqlsync/crypto"
+	"github.com/sqlsync-io/sqlsync/internal/check"
 	"github.com/sqlsync-io/sqlsync/internal/config"
-	"github.com/sqlsync-io/sqlsync/internal/node"
 )
 
 func initCommand() *cobra.Command {
@@ -31,7 +31,7 @@ It changes no database, and never replaces a file.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVarP(&draft.Path, "config", "c", "sqlsync.yaml", "the `FILE` to write")
-	flags.StringArrayVar(&s.Tables, "tables", nil, "the `TABLES` to replicate, with commas between them; * matches any text (default all)")
+	tablesFlag(cmd, &s.Tables, "the `TABLES` to replicate")
 	flags.StringVar(&draft.DataDir, "data-dir", "", "the `DIR` that is to hold the queue (default "+config.DefaultDataDir+", beside the file)")
 	keyFileFlag(cmd, &s.KeyFile)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
@@ -64,7 +64,7 @@ func lookAt(ctx context.Context, s config.Sync, urls []string, draft *config.Dra
 	if draft.Source, draft.Keys = strings.TrimSpace(urls[0]), cfg.Keys; len(urls) == 2 {
 		draft.Target = urls[1]
 	}
-	draft.Tables, err = node.ListTables(ctx, cfg.Groups[0])
+	draft.Tables, err = check.Tables(ctx, cfg.Groups[0])
 	return err
 }
 

@@ -8,25 +8,25 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sqlsync-io/sqlsync/crypto"
 	"github.com/sqlsync-io/sqlsync/internal/admin"
-	"github.com/sqlsync-io/sqlsync/internal/config"
-	"github.com/sqlsync-io/sqlsync/internal/node"
+	"github.com/sqlsync-io/sqlsync/internal/status"
 )
 
-func keygenCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "keygen", Short: "Print a new key, for a cluster or for encrypted passwords", Args: argumentCount(0, 0),
-		Example: "  (umask 077; sqlsync keygen > sqlsync.key)",
-		RunE:    func(*cobra.Command, []string) error { return say("%s", crypto.GenerateKey().Reveal()) },
-	}
-}
-
 func membersCommand() *cobra.Command {
-	return inquiry("members", "Show the cluster's live members", admin.Client.Members, membersText)
+	var asJSON bool
+	cmd := &cobra.Command{Use: "members", Short: "Show the cluster's live members", Args: argumentCount(0, 0)}
+	cmd.Example = "  sqlsync members\n  sqlsync members --addr 10.0.0.2:7070 --json"
+	jsonFlag(cmd, &asJSON)
+	return remote(cmd, func(client admin.Client, _ []string) error {
+		all, err := client.Members(cmd.Context())
+		if err != nil {
+			return err
+		}
+		return sayResult(asJSON, all, membersText(all))
+	})
 }
 
-func membersText(all node.Members) string {
+func membersText(all status.Members) string {
 	rows := [][]string{{"NAME", "ADDRESS", "SERVER GROUPS", "HOST DATA", "ROLES", "CONFIG"}}
 	for _, m := range all.Members {
 		var roles []string
@@ -42,18 +42,4 @@ func membersText(all node.Members) string {
 		})
 	}
 	return table(rows) + problemText("problem", all.Problems...)
-}
-
-func handoverCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "handover GROUP", Short: "Make a group's standby active", Example: "  sqlsync handover shop", Args: argumentCount(1, 1)}
-	return remote(cmd, func(client admin.Client, args []string) error {
-		if err := config.CheckName(args[0]); err != nil {
-			return usageError(cmd, "name the group: %v", err)
-		}
-		successor, err := admin.Ask[node.Successor](cmd.Context(), client, node.Command{Verb: node.Handover, Group: args[0]})
-		if err != nil {
-			return err
-		}
-		return say("group %s is now active on node %s", args[0], successor.Active)
-	})
 }

@@ -12,7 +12,7 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/internal/dispatch"
-	"github.com/sqlsync-io/sqlsync/internal/node"
+	"github.com/sqlsync-io/sqlsync/internal/status"
 )
 
 const (
@@ -22,10 +22,10 @@ const (
 )
 
 // copying sums the copies that are under way; expected is also set for one that has not begun.
-func copying(status node.Status) (sum node.CopyStatus, expected bool) {
-	for _, g := range status.Groups {
+func copying(report status.Node) (sum status.Copy, expected bool) {
+	for _, g := range report.Groups {
 		for _, l := range g.Listeners {
-			if l.State == dispatch.Copying || l.State == dispatch.Running && l.Copy.TablesDone < l.Copy.Tables {
+			if l.State == dispatch.Copying || l.State == dispatch.Running && l.Copy.Unfinished() {
 				expected = true
 				sum.Tables += l.Copy.Tables
 				sum.TablesDone += l.Copy.TablesDone
@@ -39,13 +39,13 @@ func copying(status node.Status) (sum node.CopyStatus, expected bool) {
 }
 
 // showProgress reports on copies until ctx ends.
-func (a *app) showProgress(ctx context.Context, status func() node.Status) {
+func (a *app) showProgress(ctx context.Context, report func() status.Node) {
 	if a.console.terminal {
-		a.drawProgress(ctx, status)
+		a.drawProgress(ctx, report)
 		return
 	}
 	for connection.Sleep(ctx, logInterval) == nil {
-		if c, _ := copying(status()); c.TablesDone < c.Tables {
+		if c, _ := copying(report()); c.Unfinished() {
 			log := a.log.With("tables", fmt.Sprintf("%d/%d", c.TablesDone, c.Tables), "rows", c.Rows, "estimated_rows", c.EstimatedRows)
 			if c.SecondsLeft > 0 {
 				log = log.With("left", time.Duration(math.Ceil(c.SecondsLeft))*time.Second)
@@ -55,11 +55,11 @@ func (a *app) showProgress(ctx context.Context, status func() node.Status) {
 	}
 }
 
-func (a *app) drawProgress(ctx context.Context, status func() node.Status) {
+func (a *app) drawProgress(ctx context.Context, report func() status.Node) {
 	defer a.console.showBar("")
 	var bar copyBar
 	for interval := barInterval; connection.Sleep(ctx, interval) == nil; {
-		c, expected := copying(status())
+		c, expected := copying(report())
 		if interval = barIdleInterval; expected {
 			interval = barInterval
 		}
@@ -73,7 +73,7 @@ type copyBar struct {
 	estimated bool
 }
 
-func (b *copyBar) render(c node.CopyStatus) string {
+func (b *copyBar) render(c status.Copy) string {
 	if c.Tables == 0 {
 		b.bar = nil
 		return ""

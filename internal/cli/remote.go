@@ -2,15 +2,12 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -65,45 +62,4 @@ func trusting(file string) (*tls.Config, error) {
 		err = errors.New("the file holds no certificate in PEM form")
 	}
 	return settings, err
-}
-
-// duration is a flag that is written as in a config file.
-type duration time.Duration
-
-func (d *duration) Set(text string) error {
-	parsed, err := config.ParseDuration(text)
-	*d = duration(parsed)
-	return err
-}
-
-func (d *duration) String() string { return time.Duration(*d).String() }
-
-func (*duration) Type() string { return "duration" }
-
-func waitCommand() *cobra.Command {
-	timeout := admin.DefaultWait
-	cmd := &cobra.Command{Use: "wait", Short: "Wait until every started listener has all that is committed now", Args: argumentCount(0, 0)}
-	cmd.Example = "  sqlsync wait --timeout 10m"
-	cmd.Flags().Var((*duration)(&timeout), "timeout", "how long to wait")
-	return remote(cmd, func(client admin.Client, _ []string) error {
-		if timeout <= 0 {
-			return usageError(cmd, "--timeout must be more than zero")
-		}
-		return client.Wait(cmd.Context(), timeout)
-	})
-}
-
-// inquiry makes a command that prints a node's answer, as text or as JSON.
-func inquiry[T any](name, summary string, ask func(admin.Client, context.Context) (T, error), text func(T) string) *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{Use: name, Short: summary, Args: argumentCount(0, 0)}
-	cmd.Example = fmt.Sprintf("  sqlsync %s\n  sqlsync %[1]s --addr 10.0.0.2:7070 --json", name)
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
-	return remote(cmd, func(client admin.Client, _ []string) error {
-		answer, err := ask(client, cmd.Context())
-		if err != nil {
-			return err
-		}
-		return sayResult(asJSON, answer, text(answer))
-	})
 }

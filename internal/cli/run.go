@@ -37,7 +37,7 @@ func (a *app) syncCommand() *cobra.Command {
 		Args:    argumentCount(2, 2),
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&s.Tables, "tables", nil, "the `TABLES` to sync, with commas between them; * matches any text (default all)")
+	tablesFlag(cmd, &s.Tables, "the `TABLES` to sync")
 	flags.StringVar(&s.Node.DataDir, "data-dir", config.DefaultDataDir, "the `DIR` that holds the queue")
 	flags.StringVar(&s.Node.HTTP, "http", "", "serve the status at `HOST:PORT`, or off (default "+config.DefaultHTTP+"; off with --once)")
 	flags.StringVar(&s.Node.HTTPToken, "token", "", "the `TOKEN` that HTTP requests must present (default $"+tokenVariable+")")
@@ -55,7 +55,7 @@ func (a *app) syncCommand() *cobra.Command {
 		s.Node.HTTPToken = cmp.Or(s.Node.HTTPToken, os.Getenv(tokenVariable))
 		mode := modeOf(once, copyOnly)
 		optionalHTTP := s.Node.HTTP == ""
-		if optionalHTTP && mode != node.Follow {
+		if optionalHTTP && mode != config.Follow {
 			s.Node.HTTP = config.HTTPOff
 		}
 		cfg, err := s.Config()
@@ -91,23 +91,23 @@ func (a *app) runCommand() *cobra.Command {
 	return cmd
 }
 
-func modeOf(once, copyOnly bool) node.Mode {
+func modeOf(once, copyOnly bool) config.Mode {
 	switch {
 	case copyOnly:
-		return node.CopyOnly
+		return config.CopyOnly
 	case once:
-		return node.Once
+		return config.Once
 	}
-	return node.Follow
+	return config.Follow
 }
 
 // runNode runs a node to its end. With optionalHTTP, an address that is taken is no failure.
-func (a *app) runNode(cfg *config.Config, mode node.Mode, optionalHTTP bool) (err error) {
+func (a *app) runNode(cfg *config.Config, mode config.Mode, optionalHTTP bool) (err error) {
 	tuneCollector(cfg)
 	ctx, drain, release := a.onSignals()
 	defer release()
 	hangups := make(chan os.Signal, 1)
-	if mode == node.Follow && cfg.File.Path != "" {
+	if mode == config.Follow && cfg.File.Path != "" {
 		signal.Notify(hangups, syscall.SIGHUP)
 		defer signal.Stop(hangups)
 	}
@@ -137,7 +137,7 @@ func (a *app) runNode(cfg *config.Config, mode node.Mode, optionalHTTP bool) (er
 	err = n.Run(ctx, drain)
 	finished()
 	beside.Wait()
-	if err == nil && mode == node.Once {
+	if err == nil && mode == config.Once {
 		a.log.Info("all that was committed before the start is delivered")
 	}
 	return err

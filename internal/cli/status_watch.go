@@ -6,14 +6,13 @@ import (
 	"os"
 	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/term"
 
 	"github.com/sqlsync-io/sqlsync/connection"
-	"github.com/sqlsync-io/sqlsync/internal/node"
 	"github.com/sqlsync-io/sqlsync/internal/plain"
+	"github.com/sqlsync-io/sqlsync/internal/status"
 )
 
 const (
@@ -26,33 +25,33 @@ const (
 
 // unanswered stands in a watch for a status that did not come.
 type unanswered struct {
-	Time   time.Time   `json:"time"`
-	Health node.Health `json:"health"`
-	Error  string      `json:"error"`
+	Time   time.Time     `json:"time"`
+	Health status.Health `json:"health"`
+	Error  string        `json:"error"`
 }
 
 // watch shows the status until a signal comes. It outlasts a node that is away.
-func (v statusView) watch(ctx context.Context, ask func(context.Context) (node.Status, error)) error {
-	ctx, release := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+func (v statusView) watch(ctx context.Context, ask func(context.Context) (status.Node, error)) error {
+	ctx, release := signal.NotifyContext(ctx, stopSignals...)
 	defer release()
 	for {
 		patient, cancel := context.WithTimeout(ctx, watchPatience)
-		status, failure := ask(patient)
+		report, failure := ask(patient)
 		if cancel(); ctx.Err() != nil {
 			return nil
 		}
 		var err error
 		switch {
 		case v.json && failure != nil:
-			err = sayJSON(unanswered{time.Now(), node.Failing, failure.Error()})
+			err = sayJSON(unanswered{time.Now(), status.Failing, failure.Error()})
 		case v.json:
-			err = sayJSON(status)
+			err = sayJSON(report)
 		case failure != nil:
-			err = showFrame(plain.Lines(fmt.Sprintf("%s, as of %s: %v", healthText(node.Failing), time.Now().Format(time.DateTime), failure)) + "\n")
+			err = showFrame(plain.Lines(fmt.Sprintf("%s, as of %s: %v", healthText(status.Failing), time.Now().Format(time.DateTime), failure)) + "\n")
 		default:
-			err = showFrame(v.text(status))
+			err = showFrame(v.text(report))
 		}
-		if v.earlier = &status; err != nil || connection.Sleep(ctx, watchEvery) != nil {
+		if v.earlier = &report; err != nil || connection.Sleep(ctx, watchEvery) != nil {
 			return err
 		}
 	}
@@ -83,7 +82,7 @@ func fitted(text string, width, height int) string {
 }
 
 // rate is how fast a listener has taken events since the earlier status, or "" if that cannot be told.
-func (v statusView) rate(now node.Status, group string, l node.ListenerStatus) string {
+func (v statusView) rate(now status.Node, group string, l status.Listener) string {
 	if v.earlier == nil || !now.Time.After(v.earlier.Time) {
 		return ""
 	}

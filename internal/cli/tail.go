@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -42,7 +43,7 @@ With --group, it subscribes to a running node, whose group must have a subscribe
 		Args:    argumentCount(0, 1),
 	}
 	flags := t.cmd.Flags()
-	flags.StringArrayVar(&t.tables, "tables", nil, "the `TABLES` to follow, with commas between them; * matches any text (default all)")
+	tablesFlag(t.cmd, &t.tables, "the `TABLES` to follow")
 	flags.BoolVar(&t.asJSON, "json", false, "print one JSON event a line")
 	flags.UintVarP(&t.count, "count", "n", 0, "exit after `N` events")
 	flags.StringVar(&t.keyFile, "key-file", "", "with a SOURCE, the `FILE` that holds the key to its enc: password (default $SQLSYNC_KEY)")
@@ -63,7 +64,7 @@ func (t *tail) run(client admin.Client, args []string) error {
 	if (len(args) == 1) == (t.group != "") {
 		return usageError(t.cmd, "give either the source's URL or --group GROUP")
 	}
-	endings := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	endings := slices.Clone(stopSignals)
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		endings = append(endings, syscall.SIGHUP)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/config"
 	"github.com/sqlsync-io/sqlsync/internal/node"
+	"github.com/sqlsync-io/sqlsync/internal/teardown"
 	"github.com/sqlsync-io/sqlsync/listener"
 )
 
@@ -64,7 +65,7 @@ func (t *tail) cleanUp(cfg *config.Config) error {
 
 func (t *tail) runUntil(ctx context.Context, cfg *config.Config) error {
 	tuneCollector(cfg)
-	n, err := node.Open(ctx, cfg, node.Follow, t.log)
+	n, err := node.Open(ctx, cfg, config.Follow, t.log)
 	if err != nil {
 		return err
 	}
@@ -84,7 +85,7 @@ func (t *tail) runUntil(ctx context.Context, cfg *config.Config) error {
 func (t *tail) removeStream(cfg *config.Config) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), cleanupTimeout)
 	defer cancel()
-	local, err := node.OpenTeardown(cfg.Node.DataDir, t.log)
+	local, err := teardown.Open(cfg.Node.DataDir, t.log)
 	if err != nil {
 		return err
 	}

@@ -13,12 +13,12 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/crypto"
 	"github.com/sqlsync-io/sqlsync/internal/config"
-	"github.com/sqlsync-io/sqlsync/internal/node"
 	"github.com/sqlsync-io/sqlsync/internal/plain"
+	"github.com/sqlsync-io/sqlsync/internal/teardown"
 )
 
-// teardown is one call of the teardown command.
-type teardown struct {
+// teardownCall is one call of the teardown command.
+type teardownCall struct {
 	*app
 	cmd                                   *cobra.Command
 	file, keyFile, dataDir, group, stream string
@@ -29,7 +29,7 @@ type teardown struct {
 }
 
 func (a *app) teardownCommand() *cobra.Command {
-	t := &teardown{app: a, answers: bufio.NewReader(os.Stdin)}
+	t := &teardownCall{app: a, answers: bufio.NewReader(os.Stdin)}
 	t.cmd = &cobra.Command{
 		Use:   "teardown SOURCE | -c FILE",
 		Short: "Remove a stream from its source, and its queue from the data directory",
@@ -51,12 +51,12 @@ the streams that are on the source.`,
 	return t.cmd
 }
 
-func (t *teardown) run(args []string) (err error) {
+func (t *teardownCall) run(args []string) (err error) {
 	groups, err := t.chooseGroups(args)
 	if err != nil {
 		return err
 	}
-	local, err := node.OpenTeardown(t.dataDir, t.log)
+	local, err := teardown.Open(t.dataDir, t.log)
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func (t *teardown) run(args []string) (err error) {
 }
 
 // chooseGroups also settles the data directory and the cluster.
-func (t *teardown) chooseGroups(args []string) ([]config.Group, error) {
+func (t *teardownCall) chooseGroups(args []string) ([]config.Group, error) {
 	if (len(args) == 1) == (t.file != "") {
 		return nil, usageError(t.cmd, "give either the source's URL or -c FILE")
 	}
@@ -107,7 +107,7 @@ func (t *teardown) chooseGroups(args []string) ([]config.Group, error) {
 	return groups, nil
 }
 
-func (t *teardown) carryOut(group string, r *node.Removal) error {
+func (t *teardownCall) carryOut(group string, r *teardown.Removal) error {
 	if r.Stream == "" {
 		return t.list(group, r)
 	}
@@ -137,7 +137,7 @@ type tornDown struct {
 }
 
 // list prints the streams' ids as the result, for a group whose own stream is not known.
-func (t *teardown) list(group string, r *node.Removal) error {
+func (t *teardownCall) list(group string, r *teardown.Removal) error {
 	text := plain.Lines(strings.Join(append([]string{plain.Line("Streams on " + r.Source + ":")}, r.Found...), "\n"))
 	if len(r.Found) == 0 {
 		text = plain.Line(r.Source + " holds no streams")
@@ -154,7 +154,7 @@ func (t *teardown) list(group string, r *node.Removal) error {
 	return nil
 }
 
-func (t *teardown) confirm(question string) bool {
+func (t *teardownCall) confirm(question string) bool {
 	t.console.println(plain.Line(question) + " [y/N]")
 	answer, _ := t.answers.ReadString('\n') // the end of the input means no
 	return slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer)))

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/sqlsync-io/sqlsync/crypto"
 	"github.com/sqlsync-io/sqlsync/internal/config"
 )
 
@@ -81,8 +80,4 @@ func refuseURLsInFlags(cmd *cobra.Command, _ []string) (err error) {
 		}
 	})
 	return err
-}
-
-func keyFileFlag(cmd *cobra.Command, into *string) {
-	cmd.Flags().StringVar(into, "key-file", "", "the `FILE` that holds the key for enc: passwords, the queue and the cluster (default $"+crypto.KeyVariable+")")
 }

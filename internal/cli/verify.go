@@ -2,18 +2,15 @@ package cli
 
 import (
 	"errors"
-	"fmt"
-	"os"
 	"os/signal"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/config"
-	"github.com/sqlsync-io/sqlsync/internal/node"
+	"github.com/sqlsync-io/sqlsync/internal/verification"
 )
 
 // The most that the flags of verify may ask for.
@@ -21,11 +18,17 @@ const mostListed, mostParallel = 100_000, 32
 
 // verifyCall is one call of the verify command.
 type verifyCall struct {
-	node.Verification
+	verification.Request
 	cmd    *cobra.Command
 	file   config.File
 	tables []string
 	asJSON bool
+}
+
+// verified is what verify prints as JSON.
+type verified struct {
+	Equal     bool                  `json:"equal"`
+	Listeners []verification.Result `json:"listeners"`
 }
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -49,9 +52,9 @@ masks, renames and type rules are honoured. It exits with 0 only if all tables a
 	flags.StringVarP(&v.file.Path, "config", "c", "", "verify the dbsync listeners of this config `FILE`")
 	flags.StringVar(&v.Group, "group", "", "verify only the group of this `NAME`")
 	flags.StringVar(&v.Listener, "listener", "", "verify only the listener of this `NAME`")
-	flags.StringArrayVar(&v.tables, "tables", nil, "the source's `TABLES` to compare, with commas between them; * matches any text (default all)")
+	tablesFlag(v.cmd, &v.tables, "the source's `TABLES` to compare")
 	flags.BoolVar(&v.Repair, "repair", false, "mend the target's rows that differ")
-	flags.BoolVar(&v.asJSON, "json", false, "print JSON")
+	jsonFlag(v.cmd, &v.asJSON)
 	flags.IntVar(&v.Limit, "limit", 100, "list at most `N` rows of each table")
 	flags.IntVar(&v.Parallel, "parallel", 4, "read a table on up to `N` connections to each side")
 	flags.DurationVar(&v.Timeout, "timeout", time.Minute, "how long to wait for the stream, and for changing rows to agree")
@@ -65,7 +68,7 @@ func (v *verifyCall) run(args []string) error {
 		return err
 	}
 	tuneCollector(cfg)
-	ctx, stop := signal.NotifyContext(v.cmd.Context(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(v.cmd.Context(), stopSignals...)
 	defer stop()
 	results, err := v.Run(ctx, cfg)
 	if ctx.Err() != nil {
@@ -73,16 +76,8 @@ func (v *verifyCall) run(args []string) error {
 	} else if err != nil {
 		return err
 	}
-	equal := !slices.ContainsFunc(results, func(r node.Verified) bool { return !r.Equal() })
-	if v.asJSON {
-		err = sayJSON(struct {
-			Equal     bool            `json:"equal"`
-			Listeners []node.Verified `json:"listeners"`
-		}{equal, results})
-	} else {
-		_, err = fmt.Print(verifiedText(results, v.file.Path != ""))
-	}
-	if err != nil || equal {
+	equal := !slices.ContainsFunc(results, func(r verification.Result) bool { return !r.Equal() })
+	if err := sayResult(v.asJSON, verified{equal, results}, verifiedText(results, v.file.Path != "")); err != nil || equal {
 		return err
 	}
 	return errors.New(verifiedFailure(results, v.Repair))

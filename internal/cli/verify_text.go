@@ -8,12 +8,12 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/sqlsync-io/sqlsync/dbsync"
-	"github.com/sqlsync-io/sqlsync/internal/node"
 	"github.com/sqlsync-io/sqlsync/internal/plain"
+	"github.com/sqlsync-io/sqlsync/internal/verification"
 )
 
 // verifiedText shows each listener's tables, and then what is wrong with each.
-func verifiedText(results []node.Verified, named bool) string {
+func verifiedText(results []verification.Result, named bool) string {
 	var sections []string
 	for _, result := range results {
 		if len(result.Tables) == 0 {
@@ -63,7 +63,7 @@ func differencesText(t *dbsync.TableReport) string {
 			kind += ", repaired"
 		}
 		if len(d.Columns) == 0 {
-			rows = append(rows, []string{"", kind, key, "-", "-", "-"})
+			rows = append(rows, []string{"", kind, key, none, none, none})
 		}
 		for _, c := range d.Columns {
 			rows = append(rows, []string{"", kind, key, c.Name, string(c.Source), string(c.Target)})
@@ -94,7 +94,7 @@ func keyText(d dbsync.Difference) string {
 }
 
 // verifiedFailure sums up results that are not all equal.
-func verifiedFailure(results []node.Verified, repairing bool) string {
+func verifiedFailure(results []verification.Result, repairing bool) string {
 	var lines, parts []string
 	tables := map[dbsync.Verdict]int{}
 	for _, result := range results {

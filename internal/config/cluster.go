@@ -135,9 +135,14 @@ func (g *Group) place(v *value, p placement, clustered bool) error {
 	return nil
 }
 
-// Hosts reports whether the node may run the group.
-func (n Node) Hosts(g Group) bool {
+// hosts reports whether the node may run the group.
+func (n Node) hosts(g Group) bool {
 	return election.Eligible(n.HostData, n.ServerGroups, g.ServerGroup)
+}
+
+// Hosted lists the groups that the node may run.
+func (c *Config) Hosted() Groups {
+	return slices.DeleteFunc(slices.Clone(c.Groups), func(g Group) bool { return !c.Node.hosts(g) })
 }
 
 // checkAlone refuses what only another member could run.
@@ -146,7 +151,7 @@ func (c *Config) checkAlone(root *value) error {
 		return root.child("node").placeOf("host_data").Errorf(`a node with host_data: false runs no group, and this one has no cluster: add a "cluster:" section, or remove the key`)
 	}
 	for _, g := range c.Groups {
-		if !c.Node.Hosts(g) {
+		if !c.Node.hosts(g) {
 			return root.child("groups").child(g.Name).placeOf("server_group").Errorf(
 				"this node has no cluster, and is not in the server group of group %s: add it to node.server_groups, or remove the key", g.Name)
 		}
@@ -159,11 +164,7 @@ func (c *Config) checkAlone(root *value) error {
 func (c *Config) Digest() string {
 	var lines []string
 	for _, g := range c.Groups {
-		kind := string(g.Engine)
-		if g.Connector != nil {
-			kind = g.Connector.Type
-		}
-		lines = append(lines, fmt.Sprintf("%s %q %q %d %t %d", g.Name, kind, g.ServerGroup, g.Redundancy, g.Arbiter != "", g.Retention))
+		lines = append(lines, fmt.Sprintf("%s %q %q %d %t %d", g.Name, g.Kind(), g.ServerGroup, g.Redundancy, g.Arbiter != "", g.Retention))
 		for _, rule := range g.Subscribers {
 			lines = append(lines, g.Name+" "+ruleText(rule))
 		}

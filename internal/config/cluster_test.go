@@ -32,7 +32,7 @@ cluster:
 	expect(t, "addresses", append([]string{c.Name, c.Bind, c.Advertise}, c.Peers...), []string{"eu", "0.0.0.0:7946", "a.example:8946", "b.example:7946", "[::1]:7946"})
 	expect(t, "redundancy", []int{shop.Redundancy, far.Redundancy}, []int{0, 1})
 	expect(t, "arbiters", []string{shop.Arbiter, far.Arbiter}, []string{"mysql://db/leases", ""})
-	expect(t, "hosts", []bool{cfg.Node.Hosts(shop), cfg.Node.Hosts(far)}, []bool{true, false})
+	expect(t, "hosts", []bool{cfg.Node.hosts(shop), cfg.Node.hosts(far)}, []bool{true, false})
 	keys, err := c.Keyring()
 	if err != nil || keys.ID() != inUse.ID() || !keys.Accepts(old.ID()) {
 		t.Errorf("the keyring is not that of the file: %v", err)

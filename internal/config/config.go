@@ -4,14 +4,13 @@ package config
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/crypto"
 	"github.com/sqlsync-io/sqlsync/event"
-	"github.com/sqlsync-io/sqlsync/internal/finding"
 	"github.com/sqlsync-io/sqlsync/internal/view"
 )
 
@@ -31,7 +30,7 @@ type Config struct {
 	Node Node
 	// Cluster is nil for a single node.
 	Cluster *Cluster
-	Groups  []Group
+	Groups  Groups
 	// Keys decrypts passwords and queues. It comes from the key file or the environment, never
 	// from the config file, and is nil if neither has a key.
 	Keys *crypto.Keyring
@@ -90,52 +89,32 @@ type Group struct {
 	tablePlaces map[string]Place // by pattern
 }
 
-// Place is a line of a file. It is zero for what came from the command line.
-type Place struct {
-	File string
-	Line int
-}
-
-// Wrap marks an error as a mistake at this place, unless it already has one. It leaves nil alone.
-func (p Place) Wrap(err error) error {
-	if err == nil {
-		return nil
+// Kind names the group's source: its connector's type, or else its engine.
+func (g Group) Kind() string {
+	if g.Connector != nil {
+		return g.Connector.Type
 	}
-	if several := finding.Split(err); len(several) > 1 {
-		placed := make([]error, len(several))
-		for i, one := range several {
-			placed[i] = p.Wrap(one.Err)
-		}
-		return errors.Join(placed...)
+	return string(g.Engine)
+}
+
+// Listener returns nil unless the group has a listener of that name.
+func (g Group) Listener(name string) *Listener {
+	if i := slices.IndexFunc(g.Listeners, func(l Listener) bool { return l.Name == name }); i >= 0 {
+		return &g.Listeners[i]
 	}
-	if placed, ok := errors.AsType[*Error](err); ok {
-		return placed
+	return nil
+}
+
+// Groups is in the order of the file.
+type Groups []Group
+
+// Named returns nil unless there is a group of that name.
+func (gs Groups) Named(name string) *Group {
+	if i := slices.IndexFunc(gs, func(g Group) bool { return g.Name == name }); i >= 0 {
+		return &gs[i]
 	}
-	return &Error{Place: p, Err: err}
+	return nil
 }
-
-// Errorf describes a mistake at this place.
-func (p Place) Errorf(format string, args ...any) error {
-	return &Error{Place: p, Err: fmt.Errorf(format, args...)}
-}
-
-// Error is a mistake in the configuration.
-type Error struct {
-	Place
-	Err error
-}
-
-func (e *Error) Error() string {
-	switch {
-	case e.File == "":
-		return e.Err.Error()
-	case e.Line == 0:
-		return fmt.Sprintf("%s: %v", e.File, e.Err)
-	}
-	return fmt.Sprintf("%s:%d: %v", e.File, e.Line, e.Err)
-}
-
-func (e *Error) Unwrap() error { return e.Err }
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,62}$`)
 

@@ -40,7 +40,7 @@ func load(t *testing.T, text string) (*Config, testParams, error) {
 		t.Fatal(err)
 	}
 	var params testParams
-	cfg, err := Load(path)
+	cfg, err := File{Path: path}.Load()
 	if err == nil {
 		err = cfg.Groups[0].Listeners[0].DecodeParams(&params)
 	}

@@ -183,12 +183,11 @@ func (d Draft) renames() (lines []string) {
 	if engine, _ := dialect.EngineOf(cmp.Or(d.Target, "sqlite:")); engine == event.Postgres {
 		return nil
 	}
-	quote := func(part string) string { return `"` + strings.ReplaceAll(part, `"`, `""`) + `"` }
 	for _, t := range d.Tables {
 		if !t.InDefaultSchema() && slices.ContainsFunc(d.Tables, func(other *event.Table) bool { return other != t && strings.EqualFold(other.Name, t.Name) }) {
 			name, rename := t.String(), t.Schema+"_"+t.Name
 			if strings.ContainsAny(rename, `."*`) {
-				name, rename = quote(t.Schema)+"."+quote(t.Name), quote(rename)
+				name, rename = t.Pattern().String(), event.TableName{Name: rename}.Pattern().String()
 			}
 			lines = append(lines, fmt.Sprintf("  - {name: %q, rename: %q}  # the target has no schemas", literal(name), literal(rename)))
 		}

@@ -38,9 +38,6 @@ type reading struct {
 	clustered bool
 }
 
-// Load reads a config file, with the key from the environment.
-func Load(path string) (*Config, error) { return File{Path: path}.Load() }
-
 type fileSection struct {
 	Node    *value `doc:"What concerns the process as a whole." shape:"node"`
 	Cluster *value `doc:"How the node meets the other members. Leave it out for a single node." shape:"cluster"`

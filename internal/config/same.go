@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/view"
 )
 
@@ -27,6 +28,14 @@ func (g Group) SameSource(other Group) bool {
 // SameSubscribers reports whether two definitions of a group show subscribers the same.
 func (g Group) SameSubscribers(other Group) bool { return sameRules(g.Subscribers, other.Subscribers) }
 
+// SameCapture reports whether two definitions of a group ask the same tables and rows of its source.
+func (g Group) SameCapture(other Group) bool {
+	return SameTables(g.Tables(), other.Tables()) && SameTables(g.Rules().NeedOldRows(), other.Rules().NeedOldRows())
+}
+
+// SameTables ignores order and repeats.
+func SameTables(a, b event.Selection) bool { return slices.Equal(Patterns(a), Patterns(b)) }
+
 func sameRules(a, b view.Rules) bool {
 	return slices.EqualFunc(a, b, func(a, b view.Rule) bool { return ruleText(a) == ruleText(b) })
 }
@@ -35,15 +44,6 @@ func sameRules(a, b view.Rules) bool {
 func ruleText(rule view.Rule) string {
 	options, _ := json.Marshal(rule.Options) // only text, lists and maps
 	return fmt.Sprintf("%q %s", rule.Pattern, options)
-}
-
-// Same reports whether two cluster sections, which may be nil, mean the same.
-func (c *Cluster) Same(other *Cluster) bool {
-	if c == nil || other == nil {
-		return c == other
-	}
-	return c.Name == other.Name && c.Bind == other.Bind && c.Advertise == other.Advertise &&
-		slices.Equal(c.Peers, other.Peers) && c.keys.Equal(other.keys)
 }
 
 func (v *value) same(other *value) bool {

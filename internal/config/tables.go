@@ -1,6 +1,7 @@
 package config
 
 import (
+	"slices"
 	"sort"
 	"strings"
 
@@ -121,4 +122,19 @@ func checkOption(pattern event.Pattern, option *value) error {
 		return err
 	}
 	return option.Wrap(alone.Check())
+}
+
+// Patterns is equal for selections that differ only in order and repeats.
+func Patterns(selection event.Selection) (texts []string) {
+	for _, pattern := range selection {
+		texts = append(texts, pattern.String())
+	}
+	slices.Sort(texts)
+	return slices.Compact(texts)
+}
+
+// Lacking returns the patterns that a selection does not have.
+func Lacking(patterns []string, selection event.Selection) []string {
+	others := Patterns(selection)
+	return slices.DeleteFunc(patterns, func(text string) bool { return slices.Contains(others, text) })
 }

@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/sqlsync-io/sqlsync/client/wire"
 	"github.com/sqlsync-io/sqlsync/event"
@@ -108,4 +109,10 @@ func setType(w http.ResponseWriter, contentType string) {
 	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
+}
+
+// SetDeadlines bounds all further reads and writes of a request. The zero time is no bound.
+func SetDeadlines(w http.ResponseWriter, at time.Time) {
+	control := http.NewResponseController(w)
+	_, _ = control.SetReadDeadline(at), control.SetWriteDeadline(at) // fail only on a closed connection
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/internal/dispatch"
-	"github.com/sqlsync-io/sqlsync/internal/node"
+	"github.com/sqlsync-io/sqlsync/internal/status"
 )
 
 // family is the series of one name.
@@ -46,8 +46,8 @@ func (f figure[T]) evenUnmeasured() figure[T] {
 }
 
 type (
-	group    = node.GroupStatus
-	listener = node.ListenerStatus
+	group    = status.Group
+	listener = status.Listener
 )
 
 func ofGroup(name, help string, value func(group) float64) figure[group] {

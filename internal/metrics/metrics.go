@@ -12,23 +12,23 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/sqlsync-io/sqlsync/internal/node"
+	"github.com/sqlsync-io/sqlsync/internal/status"
 )
 
 const namespace = "sqlsync"
 
 // Handler asks for the status at each scrape.
-func Handler(status func(context.Context) node.Status) http.Handler {
+func Handler(report func(context.Context) status.Node) http.Handler {
 	process := collectors.NewProcessCollector(collectors.ProcessCollectorOpts{Namespace: namespace})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		registry := prometheus.NewRegistry()
-		registry.MustRegister(process, scrape(status(r.Context())))
+		registry.MustRegister(process, scrape(report(r.Context())))
 		promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 	})
 }
 
 // scrape is a prometheus.Collector of one status.
-type scrape node.Status
+type scrape status.Node
 
 // Describe describes nothing, which leaves the checks to the gathering.
 func (scrape) Describe(chan<- *prometheus.Desc) {}
@@ -53,8 +53,8 @@ func (s scrape) Collect(out chan<- prometheus.Metric) {
 	}
 }
 
-func sendAlarms(out chan<- prometheus.Metric, alarms []node.Alarm, group, listener string) {
-	var sent []node.AlarmName
+func sendAlarms(out chan<- prometheus.Metric, alarms []status.Alarm, group, listener string) {
+	var sent []status.AlarmName
 	for _, a := range alarms {
 		if !slices.Contains(sent, a.Name) {
 			sent = append(sent, a.Name)

@@ -7,18 +7,18 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sqlsync-io/sqlsync/internal/node"
+	"github.com/sqlsync-io/sqlsync/internal/status"
 )
 
 func TestUnmeasuredFiguresAndFreeTextAreLeftOut(t *testing.T) {
-	trouble := node.Alarm{Name: node.MemberTrouble, Severity: node.Warning, Message: "private", Remedy: "private"}
-	status := node.Status{Groups: []node.GroupStatus{{
-		Name: "lost", Unmeasured: true, Verdict: node.Verdict{Health: node.Failing, Alarms: []node.Alarm{trouble, trouble}},
-		Source:    node.SourceStatus{Name: "private", Error: "private"},
-		Listeners: []node.ListenerStatus{{Name: "l", LagSeconds: 7, Tables: []node.TableStatus{{Name: "private"}}}},
+	trouble := status.Alarm{Name: status.MemberTrouble, Severity: status.Warning, Message: "private", Remedy: "private"}
+	report := status.Node{Groups: []status.Group{{
+		Name: "lost", Unmeasured: true, Verdict: status.Verdict{Health: status.Failing, Alarms: []status.Alarm{trouble, trouble}},
+		Source:    status.Source{Name: "private", Error: "private"},
+		Listeners: []status.Listener{{Name: "l", LagSeconds: 7, Tables: []status.Table{{Name: "private"}}}},
 	}}}
 	answer := httptest.NewRecorder()
-	Handler(func(context.Context) node.Status { return status }).ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	Handler(func(context.Context) status.Node { return report }).ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	for text, want := range map[string]int{
 		`sqlsync_alarm{alarm="member_trouble",group="lost",listener="",severity="warning"} 1`: 1,
 		`sqlsync_group_health{group="lost"} 2`:                                                1,

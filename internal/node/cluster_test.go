@@ -9,7 +9,10 @@ import (
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/internal/config"
+	"github.com/sqlsync-io/sqlsync/internal/control"
 	"github.com/sqlsync-io/sqlsync/internal/dispatch"
+	"github.com/sqlsync-io/sqlsync/internal/status"
+	"github.com/sqlsync-io/sqlsync/internal/teardown"
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
 )
 
@@ -30,20 +33,20 @@ func TestAMemberWithoutDataAnswersForTheCluster(t *testing.T) {
 		return nil
 	})
 
-	must(t, client.do(StopListener, "replica"))
+	must(t, client.do(control.StopListener, "replica"))
 	client.insert(1)
-	result, err := client.Execute(s.patiently(), Command{Verb: Handover, Group: "shop"})
+	result, err := client.Execute(s.patiently(), control.Command{Verb: control.Handover, Group: "shop"})
 	successor := before.Standby
 	if err != nil || string(result) != `{"active":"`+successor+`"}` {
 		t.Fatalf("the handover went to %s and not to %q: %v", result, successor, err)
 	}
 	client.insert(2)
-	client.await("the listener to stay stopped", func(g GroupStatus) bool {
+	client.await("the listener to stay stopped", func(g status.Group) bool {
 		return g.Active == successor && g.Epoch > before.Epoch && g.Listeners[0].State == dispatch.Stopped
 	})
-	must(t, client.do(StartListener, "replica"))
+	must(t, client.do(control.StartListener, "replica"))
 	client.insert(0)
-	refused(t, client.do(RemoveListener, "replica"), "is in the configuration")
+	refused(t, client.do(control.RemoveListener, "replica"), "is in the configuration")
 }
 
 func TestASingleNodeJoinsAndLeavesAClusterWithoutANewCopy(t *testing.T) {
@@ -62,7 +65,7 @@ func TestASingleNodeJoinsAndLeavesAClusterWithoutANewCopy(t *testing.T) {
 
 	a = s.start(s.member("a", "", s.groups))
 	uncopied(a)
-	refused(t, a.do(Handover, ""), "no other member can host")
+	refused(t, a.do(control.Handover, ""), "no other member can host")
 	a.awaitProblem("there is no standby")
 	b := s.start(s.member("b", "", s.groups))
 	b.await("a standby", redundant)
@@ -70,7 +73,7 @@ func TestASingleNodeJoinsAndLeavesAClusterWithoutANewCopy(t *testing.T) {
 	uncopied(b)
 	b.stop()
 
-	refused(t, s.run(s.alone("a"), Follow), "not of the one that was last active")
+	refused(t, s.run(s.alone("a"), config.Follow), "not of the one that was last active")
 	b = s.start(s.alone("b"))
 	uncopied(b)
 	if leases := s.source.Value(t, "SELECT count(*) FROM sqlite_schema WHERE name = 'sqlsync_leases'"); leases != "0" {
@@ -83,16 +86,16 @@ func TestAStandbysDirectoryIsNoSingleNode(t *testing.T) {
 	nodes := map[string]running{"a": s.start(s.member("a", "", s.groups)), "b": s.start(s.member("b", "", s.groups))}
 	g := nodes["a"].await("a standby", redundant)
 	nodes[g.Standby].stop()
-	refused(t, s.run(s.alone(g.Standby), Follow), "not of the one that was last active")
+	refused(t, s.run(s.alone(g.Standby), config.Follow), "not of the one that was last active")
 	nodes[g.Active].insert(0)
 }
 
 func TestMistakesStopAMemberAtItsStart(t *testing.T) {
 	s := newSite(t, "a")
 	for want, err := range map[string]error{
-		`unknown key "tagret"`:        s.run(s.member("a", "", strings.Replace(s.groups, "target:", "tagret:", 1)), Follow),
-		"--once is for a single node": s.run(s.member("a", "", s.groups), Once),
-		"itmes":                       s.run(s.member("a", "", strings.Replace(s.groups, "params:", "tables: [itmes], params:", 1)), Follow),
+		`unknown key "tagret"`:        s.run(s.member("a", "", strings.Replace(s.groups, "target:", "tagret:", 1)), config.Follow),
+		"--once is for a single node": s.run(s.member("a", "", s.groups), config.Once),
+		"itmes":                       s.run(s.member("a", "", strings.Replace(s.groups, "params:", "tables: [itmes], params:", 1)), config.Follow),
 	} {
 		if refused(t, err, want); !errors.As(err, new(*config.Error)) {
 			t.Errorf("%v is no mistake in the configuration", err)
@@ -124,9 +127,9 @@ func TestTeardownWaitsForTheLeaseAndRemovesIt(t *testing.T) {
 	s := newSite(t, "a", "b")
 	a := s.start(s.member("a", "", s.groups))
 	a.insert(0)
-	teardown := func(name string) error {
+	tearDown := func(name string) error {
 		cfg := s.member(name, "", s.groups)
-		local, err := OpenTeardown(cfg.Node.DataDir, s.log(name))
+		local, err := teardown.Open(cfg.Node.DataDir, s.log(name))
 		must(t, err)
 		removal, err := local.Plan(t.Context(), cfg.Groups[0], cfg.Cluster.Name, "")
 		if err == nil {
@@ -134,14 +137,29 @@ func TestTeardownWaitsForTheLeaseAndRemovesIt(t *testing.T) {
 		}
 		return errors.Join(err, local.Close())
 	}
-	refused(t, teardown("b"), "node a holds the lease")
+	refused(t, tearDown("b"), "node a holds the lease")
 	a.insert(0)
 	a.stop()
 
 	// Node b has no data directory, and learns the stream from the lease.
-	must(t, teardown("b"))
+	must(t, tearDown("b"))
 	if left := s.source.Rows(t, "SELECT name FROM sqlite_schema WHERE name LIKE 'sqlsync%'"); len(left) > 0 {
 		t.Errorf("left on the source: %v", left)
 	}
-	must(t, teardown("a"))
+	must(t, tearDown("a"))
+}
+
+func TestAGroupWithoutAnActiveNodeIsFailingAndShowsLag(t *testing.T) {
+	s := newSite(t, "a", "b")
+	host, onlooker := s.start(s.member("a", "", s.groups)), s.start(s.member("b", "host_data: false", s.groups))
+	onlooker.await("a group that lacks only a standby", func(g status.Group) bool {
+		return g.Health == status.Warning && len(g.Alarms) == 1 && g.Alarms[0].Name == status.NotRedundant && g.Listeners[0].Health == status.OK
+	})
+	host.stop()
+	first := onlooker.await("no active node", func(g status.Group) bool { return g.Unmeasured })
+	later := onlooker.Status(t.Context())
+	was, l := first.Listeners[0], later.Groups[0].Listeners[0]
+	if later.Health != status.Failing || later.Groups[0].Alarms[0].Name != status.NoActiveNode || l.Health != status.Failing || was.LagSeconds <= 0 || l.LagSeconds <= was.LagSeconds {
+		t.Errorf("got %+v, and then %+v", first, later)
+	}
 }

@@ -3,73 +3,62 @@ package node
 import (
 	"context"
 	"encoding/json"
-	"fmt"
-	"net/url"
-	"time"
+	"errors"
+
+	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/internal/config"
+	"github.com/sqlsync-io/sqlsync/internal/control"
+	"github.com/sqlsync-io/sqlsync/internal/flow"
 )
 
-// Verb is what a Command does.
-type Verb string
-
-// Command is an operator's order to a group, which its active node carries out.
-type Command struct {
-	Verb     Verb       `json:"verb"`
-	Group    string     `json:"group"`
-	Listener string     `json:"listener,omitempty"`
-	Args     url.Values `json:"args,omitempty"`
-}
-
-// Answer is the body of the response to a command, and of every refusal.
-type Answer struct {
-	OK     bool            `json:"ok"`
-	Error  string          `json:"error,omitempty"`
-	Result json.RawMessage `json:"result,omitempty"`
-}
-
-const (
-	// commandTimeout outlasts a takeover.
-	commandTimeout     = 8 * time.Second
-	slowCommandTimeout = 10 * time.Minute
-)
-
-// operation is how a verb is carried out.
-type operation struct {
-	// route is the HTTP method and path, in which {group} and {name} stand for group and listener.
-	route string
-	// once is set for what must not be sent again when the answer is lost.
-	once bool
-	// slow is set for what may take minutes.
-	slow bool
-	// exclusive is set for what must not run beside a reload, or beside another such operation.
-	exclusive bool
-	// do returns nil, or a result to be sent as JSON. The command's listener, if any, exists.
-	do func(ctx context.Context, s *service, c Command) (any, error)
-}
-
-var operations = map[Verb]operation{}
-
-// define adds a verb. It is called by init functions.
-func define(v Verb, o operation) { operations[v] = o }
-
-// Routes gives the HTTP method and path of each verb that has one.
-func Routes() map[Verb]string {
-	routes := map[Verb]string{}
-	for v, o := range operations {
-		if o.route != "" {
-			routes[v] = o.route
+// Wait returns once all that was committed before the call is acknowledged by every started
+// listener. If ctx ends first, or that can no longer happen, the error says who is behind and why.
+func (n *Node) Wait(ctx context.Context) error {
+	if n.cluster != nil {
+		ctx, cancel := flow.Until(ctx, n.left)
+		defer cancel()
+		err := n.cluster.wait(ctx)
+		if err != nil && n.left.Err() != nil {
+			return control.ErrStopping
 		}
+		return err
 	}
-	return routes
+	return flow.Each(n.config.Load().Groups, func(definition config.Group) error {
+		for {
+			err := notRunning(definition.Name)
+			if g := n.groups.find(definition.Name); g != nil {
+				if _, err = g.execute(ctx, control.Command{Verb: control.Wait}); !errors.Is(err, control.ErrStopping) {
+					return err
+				}
+			}
+			// A reload is opening the group again, or taking it out.
+			switch {
+			case n.stopping.Err() != nil:
+				return control.ErrStopping
+			case n.config.Load().Groups.Named(definition.Name) == nil:
+				return nil
+			case connection.Sleep(ctx, seekEvery) != nil:
+				return err
+			}
+		}
+	})
 }
 
-// Timeout is how long a command may take.
-func (v Verb) Timeout() time.Duration {
-	if operations[v].slow {
-		return slowCommandTimeout
+// Execute has a group's active node carry out a command, and returns its result, if it has one.
+func (n *Node) Execute(ctx context.Context, c control.Command) (json.RawMessage, error) {
+	if n.cluster != nil {
+		return n.cluster.execute(ctx, c)
 	}
-	return commandTimeout
+	if g := n.groups.find(c.Group); g != nil {
+		return g.execute(ctx, c)
+	}
+	return nil, control.UnknownGroup(c.Group)
 }
 
-func unknownGroup(name string) error {
-	return fmt.Errorf("there is no group %q: sqlsync status lists them", name)
+// knownGroups lists the groups that any member defines.
+func (n *Node) knownGroups() config.Groups {
+	if n.cluster != nil {
+		return n.cluster.groups()
+	}
+	return n.config.Load().Groups
 }

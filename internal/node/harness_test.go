@@ -17,6 +17,8 @@ import (
 	"github.com/sqlsync-io/sqlsync/crypto"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/config"
+	"github.com/sqlsync-io/sqlsync/internal/control"
+	"github.com/sqlsync-io/sqlsync/internal/status"
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
 	"github.com/sqlsync-io/sqlsync/listener"
 )
@@ -92,7 +94,7 @@ func (s *site) load(name, nodeKeys, rest string) *config.Config {
 	s.t.Helper()
 	path := filepath.Join(s.dir, name+".yaml")
 	must(s.t, os.WriteFile(path, fmt.Appendf(nil, "node: {name: %s, data_dir: %[1]s, %s}\n%s", name, nodeKeys, rest), 0o600))
-	cfg, err := config.Load(path)
+	cfg, err := config.File{Path: path}.Load()
 	must(s.t, err)
 	return cfg
 }
@@ -102,7 +104,7 @@ func (s *site) log(name string) *slog.Logger {
 }
 
 // run takes a node to the end that it comes to by itself.
-func (s *site) run(cfg *config.Config, mode Mode) error {
+func (s *site) run(cfg *config.Config, mode config.Mode) error {
 	n, err := Open(s.t.Context(), cfg, mode, s.log(cfg.Node.Name))
 	if err != nil {
 		return err
@@ -126,7 +128,7 @@ type running struct {
 
 func (s *site) start(cfg *config.Config) running {
 	s.t.Helper()
-	n, err := Open(s.t.Context(), cfg, Follow, s.log(cfg.Node.Name))
+	n, err := Open(s.t.Context(), cfg, config.Follow, s.log(cfg.Node.Name))
 	must(s.t, err)
 	drain, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
@@ -149,28 +151,28 @@ func (r running) insert(missing int) {
 	}
 }
 
-func (r running) do(verb Verb, listener string) error {
-	_, err := r.Execute(r.patiently(), Command{Verb: verb, Group: "shop", Listener: listener})
+func (r running) do(verb control.Verb, listener string) error {
+	_, err := r.Execute(r.patiently(), control.Command{Verb: verb, Group: "shop", Listener: listener})
 	return err
 }
 
-func (r running) await(what string, condition func(GroupStatus) bool) (group GroupStatus) {
+func (r running) await(what string, condition func(status.Group) bool) (group status.Group) {
 	r.t.Helper()
 	testdb.Eventually(r.t, what, func() error {
-		status := r.Status(r.t.Context())
-		if len(status.Groups) > 0 {
-			if group = status.Groups[0]; condition(group) {
+		all := r.Status(r.t.Context())
+		if len(all.Groups) > 0 {
+			if group = all.Groups[0]; condition(group) {
 				return nil
 			}
 		}
-		return fmt.Errorf("the status is %+v", status)
+		return fmt.Errorf("the status is %+v", all)
 	})
 	return group
 }
 
 func (r running) awaitProblem(phrase string) {
 	r.t.Helper()
-	r.await(phrase, func(g GroupStatus) bool { return strings.Contains(strings.Join(g.Problems, "\n"), phrase) })
+	r.await(phrase, func(g status.Group) bool { return strings.Contains(strings.Join(g.Problems, "\n"), phrase) })
 }
 
-func redundant(g GroupStatus) bool { return g.Redundant }
+func redundant(g status.Group) bool { return g.Redundant }

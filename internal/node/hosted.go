@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -12,116 +13,102 @@ import (
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/internal/arbiter"
 	"github.com/sqlsync-io/sqlsync/internal/config"
+	"github.com/sqlsync-io/sqlsync/internal/control"
+	"github.com/sqlsync-io/sqlsync/internal/datadir"
+	"github.com/sqlsync-io/sqlsync/internal/flow"
+	"github.com/sqlsync-io/sqlsync/internal/parts"
+	"github.com/sqlsync-io/sqlsync/internal/pipeline"
 	"github.com/sqlsync-io/sqlsync/listener"
 )
-
-// Handover makes a group's standby active. Its result is a Successor.
-const Handover Verb = "handover"
-
-// Successor names the node that a handover has made active.
-type Successor struct {
-	Active string `json:"active"`
-}
-
-func init() { define(Handover, operation{route: "POST /v1/groups/{group}/handover", once: true}) }
 
 // hostedGroup is a group on a member that is eligible for it. It is the Host of its Coordinator,
 // which decides when it runs here.
 type hostedGroup struct {
-	*group
+	*pipeline.Group
 	membership  *membership
 	cluster     string
 	sourceName  string
 	arbiter     *arbiter.Arbiter
 	coordinator *cluster.Coordinator
 	// abandon ends when the process abandons the batches in hand.
-	abandon ending
+	abandon flow.Ending
 	// beginning is held while a term takes up the definition.
 	beginning sync.Mutex
 	// service is nil between terms.
-	service atomic.Pointer[service]
+	service atomic.Pointer[pipeline.Service]
 }
 
-func newHostedGroup(ctx context.Context, g *group, m *membership) (_ *hostedGroup, err error) {
-	h := &hostedGroup{group: g, membership: m, cluster: m.node.config.Load().Cluster.Name, abandon: newEnding()}
+func newHostedGroup(ctx context.Context, g *pipeline.Group, m *membership) (_ *hostedGroup, err error) {
+	h := &hostedGroup{Group: g, membership: m, cluster: m.node.config.Load().Cluster.Name, abandon: flow.NewEnding()}
+	stream := cmp.Or(h.StreamID(), datadir.NewStreamID())
 	// A mistake in the parameters must stop the start, and not a takeover.
-	for _, definition := range g.definition().Listeners {
-		if _, err := g.rehearse(ctx, []config.Listener{definition}, true); err != nil && !lacksKey(err) {
+	for _, definition := range g.Definition().Listeners {
+		if _, err := g.Kit().Rehearse(ctx, stream, []config.Listener{definition}, true); err != nil && !parts.LacksKey(err) {
 			return nil, err
 		}
 	}
-	db, err := g.rehearse(ctx, nil, true)
+	db, err := g.Kit().Rehearse(ctx, stream, nil, true)
 	if err != nil {
 		return nil, err
 	}
 	h.sourceName = db.DefaultID()
 	// The targets of what was a single node have seen its epoch.
-	if saved := g.bound(); saved.ID != "" {
-		if err := g.store.RaiseEpoch(max(saved.Epoch, soleEpoch)); err != nil {
-			return nil, fmt.Errorf("group %s: %w", g.Name, err)
+	if saved := g.Stream(); saved.ID != "" {
+		if err := g.Store.RaiseEpoch(max(saved.Epoch, pipeline.SoleEpoch)); err != nil {
+			return nil, fmt.Errorf("group %s: %w", g.Name(), err)
 		}
 	}
-	h.arbiter, err = newArbiter(*g.definition(), h.cluster)
+	h.arbiter, err = parts.NewArbiter(*g.Definition(), h.cluster)
 	return h, err
 }
 
 // enlist comes before the group is run, or asked anything.
 func (h *hostedGroup) enlist() {
-	d := h.definition()
+	d := h.Definition()
 	h.coordinator = h.membership.member.Coordinate(cluster.Config{
-		Group: h.Name, ServerGroup: d.ServerGroup, Redundancy: d.Redundancy, Counted: d.Connector != nil, NewStream: newStreamID(),
-		Store: h.store, Arbiter: h.arbiter, Host: h, Log: h.log,
+		Group: h.Name(), ServerGroup: d.ServerGroup, Redundancy: d.Redundancy, Counted: d.Connector != nil, NewStream: datadir.NewStreamID(),
+		Store: h.Store, Arbiter: h.arbiter, Host: h, Log: h.Log,
 	})
 }
 
 // amend reaches the term that runs, if one does, and all later ones.
-func (h *hostedGroup) amend(ctx context.Context, m *amendment) error {
+func (h *hostedGroup) amend(ctx context.Context, m *pipeline.Amendment) error {
 	for {
 		h.beginning.Lock()
 		s := h.service.Load()
 		if s == nil {
-			h.defined.Store(m.next)
+			h.Redefine(m.Next)
 		}
 		if h.beginning.Unlock(); s == nil {
 			return nil
 		}
-		if err := s.amend(ctx, m); !errors.Is(err, ErrStopping) {
+		if err := s.Amend(ctx, m); !errors.Is(err, control.ErrStopping) {
 			return err
 		}
 		if err := connection.Sleep(ctx, seekEvery); err != nil {
-			return ErrStopping
+			return control.ErrStopping
 		}
 	}
 }
 
-// Stream implements cluster.Host.
-func (h *hostedGroup) Stream() string { return h.bound().ID }
+// StreamID implements cluster.Host.
+func (h *hostedGroup) StreamID() string { return h.Stream().ID }
 
 // Bind implements cluster.Host.
 func (h *hostedGroup) Bind(id string) error {
-	return h.bind(stream{ID: id, Source: h.sourceName, Cluster: h.cluster})
+	return h.SetStream(datadir.Stream{ID: id, Source: h.sourceName, Cluster: h.cluster})
 }
 
 // Start implements cluster.Host.
 func (h *hostedGroup) Start(granted *cluster.Term) (cluster.Pipeline, error) {
-	t := &term{lease: granted, queue: granted.Queue, releasable: released{granted}, stream: stream{
-		ID: granted.Stream, Source: h.sourceName, Cluster: h.cluster, Epoch: granted.Epoch, Holder: granted.Holder.Name + " " + granted.Holder.Instance,
-	}}
 	h.beginning.Lock()
 	defer h.beginning.Unlock()
-	var s *service
-	var err error
-	if h.store.Holding().Started {
-		err = h.bind(t.stream)
-	}
-	if err == nil {
-		s, err = newService(h.abandon, h.group, t)
-	}
+	s, err := h.NewService(h.abandon, granted, datadir.Stream{Source: h.sourceName, Cluster: h.cluster})
 	if err != nil {
 		granted.Unfit(err)
 		return nil, err
 	}
-	s.start(h.abandon)
+	s.Start(h.abandon)
 	h.service.Store(s)
 	return h, nil
 }
@@ -130,14 +117,14 @@ func (h *hostedGroup) Start(granted *cluster.Term) (cluster.Pipeline, error) {
 func (h *hostedGroup) Stop(ctx context.Context) {
 	s := h.service.Load()
 	defer h.service.Store(nil)
-	defer context.AfterFunc(ctx, s.abandon)()
-	if err := s.stop(); err != nil {
-		h.log.Warn("a listener did not close cleanly", "error", err)
+	defer context.AfterFunc(ctx, s.Abandon)()
+	if err := s.Stop(); err != nil {
+		h.Log.Warn("a listener did not close cleanly", "error", err)
 	}
 }
 
 func (h *hostedGroup) run(ctx, drain context.Context) error {
-	defer context.AfterFunc(ctx, func() { h.abandon.end(nil) })()
+	defer context.AfterFunc(ctx, func() { h.abandon.End(nil) })()
 	h.coordinator.Run(drain)
 	return nil
 }
@@ -145,52 +132,52 @@ func (h *hostedGroup) run(ctx, drain context.Context) error {
 // spent counts only a first start that has failed its checks. After any later failure the member
 // stays, to show it and to be started again.
 func (h *hostedGroup) spent() error {
-	if s := h.service.Load(); s != nil && h.Stream() == "" {
-		return s.exhausted()
+	if s := h.service.Load(); s != nil && h.StreamID() == "" {
+		return s.Exhausted()
 	}
 	return nil
 }
 
 func (h *hostedGroup) ready() bool {
 	if s := h.service.Load(); s != nil {
-		return s.pipeline().capturing()
+		return s.Capturing()
 	}
-	status := h.coordinator.Status()
-	return status.Active != "" && status.Active != h.node && status.Problem == ""
+	standing := h.coordinator.Status()
+	return standing.Active != "" && standing.Active != h.Node && standing.Problem == ""
 }
 
 func (h *hostedGroup) report() report {
-	status := h.coordinator.Status()
-	r := report{Node: h.node, Leased: status.Role == cluster.Active, Problem: status.Problem, Group: idleStatus(*h.definition())}
-	r.Runs = r.Leased || status.Role == cluster.Unleased
-	r.Group.Stream, r.Group.Source.Name = h.Stream(), h.sourceName
+	standing := h.coordinator.Status()
+	r := report{Node: h.Node, Leased: standing.Role == cluster.Active, Problem: standing.Problem, Group: idleStatus(*h.Definition())}
+	r.Runs = r.Leased || standing.Role == cluster.Unleased
+	r.Group.Stream, r.Group.Source.Name = h.StreamID(), h.sourceName
 	if s := h.service.Load(); s != nil {
-		r.Group = s.pipeline().status()
+		r.Group = s.Status()
 	}
-	r.Group.Active, r.Group.Standby, r.Group.Redundant, r.Group.Epoch = status.Active, status.Standby, status.Redundant, status.Epoch
-	r.Group.WantsStandby = h.definition().Redundancy > 0 && h.store.Holding().Started
+	r.Group.Active, r.Group.Standby, r.Group.Redundant, r.Group.Epoch = standing.Active, standing.Standby, standing.Redundant, standing.Epoch
+	r.Group.WantsStandby = h.Definition().Redundancy > 0 && h.Store.Holding().Started
 	return r
 }
 
-func (h *hostedGroup) running() *service { return h.service.Load() }
+func (h *hostedGroup) running() *pipeline.Service { return h.service.Load() }
 
-func (h *hostedGroup) execute(ctx context.Context, c Command) (json.RawMessage, error) {
-	if c.Verb == Handover {
+func (h *hostedGroup) execute(ctx context.Context, c control.Command) (json.RawMessage, error) {
+	if c.Verb == control.Handover {
 		successor, err := h.coordinator.Handover(ctx)
 		if err != nil {
 			return nil, err
 		}
-		return json.Marshal(Successor{successor})
+		return json.Marshal(control.Successor{Active: successor})
 	}
 	s := h.service.Load()
 	if s == nil {
 		return nil, cluster.ErrNotActive
 	}
-	result, err := s.execute(ctx, c)
-	if err != nil && (s.stopping.Err() != nil || errors.As(err, new(listener.SupersededError))) {
+	result, err := s.Execute(ctx, c)
+	if err != nil && (s.Stopping() || errors.As(err, new(listener.SupersededError))) {
 		return nil, cluster.ErrNotActive
 	}
 	return result, err
 }
 
-func (h *hostedGroup) close() error { return errors.Join(h.arbiter.Close(), h.closeFolder()) }
+func (h *hostedGroup) Close() error { return errors.Join(h.arbiter.Close(), h.Group.Close()) }

@@ -1,10 +1,9 @@
-// Package node runs listener groups: it owns the data directory, wires each group's source to its
-// queue and the queue to its listeners, and in a cluster answers for the other members too.
+// Package node runs a process's groups, alone or in turn with the other members of a cluster. It holds
+// the data directory, applies reloads, and takes each request to the member that can answer it.
 package node
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -14,22 +13,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sqlsync-io/sqlsync/cluster"
-	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/internal/config"
-)
-
-// Mode says how far a node runs.
-type Mode int
-
-// The modes.
-const (
-	// Follow runs until it is stopped, or nothing is left alive.
-	Follow Mode = iota
-	// Once ends when all that was committed before its start is delivered.
-	Once
-	// CopyOnly copies the tables, and leaves nothing on the source or in the data directory.
-	CopyOnly
+	"github.com/sqlsync-io/sqlsync/internal/datadir"
+	"github.com/sqlsync-io/sqlsync/internal/flow"
+	"github.com/sqlsync-io/sqlsync/internal/parts"
+	"github.com/sqlsync-io/sqlsync/internal/pipeline"
 )
 
 // ErrInterrupted is returned by a run that was stopped before it reached its end.
@@ -41,8 +29,8 @@ type Node struct {
 	OnReload func(*config.Config)
 
 	name   string
-	mode   Mode
-	dir    *dataDir
+	mode   config.Mode
+	dir    *datadir.Dir
 	log    *slog.Logger
 	config atomic.Pointer[config.Config]
 	groups roster
@@ -51,13 +39,13 @@ type Node struct {
 	// url is where the node serves HTTP, once it does.
 	url atomic.Pointer[string]
 	// exhausted says that a group may be spent.
-	exhausted chan struct{}
+	exhausted flow.Bell
 
 	// following ends once the groups run, stopping when they are to stop, and abandoned when
 	// they are to drop the batches in hand.
-	following, stopping, abandoned ending
+	following, stopping, abandoned flow.Ending
 	// left ends when Run returns.
-	left ending
+	left flow.Ending
 	// changing is held to reload, and to stop.
 	changing sync.Mutex
 	// reloadedAt is when a reload was last applied, if one was.
@@ -68,14 +56,14 @@ type Node struct {
 
 // Open takes the data directory, makes the groups and joins the cluster, if there is one. It
 // connects to no database. Run may be called once; Close comes after it has returned.
-func Open(ctx context.Context, cfg *config.Config, mode Mode, log *slog.Logger) (_ *Node, err error) {
+func Open(ctx context.Context, cfg *config.Config, mode config.Mode, log *slog.Logger) (_ *Node, err error) {
 	n := &Node{
-		name: cfg.Node.Name, mode: mode, log: log, exhausted: make(chan struct{}, 1),
-		left: newEnding(), following: newEnding(), stopping: newEnding(), abandoned: newEnding(),
+		name: cfg.Node.Name, mode: mode, log: log, exhausted: flow.NewBell(),
+		left: flow.NewEnding(), following: flow.NewEnding(), stopping: flow.NewEnding(), abandoned: flow.NewEnding(),
 	}
 	n.config.Store(cfg)
 	if cfg.Cluster != nil {
-		if mode != Follow {
+		if mode != config.Follow {
 			return nil, cfg.Cluster.Place.Errorf("--once is for a single node, because a cluster's members keep running: start them without it, and run sqlsync wait")
 		}
 		if n.cluster, err = newMembership(n); err != nil {
@@ -83,15 +71,16 @@ func Open(ctx context.Context, cfg *config.Config, mode Mode, log *slog.Logger) 
 		}
 	}
 	path := cfg.Node.DataDir
-	if mode == CopyOnly {
+	if mode == config.CopyOnly {
 		if path, err = os.MkdirTemp("", "sqlsync-copy-"); err != nil {
 			return nil, err
 		}
 	}
-	if n.dir, err = lockDataDir(path); err != nil {
+	n.dir = datadir.At(path)
+	if err := n.dir.Lock(); err != nil {
 		return nil, err
 	}
-	opened, err := n.openGroups(ctx, cfg, hostedBy(cfg))
+	opened, err := n.openGroups(ctx, cfg, cfg.Hosted())
 	n.groups.add(cfg, opened...)
 	if err == nil && n.cluster != nil {
 		err = n.cluster.join(ctx)
@@ -105,28 +94,12 @@ func Open(ctx context.Context, cfg *config.Config, mode Mode, log *slog.Logger) 
 	return n, nil
 }
 
-func keptGroup(name string) string {
-	return "its source may be keeping its log: add it again, or run: sqlsync teardown SOURCE --data-dir DIR --group " + name
-}
-
-// hostedBy lists the groups that a configuration's node may run.
-func hostedBy(cfg *config.Config) []config.Group {
-	return slices.DeleteFunc(slices.Clone(cfg.Groups), func(g config.Group) bool { return !cfg.Node.Hosts(g) })
-}
-
-func definitionOf(groups []config.Group, name string) *config.Group {
-	if i := slices.IndexFunc(groups, func(g config.Group) bool { return g.Name == name }); i >= 0 {
-		return &groups[i]
-	}
-	return nil
-}
-
 // openGroups opens all of the groups, or none.
 func (n *Node) openGroups(ctx context.Context, cfg *config.Config, definitions []config.Group) ([]localGroup, error) {
 	var opened []localGroup
 	var mu sync.Mutex
-	err := each(definitions, func(definition config.Group) error {
-		local, err := n.openGroup(ctx, n.newGroup(cfg, definition))
+	err := flow.Each(definitions, func(definition config.Group) error {
+		local, err := n.openGroup(ctx, cfg, definition)
 		if err == nil {
 			mu.Lock()
 			defer mu.Unlock()
@@ -135,30 +108,24 @@ func (n *Node) openGroups(ctx context.Context, cfg *config.Config, definitions [
 		return err
 	})
 	if err != nil {
-		return nil, errors.Join(err, each(opened, localGroup.close))
+		return nil, errors.Join(err, flow.Each(opened, localGroup.Close))
 	}
 	return opened, nil
 }
 
-// newGroup touches no file.
-func (n *Node) newGroup(cfg *config.Config, definition config.Group) *group {
-	g := &group{
-		Name: definition.Name, node: n.name, dir: n.dir.group(definition.Name), mode: n.mode, encrypt: cfg.Node.EncryptQueue,
-		secret: func() ([]byte, error) { return n.maskSecret(cfg) }, onExhausted: n.nudge, log: n.log,
-	}
-	g.defined.Store(&definition)
-	g.announces = func() bool {
-		return n.mode == Follow && (len(n.config.Load().Groups) > 1 || len(g.definition().Listeners) > 1 || n.cluster != nil || n.justReloaded())
-	}
+func (n *Node) openGroup(ctx context.Context, cfg *config.Config, definition config.Group) (local localGroup, err error) {
+	log := n.log
 	if len(cfg.Groups) > 1 {
-		g.log = n.log.With("group", g.Name)
+		log = log.With("group", definition.Name)
 	}
-	return g
-}
-
-func (n *Node) openGroup(ctx context.Context, g *group) (local localGroup, err error) {
-	if err := g.open(n.cluster != nil); err != nil {
-		return nil, fmt.Errorf("group %s: %w", g.Name, err)
+	g, err := pipeline.Open(definition, pipeline.Config{
+		Node: n.name, Member: n.cluster != nil, Dir: n.dir.Group(definition.Name), Mode: n.mode, Encrypt: cfg.Node.EncryptQueue,
+		Secret:      func() ([]byte, error) { return parts.MaskSecret(cfg, n.dir.MaskSecret) },
+		GoesOn:      func() bool { return len(n.config.Load().Groups) > 1 || n.cluster != nil || n.justReloaded() },
+		OnExhausted: n.exhausted.Ring, Log: log,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("group %s: %w", definition.Name, err)
 	}
 	if n.cluster == nil {
 		local, err = newSoleGroup(ctx, g)
@@ -166,52 +133,34 @@ func (n *Node) openGroup(ctx context.Context, g *group) (local localGroup, err e
 		local, err = newHostedGroup(ctx, g, n.cluster)
 	}
 	if err != nil {
-		return nil, errors.Join(err, g.closeFolder())
+		return nil, errors.Join(err, g.Close())
 	}
 	return local, nil
-}
-
-// maskSecret keys the hashes of masked columns. It is the same on all members.
-func (n *Node) maskSecret(cfg *config.Config) ([]byte, error) {
-	switch {
-	case n.cluster != nil:
-		return n.cluster.keys.MaskSecret(), nil
-	case cfg.Keys != nil:
-		return cfg.Keys.MaskSecret(), nil
-	}
-	return n.dir.maskSecret()
-}
-
-func (n *Node) nudge() {
-	select {
-	case n.exhausted <- struct{}{}:
-	default:
-	}
 }
 
 // Run runs the groups as far as the mode says. The end of drain stops them after the batches in
 // hand, and hands them over; the end of ctx stops them at once. drain must be derived from ctx.
 func (n *Node) Run(ctx, drain context.Context) error {
-	defer n.left.end(nil)
-	defer n.stopping.end(nil)
-	if n.mode != Follow {
-		err := each(n.groups.all(), func(g *entry) error { return g.run(ctx, drain) })
+	defer n.left.End(nil)
+	defer n.stopping.End(nil)
+	if n.mode != config.Follow {
+		err := flow.Each(n.groups.all(), func(g *entry) error { return g.run(ctx, drain) })
 		if err != nil && drain.Err() != nil {
 			return ErrInterrupted
 		}
 		return err
 	}
-	defer context.AfterFunc(ctx, func() { n.abandoned.end(nil) })()
-	defer context.AfterFunc(drain, func() { n.stopping.end(nil) })()
+	defer context.AfterFunc(ctx, func() { n.abandoned.End(nil) })()
+	defer context.AfterFunc(drain, func() { n.stopping.End(nil) })()
 	for _, g := range n.groups.all() {
 		g.launch(n.abandoned, n.stopping)
 	}
-	n.following.end(nil)
+	n.following.End(nil)
 	cause := n.awaitEnd()
-	n.stopping.end(nil)
+	n.stopping.End(nil)
 	n.changing.Lock()
 	defer n.changing.Unlock()
-	return errors.Join(cause, each(n.groups.all(), (*entry).stop))
+	return errors.Join(cause, flow.Each(n.groups.all(), (*entry).stop))
 }
 
 // awaitEnd returns nil when the node is told to stop, or else why it cannot go on.
@@ -225,7 +174,7 @@ func (n *Node) awaitEnd() error {
 		case <-n.stopping.Done():
 			return nil
 		case <-ousted:
-			return n.cluster.ousted.failure()
+			return n.cluster.ousted.Failure()
 		case <-n.exhausted:
 		}
 		if err := n.spent(); err != nil && n.stopping.Err() == nil {
@@ -250,100 +199,13 @@ func (n *Node) spent() error {
 
 // Close leaves the cluster, closes the queues and gives up the data directory.
 func (n *Node) Close() (err error) {
-	n.stopping.end(nil)
+	n.stopping.End(nil)
 	if n.cluster != nil {
 		err = n.cluster.leave()
 	}
-	err = errors.Join(err, each(n.groups.all(), (*entry).close))
-	if n.mode == CopyOnly {
-		err = errors.Join(err, os.RemoveAll(n.dir.path))
+	err = errors.Join(err, flow.Each(n.groups.all(), (*entry).Close))
+	if n.mode == config.CopyOnly {
+		err = errors.Join(err, os.RemoveAll(n.dir.Path))
 	}
-	return errors.Join(err, n.dir.unlock())
-}
-
-// LocalStatus describes the groups that this node may run, and asks no other member.
-func (n *Node) LocalStatus() Status {
-	s := Status{Node: n.name, Time: time.Now(), Groups: []GroupStatus{}}
-	for _, g := range n.groups.all() {
-		s.Groups = append(s.Groups, g.report().Group)
-	}
-	return assess(s, n.ownProblems())
-}
-
-// Status describes the groups, wherever they run. A member that does not answer delays it briefly.
-func (n *Node) Status(ctx context.Context) Status {
-	if n.cluster == nil {
-		return n.LocalStatus()
-	}
-	return n.cluster.status(ctx)
-}
-
-// Members lists the live members by name. A single node is its own only one.
-func (n *Node) Members() Members {
-	if n.cluster != nil {
-		return n.cluster.members()
-	}
-	self := Member{Name: n.name, HTTP: n.ownURL(), ServerGroups: append([]string{}, n.config.Load().Node.ServerGroups...), HostData: true, Roles: map[string]string{}}
-	for _, g := range n.groups.all() {
-		self.Roles[g.name()] = cluster.Active.String()
-	}
-	return Members{Node: self.Name, Members: []Member{self}}
-}
-
-// Ready reports whether the node captures each group that it runs, and could take over the others
-// that it may run.
-func (n *Node) Ready() bool {
-	return !slices.ContainsFunc(n.groups.all(), func(g *entry) bool { return !g.ready() })
-}
-
-// Wait returns once all that was committed before the call is acknowledged by every started
-// listener. If ctx ends first, or that can no longer happen, the error says who is behind and why.
-func (n *Node) Wait(ctx context.Context) error {
-	if n.cluster != nil {
-		ctx, cancel := until(ctx, n.left)
-		defer cancel()
-		err := n.cluster.wait(ctx)
-		if err != nil && n.left.Err() != nil {
-			return ErrStopping
-		}
-		return err
-	}
-	return each(n.config.Load().Groups, func(definition config.Group) error {
-		for {
-			err := notRunning(definition.Name)
-			if g := n.groups.find(definition.Name); g != nil {
-				if _, err = g.execute(ctx, Command{Verb: wait}); !errors.Is(err, ErrStopping) {
-					return err
-				}
-			}
-			// A reload is opening the group again, or taking it out.
-			switch {
-			case n.stopping.Err() != nil:
-				return ErrStopping
-			case definitionOf(n.config.Load().Groups, definition.Name) == nil:
-				return nil
-			case connection.Sleep(ctx, seekEvery) != nil:
-				return err
-			}
-		}
-	})
-}
-
-// Execute has a group's active node carry out a command, and returns its result, if it has one.
-func (n *Node) Execute(ctx context.Context, c Command) (json.RawMessage, error) {
-	if n.cluster != nil {
-		return n.cluster.execute(ctx, c)
-	}
-	if g := n.groups.find(c.Group); g != nil {
-		return g.execute(ctx, c)
-	}
-	return nil, unknownGroup(c.Group)
-}
-
-// knownGroups lists the groups that any member defines.
-func (n *Node) knownGroups() []config.Group {
-	if n.cluster != nil {
-		return n.cluster.groups()
-	}
-	return n.config.Load().Groups
+	return errors.Join(err, n.dir.Unlock())
 }

@@ -12,6 +12,8 @@ import (
 	"github.com/sqlsync-io/sqlsync/cluster/link"
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/internal/config"
+	"github.com/sqlsync-io/sqlsync/internal/control"
+	"github.com/sqlsync-io/sqlsync/internal/flow"
 )
 
 const (
@@ -27,7 +29,7 @@ var errNoGroups = errors.New("no member that hosts a group is up: start one, or 
 
 // order is a command on its way to a group's active node.
 type order struct {
-	Command
+	control.Command
 	// Timeout is zero if there is none.
 	Timeout time.Duration `json:"timeout"`
 }
@@ -63,24 +65,24 @@ func (m *membership) wait(ctx context.Context) error {
 			return errNoGroups
 		}
 	}
-	return each(m.groups(), func(g config.Group) error {
-		_, err := m.route(ctx, g, Command{Verb: wait, Group: g.Name})
+	return flow.Each(m.groups(), func(g config.Group) error {
+		_, err := m.route(ctx, g, control.Command{Verb: control.Wait, Group: g.Name})
 		return err
 	})
 }
 
-func (m *membership) execute(ctx context.Context, c Command) (json.RawMessage, error) {
-	g := definitionOf(m.groups(), c.Group)
+func (m *membership) execute(ctx context.Context, c control.Command) (json.RawMessage, error) {
+	g := m.groups().Named(c.Group)
 	if g == nil {
-		return nil, unknownGroup(c.Group)
+		return nil, control.UnknownGroup(c.Group)
 	}
 	return m.route(ctx, *g, c)
 }
 
 // route takes a command to the group's active node, and outlasts a takeover.
-func (m *membership) route(ctx context.Context, g config.Group, c Command) (json.RawMessage, error) {
+func (m *membership) route(ctx context.Context, g config.Group, c control.Command) (json.RawMessage, error) {
 	var last survey
-	ownGroup := definitionOf(m.node.config.Load().Groups, g.Name) != nil
+	ownGroup := m.node.config.Load().Groups.Named(g.Name) != nil
 	for first := true; ; first = false {
 		// A survey that the deadline has cut short tells less than the one before.
 		if s := m.survey(ctx, g.Name); first || ctx.Err() == nil {
@@ -94,11 +96,11 @@ func (m *membership) route(ctx context.Context, g config.Group, c Command) (json
 				return answer.Result, nil
 			case refused:
 				return nil, err
-			case err != nil && operations[c.Verb].once:
+			case err != nil && !c.Verb.Repeatable():
 				return nil, fmt.Errorf("node %s has not answered, so see sqlsync status for what it did: %w", active.Node, err)
 			}
 		}
-		if c.Verb == wait && definitionOf(m.groups(), g.Name) == nil && ownGroup {
+		if c.Verb == control.Wait && m.groups().Named(g.Name) == nil && ownGroup {
 			return nil, nil // a reload has taken the group out
 		}
 		if connection.Sleep(ctx, seekEvery) != nil {
@@ -109,7 +111,7 @@ func (m *membership) route(ctx context.Context, g config.Group, c Command) (json
 }
 
 // send gives a member an order. What the member refuses is a *link.RemoteError, also if it is this one.
-func (m *membership) send(ctx context.Context, to report, c Command) (outcome, error) {
+func (m *membership) send(ctx context.Context, to report, c control.Command) (outcome, error) {
 	if to.Node == m.node.name {
 		answer, err := m.answerOrder(ctx, order{Command: c})
 		if err != nil {
@@ -124,7 +126,7 @@ func (m *membership) send(ctx context.Context, to report, c Command) (outcome, e
 	calling, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(answerGrace, cancel) })()
-	if c.Verb != Handover {
+	if c.Verb != control.Handover {
 		go m.watchActive(calling, c.Group, to.Node, cancel)
 	}
 	return link.Call[outcome](calling, m.client, to.link, orderRoute, o)

@@ -4,39 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
-	"github.com/sqlsync-io/sqlsync/cluster/gossip"
-	"github.com/sqlsync-io/sqlsync/cluster/link"
 	"github.com/sqlsync-io/sqlsync/internal/config"
+	"github.com/sqlsync-io/sqlsync/internal/control"
+	"github.com/sqlsync-io/sqlsync/internal/flow"
 )
 
 const (
-	reloadRoute = "/node/reload"
-	// ReloadTimeout outlasts the checks and the changes of all members.
-	ReloadTimeout = 3 * time.Minute
 	// retirePatience is how long a group that a reload stops has for its batches in hand.
 	retirePatience  = 10 * time.Second
 	reloadProbation = time.Minute
 )
 
-// ReloadOptions say how far a reload goes.
-type ReloadOptions struct {
-	// Local leaves the other members alone.
-	Local bool `json:"local"`
-	// Discard lets tables be detached whose events have not all been delivered.
-	Discard bool `json:"discard"`
-}
-
-// Reloaded is what a reload has done on one node.
-type Reloaded struct {
-	Node    string   `json:"node"`
-	Changes []string `json:"changes"`
-}
-
 // Reload has every live member apply its own config file, once all of them have checked it.
-func (n *Node) Reload(ctx context.Context, o ReloadOptions) ([]Reloaded, error) {
+func (n *Node) Reload(ctx context.Context, o control.ReloadOptions) ([]control.Reloaded, error) {
 	if n.cluster != nil && !o.Local {
 		return n.cluster.reload(ctx, o)
 	}
@@ -44,7 +26,7 @@ func (n *Node) Reload(ctx context.Context, o ReloadOptions) ([]Reloaded, error) 
 	if err != nil {
 		return nil, err
 	}
-	return []Reloaded{{n.name, changes}}, nil
+	return []control.Reloaded{{Node: n.name, Changes: changes}}, nil
 }
 
 // ReloadText applies a text in place of this node's config file, and keeps it for later reloads.
@@ -69,7 +51,7 @@ func (n *Node) reload(ctx context.Context, o reloadOrder) ([]string, error) {
 	if file.Path == "" {
 		return nil, config.Place{}.Errorf("this node was started by sqlsync sync, and has no config file to reload: start it with sqlsync run -c FILE")
 	}
-	ctx, cancel := until(ctx, n.stopping)
+	ctx, cancel := flow.Until(ctx, n.stopping)
 	defer cancel()
 	select {
 	case <-n.following.Done():
@@ -79,7 +61,7 @@ func (n *Node) reload(ctx context.Context, o reloadOrder) ([]string, error) {
 	defer n.changing.Unlock()
 	switch {
 	case n.stopping.Err() != nil:
-		return nil, ErrStopping
+		return nil, control.ErrStopping
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	}
@@ -120,36 +102,23 @@ func (n *Node) justReloaded() bool {
 	return at != nil && time.Since(*at) < reloadProbation
 }
 
-// ownProblems are those of the node as a whole.
-func (n *Node) ownProblems() (problems findings) {
-	if problem := n.reloadProblem.Load(); problem != nil {
-		problems.add(ReloadFailed, "%s", *problem)
-	}
-	for _, name := range n.dir.startedGroups() {
-		if definitionOf(n.config.Load().Groups, name) == nil {
-			problems.add(GroupNotConfigured, "the data directory of node %s holds group %s, which is not in the configuration, and %s", n.name, name, keptGroup(name))
-		}
-	}
-	return problems
-}
-
 // apply carries out a plan whose added groups have been opened.
 func (n *Node) apply(plan *plan, added []localGroup) error {
 	defer func() { n.reloadedAt.Store(new(time.Now())) }()
 	n.reloadedAt.Store(new(time.Now()))
 	n.config.Store(plan.config)
 	n.launch(added)
-	err := each(plan.groups, func(change groupChange) error {
-		if change.next != nil && !change.reopen {
-			return change.amend(n.stopping, change.amendment)
+	err := flow.Each(plan.groups, func(change groupChange) error {
+		if change.Next != nil && !change.reopen {
+			return change.amend(n.stopping, change.Amendment)
 		}
 		err := n.retire(change)
-		if change.next == nil {
+		if change.Next == nil {
 			return err
 		}
-		reopened, openErr := n.openGroups(n.stopping, plan.config, []config.Group{*change.next})
+		reopened, openErr := n.openGroups(n.stopping, plan.config, []config.Group{*change.Next})
 		if openErr != nil {
-			reopened, _ = n.openGroups(n.stopping, plan.config, []config.Group{*change.definition()}) // the first failure says more
+			reopened, _ = n.openGroups(n.stopping, plan.config, []config.Group{*change.Definition()}) // the first failure says more
 		}
 		n.launch(reopened)
 		return errors.Join(err, openErr)
@@ -178,72 +147,15 @@ func (n *Node) launch(groups []localGroup) {
 func (n *Node) retire(change groupChange) error {
 	var err error
 	if s := change.running(); s != nil {
-		defer time.AfterFunc(retirePatience, s.abandon).Stop()
-		if change.next != nil {
-			err = s.letGo(n.stopping, change.amendment)
+		defer time.AfterFunc(retirePatience, s.Abandon).Stop()
+		if change.Next != nil {
+			err = s.LetGo(n.stopping, change.Amendment)
 		}
 	}
 	err = errors.Join(err, change.stop())
 	n.groups.remove(change.entry)
-	if n.cluster != nil && change.next == nil {
-		n.cluster.gossip.RemoveGroup(change.name())
+	if n.cluster != nil && change.Next == nil {
+		n.cluster.gossip.RemoveGroup(change.Name())
 	}
-	return errors.Join(err, change.close())
-}
-
-// reloadOutcome answers a reloadOrder.
-type reloadOutcome struct {
-	Changes []string `json:"changes"`
-	Error   string   `json:"error"`
-	// Mistake is set if the error lies in the config file.
-	Mistake bool `json:"mistake"`
-}
-
-func (m *membership) answerReload(ctx context.Context, o reloadOrder) (reloadOutcome, error) {
-	changes, err := m.node.reload(ctx, o)
-	if err != nil {
-		return reloadOutcome{Error: err.Error(), Mistake: errors.As(err, new(*config.Error))}, nil //nolint:nilerr // it travels in the answer
-	}
-	return reloadOutcome{Changes: changes}, nil
-}
-
-func (m *membership) reload(ctx context.Context, o ReloadOptions) ([]Reloaded, error) {
-	members := m.gossip.Members()
-	results := make([]Reloaded, len(members))
-	ask := func(order reloadOrder) error {
-		return each(members, func(peer gossip.Member) error {
-			changes, err := m.askToReload(ctx, peer, order)
-			if err != nil {
-				return fmt.Errorf("node %s: %w", peer.Name, err)
-			}
-			results[slices.IndexFunc(members, func(other gossip.Member) bool { return other.Name == peer.Name })] = Reloaded{peer.Name, changes}
-			return nil
-		})
-	}
-	if err := ask(reloadOrder{CheckOnly: true, Discard: o.Discard}); err != nil {
-		return nil, fmt.Errorf("%w\nno member has changed anything", err)
-	}
-	if err := ask(reloadOrder{Discard: o.Discard}); err != nil {
-		return nil, fmt.Errorf("%w\nthe other members have reloaded", err)
-	}
-	m.awaitAgreement(ctx)
-	return results, nil
-}
-
-func (m *membership) askToReload(ctx context.Context, peer gossip.Member, o reloadOrder) ([]string, error) {
-	if peer.Name == m.node.name {
-		return m.node.reload(ctx, o)
-	}
-	ctx, cancel := context.WithTimeout(ctx, ReloadTimeout/2)
-	defer cancel()
-	outcome, err := link.Call[reloadOutcome](ctx, m.client, peer.Link, reloadRoute, o)
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("%w: try again, or reload the others one by one with --local", err)
-	case outcome.Mistake:
-		return nil, config.Place{}.Errorf("%s", outcome.Error)
-	case outcome.Error != "":
-		return nil, errors.New(outcome.Error)
-	}
-	return outcome.Changes, nil
+	return errors.Join(err, change.Close())
 }

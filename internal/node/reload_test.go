@@ -9,6 +9,8 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/crypto"
 	"github.com/sqlsync-io/sqlsync/internal/config"
+	"github.com/sqlsync-io/sqlsync/internal/control"
+	"github.com/sqlsync-io/sqlsync/internal/status"
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
 )
 
@@ -26,18 +28,18 @@ func TestEveryMemberAddsAndDropsAGroup(t *testing.T) {
 			s.member(name, "", groups)
 		}
 		testdb.Eventually(t, "all members to be known", func() error { return count("members", len(client.Members().Members), 4) })
-		reloaded, err := client.Reload(s.patiently(), ReloadOptions{})
+		reloaded, err := client.Reload(s.patiently(), control.ReloadOptions{})
 		if must(t, err); len(reloaded) != 4 || len(reloaded[2].Changes) != 1 || len(reloaded[3].Changes) != 0 {
 			t.Fatalf("the reload did %+v", reloaded)
 		}
 		testdb.Eventually(t, "the change to be known", func() error {
-			status := client.Status(t.Context())
-			for _, g := range status.Groups {
-				if !g.Redundant || strings.Contains(strings.Join(status.Problems, ""), "differ") {
-					return fmt.Errorf("the status is %+v", status)
+			all := client.Status(t.Context())
+			for _, g := range all.Groups {
+				if !g.Redundant || strings.Contains(strings.Join(all.Problems, ""), "differ") {
+					return fmt.Errorf("the status is %+v", all)
 				}
 			}
-			return count("groups", len(status.Groups), wantGroups)
+			return count("groups", len(all.Groups), wantGroups)
 		})
 		client.insert(0)
 	}
@@ -68,13 +70,13 @@ func TestAReloadRotatesTheKeyOfAnEncryptedQueue(t *testing.T) {
 	must(t, err)
 	n := s.start(cfg)
 	reload := func() error {
-		_, err := n.Reload(s.patiently(), ReloadOptions{})
+		_, err := n.Reload(s.patiently(), control.ReloadOptions{})
 		return err
 	}
 	n.insert(0)
-	must(t, n.do(StopListener, "replica"))
+	must(t, n.do(control.StopListener, "replica"))
 	n.insert(1)
-	n.await("the event to be queued", func(g GroupStatus) bool { return g.Listeners[0].QueuedEvents == 1 })
+	n.await("the event to be queued", func(g status.Group) bool { return g.Listeners[0].QueuedEvents == 1 })
 
 	useKeys(second)
 	refused(t, reload(), "keep the old key")
@@ -82,7 +84,7 @@ func TestAReloadRotatesTheKeyOfAnEncryptedQueue(t *testing.T) {
 	must(t, reload())
 	useKeys(second)
 	must(t, reload())
-	must(t, n.do(StartListener, "replica"))
+	must(t, n.do(control.StartListener, "replica"))
 	n.insert(0)
 }
 
@@ -98,9 +100,9 @@ func TestAWaitOutlastsAReloadOfItsListener(t *testing.T) {
 	s.source.Exec(t, "INSERT INTO items DEFAULT VALUES")
 	waited := make(chan error, 1)
 	go func() { waited <- n.Wait(s.patiently()) }()
-	n.await("the event to be queued", func(g GroupStatus) bool { return g.Listeners[0].QueuedEvents == 1 })
+	n.await("the event to be queued", func(g status.Group) bool { return g.Listeners[0].QueuedEvents == 1 })
 	s.alone("a")
-	_, err := n.Reload(s.patiently(), ReloadOptions{})
+	_, err := n.Reload(s.patiently(), control.ReloadOptions{})
 	must(t, err)
 	must(t, <-waited)
 	if got := s.target.Value(t, "SELECT count(*) FROM items"); got != "3" {

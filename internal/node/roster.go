@@ -2,11 +2,36 @@ package node
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"sync"
 
 	"github.com/sqlsync-io/sqlsync/internal/config"
+	"github.com/sqlsync-io/sqlsync/internal/control"
+	"github.com/sqlsync-io/sqlsync/internal/datadir"
+	"github.com/sqlsync-io/sqlsync/internal/pipeline"
 )
+
+// localGroup is a listener group on this node, which runs it alone or in turn with other members.
+type localGroup interface {
+	Name() string
+	Definition() *config.Group
+	Stream() datadir.Stream
+	// amend applies a definition that differs only in listeners and subscribers.
+	amend(ctx context.Context, m *pipeline.Amendment) error
+	// run returns once the end of drain has stopped the group. Ending ctx abandons the batches in hand.
+	run(ctx, drain context.Context) error
+	// spent returns the causes if the process need not go on for this group's sake.
+	spent() error
+	ready() bool
+	// report never waits for the network.
+	report() report
+	// running returns nil while the group does not run here.
+	running() *pipeline.Service
+	// execute carries out a command here.
+	execute(ctx context.Context, c control.Command) (json.RawMessage, error)
+	Close() error
+}
 
 // roster is the groups that a node may run, in the order of its configuration.
 type roster struct {
@@ -43,7 +68,7 @@ func (r *roster) all() []*entry {
 // find returns nil unless the node may run a group of that name.
 func (r *roster) find(name string) *entry {
 	for _, e := range r.all() {
-		if e.name() == name {
+		if e.Name() == name {
 			return e
 		}
 	}
@@ -55,7 +80,7 @@ func (r *roster) add(cfg *config.Config, groups ...localGroup) (added []*entry) 
 		added = append(added, &entry{localGroup: g})
 	}
 	place := func(e *entry) int {
-		return slices.IndexFunc(cfg.Groups, func(g config.Group) bool { return g.Name == e.name() })
+		return slices.IndexFunc(cfg.Groups, func(g config.Group) bool { return g.Name == e.Name() })
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -6,29 +6,31 @@ import (
 	"testing"
 
 	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/internal/control"
 	"github.com/sqlsync-io/sqlsync/internal/dispatch"
+	"github.com/sqlsync-io/sqlsync/internal/status"
 )
 
 func TestAStoppedListenerQueuesThroughARestart(t *testing.T) {
 	s := newSite(t)
 	n := s.start(s.alone("a"))
 	n.insert(0)
-	must(t, n.do(StopListener, "replica"))
-	must(t, n.do(StopListener, "replica"))
+	must(t, n.do(control.StopListener, "replica"))
+	must(t, n.do(control.StopListener, "replica"))
 	n.insert(1)
 	n.stop()
 
 	n = s.start(s.alone("a"))
 	n.insert(2)
-	n.await("two events to queue", func(g GroupStatus) bool {
+	n.await("two events to queue", func(g status.Group) bool {
 		return g.Listeners[0].State == dispatch.Stopped && g.Listeners[0].QueuedEvents == 2
 	})
-	must(t, n.do(StartListener, "replica"))
-	must(t, n.do(StartListener, "replica"))
+	must(t, n.do(control.StartListener, "replica"))
+	must(t, n.do(control.StartListener, "replica"))
 	n.insert(0)
 
-	refused(t, n.do(StopListener, "nobody"), `has no listener "nobody"`)
-	refused(t, n.do(Handover, ""), "this node has no cluster")
+	refused(t, n.do(control.StopListener, "nobody"), `has no listener "nobody"`)
+	refused(t, n.do(control.Handover, ""), "this node has no cluster")
 }
 
 func TestStartRevivesAListenerThatWasGivenUp(t *testing.T) {
@@ -39,10 +41,10 @@ func TestStartRevivesAListenerThatWasGivenUp(t *testing.T) {
 	must(t, os.WriteFile(blown, nil, 0o600))
 	s.source.Exec(t, "INSERT INTO items DEFAULT VALUES")
 	refused(t, n.Wait(s.patiently()), "the fuse is blown")
-	n.await("the listener to be dead", func(g GroupStatus) bool { return g.Listeners[1].Connection == connection.Dead })
+	n.await("the listener to be dead", func(g status.Group) bool { return g.Listeners[1].Connection == connection.Dead })
 
 	must(t, os.Remove(blown))
-	must(t, n.do(StartListener, "fragile"))
+	must(t, n.do(control.StartListener, "fragile"))
 	n.insert(0)
 }
 
@@ -56,10 +58,10 @@ func TestStartRevivesASourceThatWasGivenUp(t *testing.T) {
 	cfg := s.alone("a")
 	cfg.Groups[0].Source = "sqlite:late.db"
 	n := s.start(cfg)
-	n.await("the source to be dead", func(g GroupStatus) bool { return g.Source.Connection == connection.Dead })
+	n.await("the source to be dead", func(g status.Group) bool { return g.Source.Connection == connection.Dead })
 
 	must(t, os.Rename(away, filepath.Join(s.dir, "late.db")))
-	must(t, n.do(StartListener, "replica"))
+	must(t, n.do(control.StartListener, "replica"))
 	must(t, n.Wait(s.patiently()))
 	if got := s.target.Value(t, "SELECT count(*) FROM items"); got != "1" {
 		t.Errorf("the target has %s rows", got)

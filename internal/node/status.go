@@ -2,157 +2,148 @@ package node
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"slices"
-	"strings"
+	"sync"
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/connection"
-	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/config"
+	"github.com/sqlsync-io/sqlsync/internal/datadir"
 	"github.com/sqlsync-io/sqlsync/internal/dispatch"
-	"github.com/sqlsync-io/sqlsync/source"
+	"github.com/sqlsync-io/sqlsync/internal/flow"
+	"github.com/sqlsync-io/sqlsync/internal/status"
 )
 
-// idleStatus describes a group that does not run.
-func idleStatus(g config.Group) GroupStatus {
-	s := GroupStatus{Name: g.Name, Unmeasured: true, Source: SourceStatus{Connection: connection.Undefined}, Listeners: []ListenerStatus{}}
-	for _, l := range g.Listeners {
-		s.Listeners = append(s.Listeners, ListenerStatus{Name: l.Name, Type: l.Type, State: dispatch.Holding, Connection: connection.Undefined, Tables: []TableStatus{}})
+// Status describes the groups, wherever they run. A member that does not answer delays it briefly.
+func (n *Node) Status(ctx context.Context) status.Node {
+	if n.cluster == nil {
+		return n.LocalStatus()
 	}
-	return s
+	return n.cluster.status(ctx)
 }
 
-// status has all but the verdicts.
-func (p *pipeline) status() GroupStatus {
-	s := p.captureStatus()
-	for _, a := range p.attached() {
-		l := p.listenerStatus(a)
-		l.DeliveredEvents, l.Tables = tableStatuses(a.Dispatcher)
-		s.Listeners = append(s.Listeners, l)
+// LocalStatus describes the groups that this node may run, and asks no other member.
+func (n *Node) LocalStatus() status.Node {
+	s := status.Node{Node: n.name, Time: time.Now(), Groups: []status.Group{}}
+	for _, g := range n.groups.all() {
+		s.Groups = append(s.Groups, g.report().Group)
 	}
-	for _, name := range p.orphans() {
-		gauge := (*p.gauges.Load())[name]
-		if gauge == nil {
-			continue // the term is over, and the queue is another node's mirror
+	return status.Assess(s, n.ownProblems())
+}
+
+// Ready reports whether the node captures each group that it runs, and could take over the others
+// that it may run.
+func (n *Node) Ready() bool {
+	return !slices.ContainsFunc(n.groups.all(), func(g *entry) bool { return !g.ready() })
+}
+
+func (m *membership) status(ctx context.Context) status.Node {
+	groups := m.groups()
+	s := status.Node{Node: m.node.name, Time: time.Now(), Groups: make([]status.Group, len(groups))}
+	own := m.problems()
+	if len(groups) == 0 {
+		own.Add(status.NoGroups, "%v", errNoGroups)
+	}
+	surveys := flow.Map(groups, func(g config.Group) survey { return m.survey(ctx, g.Name) })
+	for i, g := range groups {
+		s.Groups[i] = surveys[i].describe(g)
+		m.unmeasured.guessLag(&s.Groups[i], s.Time)
+		for _, r := range surveys[i] {
+			own = append(own, slices.DeleteFunc(r.NodeProblems, func(a status.Alarm) bool { return slices.Contains(own, a) })...)
 		}
-		backlog := gauge.Status()
-		s.Listeners = append(s.Listeners, ListenerStatus{
-			Name: name, State: dispatch.Stopped, Connection: connection.Undefined, Tables: []TableStatus{},
-			QueuedEvents: backlog.QueuedEvents, LagSeconds: backlog.LagSeconds, DeadLetters: p.queue.CountLetters(name),
-			Error: "not in the configuration: add it again, or run: sqlsync listener remove " + p.Name + "/" + name,
-		})
 	}
-	for i := range s.Listeners {
-		l := &s.Listeners[i]
-		l.LagSeconds, l.LagBytes = max(l.LagSeconds, s.Source.LagSeconds), p.queue.SizeOfLast(l.QueuedEvents)+s.Source.LagBytes
-		s.Queue.Events = max(s.Queue.Events, l.QueuedEvents)
-	}
-	s.Queue.Bytes = p.queue.SizeOfLast(s.Queue.Events)
-	return s
+	return status.Assess(s, own)
 }
 
-// captureStatus is a status without the listeners and their backlog.
-func (p *pipeline) captureStatus() GroupStatus {
-	stats := p.queue.Stats()
-	free, _ := p.queue.FreeBytes() // a disk that cannot be asked shows as full
-	s := GroupStatus{
-		Listeners: []ListenerStatus{}, Name: p.Name, Stream: p.stream.ID, Active: p.node, Epoch: p.stream.Epoch, Source: p.sourceStatus(),
-		Queue: QueueStatus{DiskBytes: stats.DiskBytes, MaxDiskBytes: p.definition().MaxQueueDisk, FreeBytes: free, Paused: stats.Paused != "", Error: stats.Paused},
+// describe says how a group stands, and what is wrong with it.
+func (s survey) describe(definition config.Group) status.Group {
+	group := idleStatus(definition)
+	if len(s) == 0 {
+		needs := "host_data: true"
+		if definition.ServerGroup != "" {
+			needs += fmt.Sprintf(" and %q in node.server_groups", definition.ServerGroup)
+		}
+		group.Problems = []string{"no eligible member is up, so nothing is captured or delivered: start a node that has " + needs}
+		return group
 	}
-	if s.Source.GivenUp != "" {
-		s.Problems = []string{s.Source.GivenUp}
+	best := s[0]
+	if best.failure == nil {
+		group = best.Group
+		group.Unmeasured = !best.Runs || group.Unmeasured
 	}
-	return s
-}
-
-func (p *pipeline) sourceStatus() SourceStatus {
-	s := SourceStatus{
-		Name: p.source().DefaultID(), RetainedBytes: p.source().RetainedBytes(), MaxLagBytes: p.definition().MaxSourceLag, GivenUp: p.lag.Problem(),
-		CapturedEvents: max(p.queue.Head().Events, p.sink.eventsBefore) - p.sink.eventsBefore, Tables: len(p.sink.CapturedSince()),
-	}
-	var err error
-	if s.Connection, err = p.sourceState(); err != nil {
-		s.Error = err.Error()
-	} else if !p.capturing() {
-		s.Connection = connection.Undefined // it has passed its checks, and is being set up
-	}
-	now := p.capturePoint()
-	p.sink.mu.Lock()
-	defer p.sink.mu.Unlock()
-	lag, unread := p.sink.lag.read(now)
-	s.LagSeconds, s.LagBytes, s.Silence = lag.Seconds(), unread, p.sink.lag.silence(now.at)
-	if _, keeps := p.source().Connector.(source.LogKeeper); keeps {
-		s.RetainedBytes = max(s.RetainedBytes, unread)
-	}
-	if s.LastError = p.sink.lastError; s.LastError == nil && err != nil {
-		s.LastError = &PastError{Message: s.Error, Time: now.at, Remedy: alarmKinds[SourceDown].remedy}
-	}
-	return s
-}
-
-func (p *pipeline) sourceState() (connection.State, error) {
-	if err := p.captured.failure(); err != nil {
-		return connection.Dead, err
-	}
-	if !p.lease.Leased() {
-		return connection.Polling, errNoLease
-	}
-	c := p.reading.Load().runner.Connection()
-	if c.State() == connection.Undefined {
-		c = p.probe
-	}
-	return c.State(), c.Err()
-}
-
-// listenerStatus leaves out the counts of events, and the source's share of the lag.
-func (p *pipeline) listenerStatus(a *attachment) ListenerStatus {
-	d := a.Status()
-	s := ListenerStatus{
-		Name: a.Name, Type: a.definition.Type, State: d.State, Connection: d.Connection, QueuedEvents: d.QueuedEvents, LagSeconds: d.LagSeconds,
-		LagLimitSeconds: cmp.Or(a.AlertThreshold, usualLagLimit+a.BatchInterval).Seconds(),
-		Failures:        d.Failures, Conflicts: d.Conflicts, Replacements: d.Replacements, Error: d.Error, DeadLetters: p.queue.CountLetters(a.Name), Alert: d.Alert,
-		Copy: CopyStatus{
-			Tables: d.Copy.Tables, TablesDone: d.Copy.TablesDone, Rows: d.Copy.Rows, EstimatedRows: d.Copy.EstimatedRows,
-			RowsPerSecond: d.Pace.RowsPerSecond, SecondsLeft: d.Pace.Left.Seconds(), IdleSeconds: d.Pace.Idle.Seconds(),
-		},
-	}
-	if err := a.probe.Err(); err != nil {
-		s.State, s.Connection, s.Error = dispatch.Holding, a.probe.State(), err.Error()
-	}
-	if err := a.refused.failure(); err != nil {
-		s.State, s.Connection, s.Error = dispatch.Holding, connection.Undefined, err.Error()
-	}
-	alarm := ListenerHolding
 	switch {
-	case a.stopped.Load():
-		s.State, s.Connection, s.Error = dispatch.Stopped, connection.Undefined, ""
-	case a.ended.failure() != nil:
-		alarm, s.Connection, s.Error = ListenerFailed, connection.Dead, cmp.Or(s.Error, a.ended.failure().Error())
-	case a.ended.Err() != nil:
-		s.State = dispatch.Stopped
+	case !best.Runs && group.Active != "":
+		group.Problems = []string{fmt.Sprintf("node %s holds the lease, but has not answered this node: if it is down, another takes over in a few seconds", group.Active)}
+	case !best.Runs:
+		group.Problems = []string{"no member is active"}
+	case group.WantsStandby && group.Standby == "" && len(s) == 1:
+		group.Problems = append(group.Problems, status.NoStandby)
 	}
-	last := d.LastFailure
-	if s.Error != "" && s.Error != last.Message {
-		last = dispatch.Failure{Message: s.Error, At: time.Now()}
+	for _, r := range s {
+		if r.Problem != "" {
+			group.Problems = append(group.Problems, fmt.Sprintf("on node %s: %s", r.Node, r.Problem))
+		} else if r.failure != nil && !best.Leased {
+			group.Problems = append(group.Problems, fmt.Sprintf("node %s does not answer: %v", r.Node, r.failure))
+		}
 	}
-	if last.Message != "" {
-		s.LastError = &PastError{Message: last.Message, Time: last.At, Remedy: alarm.remedyFor(p.Name, a.Name)}
+	return group
+}
+
+// idleStatus describes a group that does not run.
+func idleStatus(g config.Group) status.Group {
+	s := status.Group{Name: g.Name, Unmeasured: true, Source: status.Source{Connection: connection.Undefined}, Listeners: []status.Listener{}}
+	for _, l := range g.Listeners {
+		s.Listeners = append(s.Listeners, status.Listener{Name: l.Name, Type: l.Type, State: dispatch.Holding, Connection: connection.Undefined, Tables: []status.Table{}})
 	}
 	return s
 }
 
-func tableStatuses(d *dispatch.Dispatcher) (total uint64, tables []TableStatus) {
-	total, counts := d.Counts()
-	copies := map[event.TableName]*TableCopy{}
-	for _, t := range d.Status().Copy.Table {
-		if tally := counts[t.Name]; !t.Done {
-			counts[t.Name], copies[t.Name] = tally, &TableCopy{t.Rows, t.EstimatedRows}
+// unmeasured holds, by group, when a status first found no active node.
+type unmeasured struct {
+	mu    sync.Mutex
+	since map[string]time.Time
+}
+
+// guessLag keeps a group that nobody measures from showing no lag.
+func (u *unmeasured) guessLag(g *status.Group, asked time.Time) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if !g.Unmeasured {
+		delete(u.since, g.Name)
+		return
+	}
+	u.since[g.Name] = cmp.Or(u.since[g.Name], asked)
+	g.Source.LagSeconds = time.Since(u.since[g.Name]).Seconds()
+	for i := range g.Listeners {
+		g.Listeners[i].LagSeconds = g.Source.LagSeconds
+	}
+}
+
+// problems lists what is wrong with the cluster as a whole.
+func (m *membership) problems() status.Alarms {
+	problems := m.node.ownProblems()
+	for _, problem := range m.gossip.Problems() {
+		problems.Add(status.PeerMissing, "%s", problem)
+	}
+	for _, peer := range m.gossip.Members() {
+		if problem := m.mismatch(peer); problem != "" {
+			problems.Add(status.ConfigMismatch, "%s", problem)
 		}
 	}
-	tables = make([]TableStatus, 0, len(counts))
-	for name, c := range counts {
-		tables = append(tables, TableStatus{name.String(), c.Copied, c.Inserts, c.Updates, c.Deletes, c.Truncates, copies[name]})
+	return problems
+}
+
+// ownProblems are those of the node as a whole.
+func (n *Node) ownProblems() (problems status.Alarms) {
+	if problem := n.reloadProblem.Load(); problem != nil {
+		problems.Add(status.ReloadFailed, "%s", *problem)
 	}
-	slices.SortFunc(tables, func(a, b TableStatus) int { return strings.Compare(a.Name, b.Name) })
-	return total, tables
+	for _, name := range n.dir.StartedGroups() {
+		if n.config.Load().Groups.Named(name) == nil {
+			problems.Add(status.GroupNotConfigured, "the data directory of node %s holds group %s, which is not in the configuration, and %s", n.name, name, datadir.KeptAdvice(name))
+		}
+	}
+	return problems
 }

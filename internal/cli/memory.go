@@ -1,0 +1,34 @@
+package cli
+
+import (
+	"os"
+	"runtime/debug"
+
+	"github.com/sqlsync-io/sqlsync/internal/config"
+)
+
+// What the collector may let the heap grow to. Live data is bounded well below it.
+const (
+	baseMemory       = 110 << 20 // one group with one listener and the default queue memory
+	groupMemory      = 24 << 20
+	listenerMemory   = 48 << 20
+	subscriberMemory = 24 << 20 // beside listeners; without any, they have the room of one
+	gcPercent        = 400
+)
+
+// tuneCollector trades the room below a soft limit for fewer collections.
+func tuneCollector(cfg *config.Config) {
+	limit := int64(baseMemory - groupMemory - listenerMemory - config.DefaultQueueMemory)
+	for _, g := range cfg.Groups {
+		limit += groupMemory + max(g.MaxQueueMemory, config.DefaultQueueMemory) + int64(max(len(g.Listeners), 1))*listenerMemory
+		if g.Subscribers != nil && len(g.Listeners) > 0 {
+			limit += subscriberMemory
+		}
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(max(limit, baseMemory))
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+}
