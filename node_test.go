@@ -66,13 +66,6 @@ func (l diarist) ProcessEvents(_ context.Context, batch event.Batch) error {
 	return nil
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestAnEmbeddedNodesLife(t *testing.T) {
 	ctx, d, source := t.Context(), &diary{notes: map[string][]string{}}, testdb.New(t, testdb.SQLite)
 	source.Exec(t, "CREATE TABLE items (id INTEGER PRIMARY KEY); INSERT INTO items VALUES (1)")
@@ -84,34 +77,45 @@ func TestAnEmbeddedNodesLife(t *testing.T) {
 	opening, opened := context.WithCancel(ctx)
 	node, err := sqlsync.Open(opening, options)
 	opened()
-	must(t, err)
+	testdb.Must(t, err)
 	defer node.Close()
 	if _, err := sqlsync.Open(ctx, options); err == nil || !strings.Contains(err.Error(), "in use") {
 		t.Fatalf("a second node on the directory: %v", err)
 	}
-	must(t, node.Wait(ctx))
+	testdb.Must(t, node.Wait(ctx))
 	d.await(t, "first hears", "alive", "in sync")
 
 	if err := node.Reconfigure(ctx, one+"      second: {type: diraist}\n"); !errors.As(err, new(*sqlsync.ConfigError)) {
 		t.Fatalf("a mistake gave %v", err)
 	}
-	must(t, node.Reconfigure(ctx, one+"      second: {type: diarist, manual_start: true}\n"))
-	must(t, node.Reload(ctx))
+	testdb.Must(t, node.Reconfigure(ctx, one+"      second: {type: diarist, manual_start: true}\n"))
+	testdb.Must(t, node.Reload(ctx))
 	status, err := node.Status(ctx)
-	if must(t, err); status.Groups[0].Listeners[1].State != "stopped" {
+	if testdb.Must(t, err); status.Groups[0].Listeners[1].State != "stopped" {
 		t.Fatalf("the status is %+v", status)
 	}
-	must(t, node.StartListener(ctx, "shop", "second"))
+	testdb.Must(t, node.StartListener(ctx, "shop", "second"))
 	source.Exec(t, "INSERT INTO items VALUES (2)")
-	must(t, node.Wait(ctx))
+	testdb.Must(t, node.Wait(ctx))
 	d.await(t, "first", "1", "2")
 	d.await(t, "second", "1", "2")
 	d.await(t, "second hears", "alive", "in sync")
 
-	must(t, node.Close())
+	testdb.Must(t, node.StopListener(ctx, "shop", "second"))
+	source.Exec(t, "INSERT INTO items VALUES (3)")
+	testdb.Must(t, node.Wait(ctx))
+	d.await(t, "first", "1", "2", "3")
+	d.await(t, "second", "1", "2")
+	testdb.Must(t, node.Reconfigure(ctx, one))
+	testdb.Must(t, node.RemoveListener(ctx, "shop", "second"))
+	status, err = node.Status(ctx)
+	if testdb.Must(t, err); len(status.Groups[0].Listeners) != 1 {
+		t.Fatalf("after the removal the status is %+v", status)
+	}
+	testdb.Must(t, node.Close())
 
 	node, err = sqlsync.Open(ctx, options)
-	must(t, err)
+	testdb.Must(t, err)
 	source.Exec(t, "PRAGMA busy_timeout = 60000; INSERT INTO items VALUES (-1)")
 	<-node.Done()
 	if err := node.Wait(ctx); !errors.Is(err, sqlsync.ErrStopped) {

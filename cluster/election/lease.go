@@ -58,8 +58,8 @@ type Lease struct {
 // Exists reports whether there is a row.
 func (l Lease) Exists() bool { return l.Revision != 0 }
 
-// Vacant reports whether nobody holds the lease, not even a lapsed one.
-func (l Lease) Vacant() bool { return l.Holder == ID{} }
+// vacant reports whether nobody holds the lease, not even a lapsed one.
+func (l Lease) vacant() bool { return l.Holder == ID{} }
 
 // Succeed returns the lease that a member writes to take over.
 func Succeed(v View) Lease {

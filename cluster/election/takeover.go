@@ -125,7 +125,7 @@ func (v View) wait() time.Duration {
 	}
 	// Turns count from when the lease could first be taken, as far as this member has seen.
 	open := v.Watched
-	if !l.Vacant() {
+	if !l.vacant() {
 		open -= outageGrace
 	}
 	if v.AwaitsPeers && l.Standby != v.Self.Name {

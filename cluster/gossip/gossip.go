@@ -25,8 +25,8 @@ import (
 )
 
 const (
-	// MaxName is the most bytes in the name of a node or a cluster, which must fit into packets.
-	MaxName = 128
+	// maxName is the most bytes in the name of a node or a cluster, which must fit into packets.
+	maxName = 128
 	// leaveTimeout bounds the wait for word of a departure to go out.
 	leaveTimeout = 300 * time.Millisecond
 )
@@ -106,8 +106,8 @@ func Start(ctx context.Context, config Config) (*Gossip, error) {
 
 func (g *Gossip) settings() (*memberlist.Config, error) {
 	for _, name := range []string{g.config.Cluster, g.config.Name} {
-		if name == "" || len(name) > MaxName {
-			return nil, fmt.Errorf("%q cannot name a node or a cluster: choose a name of 1 to %d bytes", name, MaxName)
+		if name == "" || len(name) > maxName {
+			return nil, fmt.Errorf("%q cannot name a node or a cluster: choose a name of 1 to %d bytes", name, maxName)
 		}
 	}
 	for _, peer := range g.config.Peers {
@@ -180,16 +180,11 @@ func (g *Gossip) Self() Member {
 }
 
 // Members returns the live members by name, this node among them.
-func (g *Gossip) Members() []Member { return g.members(true) }
-
-// Departed returns those who have lately left or failed, by name, as they were last seen.
-func (g *Gossip) Departed() []Member { return g.members(false) }
-
-func (g *Gossip) members(alive bool) (members []Member) {
+func (g *Gossip) Members() (members []Member) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, name := range slices.Sorted(maps.Keys(g.nodes)) {
-		if n := g.nodes[name]; n.alive() == alive && n.said.Revision > 0 {
+		if n := g.nodes[name]; n.alive() && n.said.Revision > 0 {
 			members = append(members, n.member(name))
 		}
 	}

@@ -108,9 +108,6 @@ func TestMembersLearnWhatEachSaysOfAnyNumberOfGroups(t *testing.T) {
 	agree(t, a, c)
 	crash(c)
 	agree(t, a)
-	if departed := a.Departed(); len(departed) != 2 {
-		t.Errorf("departed: %v", departed)
-	}
 }
 
 func TestNodeRestartsAtOnceUnderItsName(t *testing.T) {
@@ -269,7 +266,7 @@ func TestBadSettingsNameTheRemedy(t *testing.T) {
 		"free port":         func(c *Config) { c.Bind = taken },
 		"host:port":         func(c *Config) { c.Peers = []string{"nowhere"} },
 		"cluster.advertise": func(c *Config) { c.Advertise = "0.0.0.0:7946" },
-		"choose a name":     func(c *Config) { c.Name = strings.Repeat("n", MaxName+1) },
+		"choose a name":     func(c *Config) { c.Name = strings.Repeat("n", maxName+1) },
 	} {
 		config := configure(t, "b")
 		spoil(&config)

@@ -78,7 +78,7 @@ func Call[Answer, Question any](ctx context.Context, c *Client, address, path st
 	if response.StatusCode != http.StatusOK {
 		return answer, remoteError(response)
 	}
-	if err := json.NewDecoder(http.MaxBytesReader(nil, response.Body, MaxMessage)).Decode(&answer); err != nil {
+	if err := json.NewDecoder(http.MaxBytesReader(nil, response.Body, maxMessage)).Decode(&answer); err != nil {
 		return answer, fmt.Errorf("read the answer of the member at %s: %w", address, err)
 	}
 	return answer, nil

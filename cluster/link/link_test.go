@@ -55,7 +55,7 @@ func TestCallsCarryAnswersAndFailures(t *testing.T) {
 	if _, err := upper(t, keys, s, ""); !errors.As(err, new(*RemoteError)) || err.Error() != "nothing to raise" {
 		t.Error(err)
 	}
-	if _, err := upper(t, keys, s, strings.Repeat("a", MaxMessage)); err == nil {
+	if _, err := upper(t, keys, s, strings.Repeat("a", maxMessage)); err == nil {
 		t.Error("an oversized request was answered")
 	}
 	if _, err := NewClient(keys).Stream(t.Context(), s.Address(), "/none"); !errors.As(err, new(*RemoteError)) {

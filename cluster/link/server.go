@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// MaxMessage is the most bytes in the body of a request, or in the answer to a call.
-	MaxMessage = 16 << 20
+	// maxMessage is the most bytes in the body of a request, or in the answer to a call.
+	maxMessage = 16 << 20
 
 	maxHeader = 16 << 10
 	// connectTimeout bounds each of dialling, the handshake and a request's header.
@@ -61,7 +61,7 @@ func Listen(address string, keys *crypto.Keyring, logger *slog.Logger) (*Server,
 	warnings := logging.Sparse(logger)
 	s := &Server{ServeMux: http.NewServeMux(), address: listener.Addr().String(), cancel: cancel, done: make(chan struct{})}
 	s.server = &http.Server{
-		Handler:           http.MaxBytesHandler(s.ServeMux, MaxMessage),
+		Handler:           http.MaxBytesHandler(s.ServeMux, maxMessage),
 		ReadHeaderTimeout: connectTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeader,
 		BaseContext: func(net.Listener) context.Context { return ctx },
 		ErrorLog:    log.New(logging.Lines(func(line string) { report(warnings, line) }), "", 0),

@@ -17,13 +17,6 @@ import (
 
 func TestMain(m *testing.M) { testnode.MainOfExample(m, main) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // An insert that came twice would break the target's primary key, and the listener would hold.
 func TestThroughAWrongKeyAnOutageAndAKill(t *testing.T) {
 	shop, replica := testdb.New(t, testdb.SQLite), testdb.New(t, testdb.Postgres)
@@ -32,18 +25,18 @@ func TestThroughAWrongKeyAnOutageAndAKill(t *testing.T) {
 	replica.Exec(t, create)
 	proxy := testdb.NewProxy(t, replica.Server.Addr)
 	target, err := url.Parse(replica.URLVia(proxy))
-	must(t, err)
+	testdb.Must(t, err)
 	target.User = url.User(target.User.Username())
 
 	node := testnode.NewExample(t)
 	for _, name := range []string{"right.key", "wrong.key"} {
-		must(t, os.WriteFile(filepath.Join(node.Dir, name), []byte(crypto.GenerateKey().Reveal()), 0o600))
+		testdb.Must(t, os.WriteFile(filepath.Join(node.Dir, name), []byte(crypto.GenerateKey().Reveal()), 0o600))
 	}
 	node.Launcher = []string{"sh", "-c", `echo "$0" | "$@"`, testdb.Password}
 	password := strings.TrimSpace(node.Command(t, "encrypt-password", "--key-file", "right.key").Expect(t, 0, "enc:").Stdout)
 	node.Launcher, node.Env = nil, append(node.Env, "TARGET="+target.String(), "TARGET_PASSWORD="+password)
 	file, err := os.ReadFile("sqlsync.yaml")
-	must(t, err)
+	testdb.Must(t, err)
 	config := regexp.MustCompile(`sqlite:\S+`).ReplaceAllLiteralString(string(file), fmt.Sprintf("%q", shop.URL))
 
 	process := node.Run(t, config, "--key-file", "right.key")

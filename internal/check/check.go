@@ -2,90 +2,22 @@
 package check
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"slices"
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/config"
 	"github.com/sqlsync-io/sqlsync/internal/datadir"
-	"github.com/sqlsync-io/sqlsync/internal/finding"
 	"github.com/sqlsync-io/sqlsync/internal/flow"
 )
 
 // subjectTimeout is how long one subject of a check may take.
 const subjectTimeout = 2 * time.Minute
 
-// Checkup is the outcome of a check, as sqlsync check --json prints it.
-type Checkup struct {
-	OK       bool      `json:"ok"`
-	Problems int       `json:"problems"`
-	Warnings int       `json:"warnings"`
-	Subjects []Subject `json:"subjects"`
-}
-
-// Subject is one thing that was checked.
-type Subject struct {
-	// Kind is config, node, cluster, source, arbiter, listener or subscribers.
-	Kind string `json:"kind"`
-	// Name is that of the group, or GROUP/NAME for a listener.
-	Name string `json:"name,omitempty"`
-	// Address is where the SQL of its findings is to be run.
-	Address string `json:"address,omitempty"`
-	// Note says how far it was checked.
-	Note     string    `json:"note,omitempty"`
-	Findings []Finding `json:"findings"`
-	// Tables are a source's, as far as they could be read.
-	Tables []*event.Table `json:"-"`
-}
-
-// Finding is a problem, which keeps sqlsync from working, or a warning.
-type Finding struct {
-	Level   Level  `json:"level"`
-	Message string `json:"message"`
-	// SQL mends it. It continues the message.
-	SQL string `json:"sql,omitempty"`
-	// InConfig is set for a mistake in the configuration. Line is where it is written, if that is known.
-	InConfig bool `json:"in_config,omitempty"`
-	Line     int  `json:"line,omitempty"`
-
-	err error
-}
-
-// Level says how much a Finding matters.
-type Level string
-
-// The levels.
-const (
-	LevelProblem Level = "problem"
-	LevelWarning Level = "warning"
-)
-
-// add leaves out what the subject has already.
-func (s *Subject) add(errs ...error) {
-	seen := map[string]bool{}
-	for _, f := range s.Findings {
-		seen[f.err.Error()] = true
-	}
-	for _, f := range finding.Split(errors.Join(errs...)) {
-		next := Finding{Level: LevelProblem, Message: f.Message, SQL: string(f.SQL), err: f.Err}
-		if f.Warning {
-			next.Level = LevelWarning
-		}
-		if mistake, is := errors.AsType[*config.Error](f.Err); is {
-			next.InConfig, next.Line = true, mistake.Line
-		}
-		if text := f.Err.Error(); !seen[text] {
-			seen[text], s.Findings = true, append(s.Findings, next)
-		}
-	}
-}
-
-// Node looks at all that a node would use, and may run beside it. It takes
-// what config.File.LoadParts returns.
+// Node looks at all that a node would use, and may run beside it. It takes what
+// config.File.LoadParts returns.
 func Node(ctx context.Context, cfg *config.Config, mistakes error) Checkup {
 	var subjects []Subject
 	if cfg == nil || cfg.File.Path != "" {
@@ -105,50 +37,20 @@ func Node(ctx context.Context, cfg *config.Config, mistakes error) Checkup {
 	return tally(append(subjects, slices.Concat(flow.Map(checks, flow.Call)...)...))
 }
 
-func tally(subjects []Subject) Checkup {
-	c := Checkup{Subjects: subjects}
-	for i, s := range subjects {
-		subjects[i].Findings = append([]Finding{}, s.Findings...)
-		slices.SortStableFunc(subjects[i].Findings, func(a, b Finding) int { return cmp.Compare(a.Level, b.Level) }) // problems first
-		for _, f := range s.Findings {
-			if f.Level == LevelProblem {
-				c.Problems++
-			} else {
-				c.Warnings++
-			}
+// Tables returns the definitions of a group's tables. It fails on a mistake
+// in the group, or if it can see no table, and leaves all else to Node.
+func Tables(ctx context.Context, definition config.Group) ([]*event.Table, error) {
+	c := newGroupCheck(definition)
+	if _, err := c.Rehearse(ctx, c.stream, definition.Listeners, false); err != nil {
+		return nil, err
+	}
+	var s Subject
+	c.checkSource(ctx, &s)
+	var problems []error
+	for _, f := range s.Findings {
+		if f.Level == LevelProblem && (f.InConfig || len(c.tables) == 0) {
+			problems = append(problems, f.err)
 		}
 	}
-	c.OK = c.Problems == 0
-	return c
-}
-
-// overheard is a log whose warnings become findings.
-type overheard struct {
-	slog.Handler
-	warnings *[]string
-}
-
-func (overheard) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
-
-func (o overheard) Handle(_ context.Context, r slog.Record) error {
-	text := r.Message
-	for attr := range r.Attrs {
-		text += " (" + attr.String() + ")"
-	}
-	*o.warnings = append(*o.warnings, text)
-	return nil
-}
-
-// besides returns the warnings that are not among the findings.
-func (o overheard) besides(found error) (all []error) {
-	said := map[string]bool{}
-	for _, f := range finding.Split(found) {
-		said[f.Err.Error()] = true
-	}
-	for _, text := range *o.warnings {
-		if !said[text] {
-			all = append(all, finding.Warn(errors.New(text)))
-		}
-	}
-	return all
+	return c.tables, errors.Join(problems...)
 }

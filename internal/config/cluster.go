@@ -14,8 +14,8 @@ import (
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
 )
 
-// DefaultCluster names a cluster that is given no name.
-const DefaultCluster = "sqlsync"
+// defaultCluster names a cluster that is given no name.
+const defaultCluster = "sqlsync"
 
 // Cluster says how a node meets the other members.
 type Cluster struct {
@@ -36,7 +36,7 @@ type clusterSection struct {
 	OtherKeys []key     `yaml:"other_keys" doc:"Keys that are accepted but not used, for rotation."`
 }
 
-var clusterDefaults = clusterSection{Name: DefaultCluster}
+var clusterDefaults = clusterSection{Name: defaultCluster}
 
 // readCluster returns nil for a single node. The given keys go before the section's own only if
 // they come from a key file.
@@ -48,7 +48,7 @@ func readCluster(v *value, keys *crypto.Keyring, fromFile bool) (*Cluster, error
 	if err := v.decode(&section); err != nil {
 		return nil, err
 	}
-	c := &Cluster{Name: cmp.Or(section.Name, DefaultCluster), Bind: string(section.Bind), Advertise: string(section.Advertise), Place: v.Place}
+	c := &Cluster{Name: cmp.Or(section.Name, defaultCluster), Bind: string(section.Bind), Advertise: string(section.Advertise), Place: v.Place}
 	if err := CheckName(c.Name); err != nil {
 		return nil, v.placeOf("name").Errorf("bad name of the cluster: %w", err)
 	}
@@ -126,7 +126,7 @@ func (g *Group) place(v *value, p placement, clustered bool) error {
 	}
 	g.ArbiterPlace = v.placeOf("arbiter")
 	var err error
-	if g.Arbiter, err = Reveal(g.Keys, g.Arbiter); err == nil {
+	if g.Arbiter, err = reveal(g.Keys, g.Arbiter); err == nil {
 		_, err = dialect.EngineOf(g.Arbiter)
 	}
 	if err != nil {

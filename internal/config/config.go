@@ -19,7 +19,6 @@ const (
 	DefaultDataDir     = "./sqlsync-data"
 	DefaultHTTP        = "127.0.0.1:7070"
 	DefaultGroup       = "default"
-	DefaultQueueDisk   = 10 << 30
 	DefaultQueueMemory = 16 << 20
 	// HTTPOff, in place of an address, turns the HTTP server off.
 	HTTPOff = "off"

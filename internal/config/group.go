@@ -12,6 +12,8 @@ import (
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
 )
 
+const defaultQueueDisk = 10 << 30
+
 // The least that a queue can work with.
 const (
 	minQueueDisk   = 16 << 20
@@ -33,7 +35,7 @@ type groupSection struct {
 	Placement      placement     `yaml:",inline"`
 }
 
-var groupDefaults = groupSection{MaxQueueDisk: DefaultQueueDisk, MaxQueueMemory: DefaultQueueMemory}
+var groupDefaults = groupSection{MaxQueueDisk: defaultQueueDisk, MaxQueueMemory: DefaultQueueMemory}
 
 // group leaves out the listeners that have a mistake.
 func (r reading) group(v *value) (g Group, _ error) {
@@ -93,7 +95,7 @@ func (g *Group) readSource(v *value) (err error) {
 
 // SetSource checks and decrypts the URL of a database whose log is the group's source.
 func (g *Group) SetSource(url string) (err error) {
-	if g.Source, err = Reveal(g.Keys, strings.TrimSpace(url)); err == nil {
+	if g.Source, err = reveal(g.Keys, strings.TrimSpace(url)); err == nil {
 		g.Engine, err = dialect.EngineOf(g.Source)
 	}
 	if err != nil {

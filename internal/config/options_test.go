@@ -113,7 +113,7 @@ func TestEncryptedPasswords(t *testing.T) {
 		"nats://u:" + sealed + "@a, nats://u:" + sealed + "@b": "nats://u:" + escaped + "@a, nats://u:" + escaped + "@b",
 		"postgres://enc:plain@enc:5432/enc":                    "postgres://enc:plain@enc:5432/enc",
 	} {
-		if got, err := Reveal(keys, text); got != want {
+		if got, err := reveal(keys, text); got != want {
 			t.Errorf("%s: got %s, %v", text, got, err)
 		}
 	}

@@ -13,8 +13,8 @@ import (
 // names a password. A program that builds URLs escapes the colon.
 var encryptedInURL = regexp.MustCompile(`((?:^|,)\s*[A-Za-z][\w+.-]*://[^:/?#]*:|[?&]\w*password=)enc(?::|%3[Aa])([^@&#/]*)(@|&|#|$)`)
 
-// Reveal decrypts text that is an encrypted password, or a URL that has one.
-func Reveal(keys *crypto.Keyring, text string) (string, error) {
+// reveal decrypts text that is an encrypted password, or a URL that has one.
+func reveal(keys *crypto.Keyring, text string) (string, error) {
 	if strings.HasPrefix(text, crypto.EncryptedPrefix) || !strings.Contains(text, "://") {
 		return keys.Decrypt(text)
 	}
@@ -83,7 +83,7 @@ func (v *value) revealed(keys *crypto.Keyring) (_ *value, err error) {
 		return nil, nil
 	}
 	plain := *v
-	if plain.text, err = Reveal(keys, v.text); err != nil {
+	if plain.text, err = reveal(keys, v.text); err != nil {
 		return nil, v.Errorf("%s: %w", v.label(), err)
 	}
 	plain.children = make([]*value, len(v.children))

@@ -62,7 +62,7 @@ func (s Sync) Config() (*Config, error) {
 		return nil, Place{}.Wrap(err)
 	}
 	// With one listener, there is no point in starting without its password.
-	if _, err := Reveal(keys, s.Target); err != nil {
+	if _, err := reveal(keys, s.Target); err != nil {
 		return nil, Place{}.Errorf("target: %w", err)
 	}
 	group, err := reading{dir: dir, keys: keys}.group(mapOf(DefaultGroup, textOf("source", s.Source), mapOf("listeners", target)))

@@ -21,8 +21,8 @@ import (
 	"github.com/sqlsync-io/sqlsync/internal/view"
 )
 
-// MaxSubscribers is how many streams a group serves at once.
-const MaxSubscribers = 1000
+// maxSubscribers is how many streams a group serves at once.
+const maxSubscribers = 1000
 
 // Config is what a Feed is made from.
 type Config struct {
@@ -54,8 +54,8 @@ func New(config Config) *Feed { return &Feed{Config: config} }
 func (f *Feed) join() (*press, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.subscribers == MaxSubscribers {
-		return nil, refusal(wire.TooMany, "the group has %d subscribers, which is the limit: for more, feed NATS or Kafka", MaxSubscribers)
+	if f.subscribers == maxSubscribers {
+		return nil, refusal(wire.TooMany, "the group has %d subscribers, which is the limit: for more, feed NATS or Kafka", maxSubscribers)
 	}
 	if f.subscribers++; f.press == nil {
 		f.press = newPress(&f.Config)

@@ -293,7 +293,7 @@ func TestGapInCaptureEndsAStream(t *testing.T) {
 
 func TestSubscribersAreLimited(t *testing.T) {
 	f := New(Config{})
-	for range MaxSubscribers {
+	for range maxSubscribers {
 		must(f.join())
 	}
 	if _, err := f.join(); !errors.Is(err, wire.TooMany) {

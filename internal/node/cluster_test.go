@@ -33,7 +33,7 @@ func TestAMemberWithoutDataAnswersForTheCluster(t *testing.T) {
 		return nil
 	})
 
-	must(t, client.do(control.StopListener, "replica"))
+	testdb.Must(t, client.do(control.StopListener, "replica"))
 	client.insert(1)
 	result, err := client.Execute(s.patiently(), control.Command{Verb: control.Handover, Group: "shop"})
 	successor := before.Standby
@@ -44,7 +44,7 @@ func TestAMemberWithoutDataAnswersForTheCluster(t *testing.T) {
 	client.await("the listener to stay stopped", func(g status.Group) bool {
 		return g.Active == successor && g.Epoch > before.Epoch && g.Listeners[0].State == dispatch.Stopped
 	})
-	must(t, client.do(control.StartListener, "replica"))
+	testdb.Must(t, client.do(control.StartListener, "replica"))
 	client.insert(0)
 	refused(t, client.do(control.RemoveListener, "replica"), "is in the configuration")
 }
@@ -130,7 +130,7 @@ func TestTeardownWaitsForTheLeaseAndRemovesIt(t *testing.T) {
 	tearDown := func(name string) error {
 		cfg := s.member(name, "", s.groups)
 		local, err := teardown.Open(cfg.Node.DataDir, s.log(name))
-		must(t, err)
+		testdb.Must(t, err)
 		removal, err := local.Plan(t.Context(), cfg.Groups[0], cfg.Cluster.Name, "")
 		if err == nil {
 			_, err = removal.Remove(t.Context())
@@ -142,11 +142,11 @@ func TestTeardownWaitsForTheLeaseAndRemovesIt(t *testing.T) {
 	a.stop()
 
 	// Node b has no data directory, and learns the stream from the lease.
-	must(t, tearDown("b"))
+	testdb.Must(t, tearDown("b"))
 	if left := s.source.Rows(t, "SELECT name FROM sqlite_schema WHERE name LIKE 'sqlsync%'"); len(left) > 0 {
 		t.Errorf("left on the source: %v", left)
 	}
-	must(t, tearDown("a"))
+	testdb.Must(t, tearDown("a"))
 }
 
 func TestAGroupWithoutAnActiveNodeIsFailingAndShowsLag(t *testing.T) {

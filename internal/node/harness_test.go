@@ -40,13 +40,6 @@ func (f fuse) ProcessEvents(context.Context, event.Batch) error {
 	return nil
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func refused(t *testing.T, err error, phrase string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), phrase) {
@@ -93,9 +86,9 @@ func (s *site) member(name, nodeKeys, groups string) *config.Config {
 func (s *site) load(name, nodeKeys, rest string) *config.Config {
 	s.t.Helper()
 	path := filepath.Join(s.dir, name+".yaml")
-	must(s.t, os.WriteFile(path, fmt.Appendf(nil, "node: {name: %s, data_dir: %[1]s, %s}\n%s", name, nodeKeys, rest), 0o600))
+	testdb.Must(s.t, os.WriteFile(path, fmt.Appendf(nil, "node: {name: %s, data_dir: %[1]s, %s}\n%s", name, nodeKeys, rest), 0o600))
 	cfg, err := config.File{Path: path}.Load()
-	must(s.t, err)
+	testdb.Must(s.t, err)
 	return cfg
 }
 
@@ -129,13 +122,13 @@ type running struct {
 func (s *site) start(cfg *config.Config) running {
 	s.t.Helper()
 	n, err := Open(s.t.Context(), cfg, config.Follow, s.log(cfg.Node.Name))
-	must(s.t, err)
+	testdb.Must(s.t, err)
 	drain, cancel := context.WithCancel(context.Background())
 	done := make(chan error, 1)
 	go func() { done <- n.Run(context.Background(), drain) }()
 	stop := sync.OnceFunc(func() {
 		cancel()
-		must(s.t, errors.Join(<-done, n.Close()))
+		testdb.Must(s.t, errors.Join(<-done, n.Close()))
 	})
 	s.t.Cleanup(stop)
 	return running{n, s, stop}
@@ -145,7 +138,7 @@ func (s *site) start(cfg *config.Config) running {
 func (r running) insert(missing int) {
 	r.t.Helper()
 	r.source.Exec(r.t, "INSERT INTO items DEFAULT VALUES")
-	must(r.t, r.Wait(r.patiently()))
+	testdb.Must(r.t, r.Wait(r.patiently()))
 	if got, want := r.target.Value(r.t, "SELECT count(*) FROM items"), r.source.Value(r.t, fmt.Sprint("SELECT count(*) - ", missing, " FROM items")); got != want {
 		r.t.Fatalf("the target has %s rows, want %s", got, want)
 	}

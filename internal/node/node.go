@@ -20,8 +20,8 @@ import (
 	"github.com/sqlsync-io/sqlsync/internal/pipeline"
 )
 
-// ErrInterrupted is returned by a run that was stopped before it reached its end.
-var ErrInterrupted = errors.New("interrupted before everything was delivered")
+// errInterrupted is returned by a run that was stopped before it reached its end.
+var errInterrupted = errors.New("interrupted before everything was delivered")
 
 // Node is one process's groups. Its methods may be called from any goroutine until Close.
 type Node struct {
@@ -146,7 +146,7 @@ func (n *Node) Run(ctx, drain context.Context) error {
 	if n.mode != config.Follow {
 		err := flow.Each(n.groups.all(), func(g *entry) error { return g.run(ctx, drain) })
 		if err != nil && drain.Err() != nil {
-			return ErrInterrupted
+			return errInterrupted
 		}
 		return err
 	}

@@ -29,7 +29,7 @@ func TestEveryMemberAddsAndDropsAGroup(t *testing.T) {
 		}
 		testdb.Eventually(t, "all members to be known", func() error { return count("members", len(client.Members().Members), 4) })
 		reloaded, err := client.Reload(s.patiently(), control.ReloadOptions{})
-		if must(t, err); len(reloaded) != 4 || len(reloaded[2].Changes) != 1 || len(reloaded[3].Changes) != 0 {
+		if testdb.Must(t, err); len(reloaded) != 4 || len(reloaded[2].Changes) != 1 || len(reloaded[3].Changes) != 0 {
 			t.Fatalf("the reload did %+v", reloaded)
 		}
 		testdb.Eventually(t, "the change to be known", func() error {
@@ -64,27 +64,29 @@ func TestAReloadRotatesTheKeyOfAnEncryptedQueue(t *testing.T) {
 	s := newSite(t)
 	first, second := crypto.GenerateKey().Reveal(), crypto.GenerateKey().Reveal()
 	file := config.File{Path: filepath.Join(s.dir, "a.yaml"), KeyFile: filepath.Join(s.dir, "key"), Text: []byte("node: {encrypt_queue: true}\n" + s.groups)}
-	useKeys := func(keys ...string) { must(t, os.WriteFile(file.KeyFile, []byte(strings.Join(keys, "\n")), 0o600)) }
+	useKeys := func(keys ...string) {
+		testdb.Must(t, os.WriteFile(file.KeyFile, []byte(strings.Join(keys, "\n")), 0o600))
+	}
 	useKeys(first)
 	cfg, err := file.Load()
-	must(t, err)
+	testdb.Must(t, err)
 	n := s.start(cfg)
 	reload := func() error {
 		_, err := n.Reload(s.patiently(), control.ReloadOptions{})
 		return err
 	}
 	n.insert(0)
-	must(t, n.do(control.StopListener, "replica"))
+	testdb.Must(t, n.do(control.StopListener, "replica"))
 	n.insert(1)
 	n.await("the event to be queued", func(g status.Group) bool { return g.Listeners[0].QueuedEvents == 1 })
 
 	useKeys(second)
 	refused(t, reload(), "keep the old key")
 	useKeys(second, first)
-	must(t, reload())
+	testdb.Must(t, reload())
 	useKeys(second)
-	must(t, reload())
-	must(t, n.do(control.StartListener, "replica"))
+	testdb.Must(t, reload())
+	testdb.Must(t, n.do(control.StartListener, "replica"))
 	n.insert(0)
 }
 
@@ -103,8 +105,8 @@ func TestAWaitOutlastsAReloadOfItsListener(t *testing.T) {
 	n.await("the event to be queued", func(g status.Group) bool { return g.Listeners[0].QueuedEvents == 1 })
 	s.alone("a")
 	_, err := n.Reload(s.patiently(), control.ReloadOptions{})
-	must(t, err)
-	must(t, <-waited)
+	testdb.Must(t, err)
+	testdb.Must(t, <-waited)
 	if got := s.target.Value(t, "SELECT count(*) FROM items"); got != "3" {
 		t.Errorf("the wait ended with %s rows on the target", got)
 	}

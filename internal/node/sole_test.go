@@ -9,14 +9,15 @@ import (
 	"github.com/sqlsync-io/sqlsync/internal/control"
 	"github.com/sqlsync-io/sqlsync/internal/dispatch"
 	"github.com/sqlsync-io/sqlsync/internal/status"
+	"github.com/sqlsync-io/sqlsync/internal/testdb"
 )
 
 func TestAStoppedListenerQueuesThroughARestart(t *testing.T) {
 	s := newSite(t)
 	n := s.start(s.alone("a"))
 	n.insert(0)
-	must(t, n.do(control.StopListener, "replica"))
-	must(t, n.do(control.StopListener, "replica"))
+	testdb.Must(t, n.do(control.StopListener, "replica"))
+	testdb.Must(t, n.do(control.StopListener, "replica"))
 	n.insert(1)
 	n.stop()
 
@@ -25,8 +26,8 @@ func TestAStoppedListenerQueuesThroughARestart(t *testing.T) {
 	n.await("two events to queue", func(g status.Group) bool {
 		return g.Listeners[0].State == dispatch.Stopped && g.Listeners[0].QueuedEvents == 2
 	})
-	must(t, n.do(control.StartListener, "replica"))
-	must(t, n.do(control.StartListener, "replica"))
+	testdb.Must(t, n.do(control.StartListener, "replica"))
+	testdb.Must(t, n.do(control.StartListener, "replica"))
 	n.insert(0)
 
 	refused(t, n.do(control.StopListener, "nobody"), `has no listener "nobody"`)
@@ -38,13 +39,13 @@ func TestStartRevivesAListenerThatWasGivenUp(t *testing.T) {
 	s.groups += "      fragile: {type: fuse}\n"
 	n, blown := s.start(s.alone("a")), filepath.Join(s.dir, "blown")
 	n.insert(0)
-	must(t, os.WriteFile(blown, nil, 0o600))
+	testdb.Must(t, os.WriteFile(blown, nil, 0o600))
 	s.source.Exec(t, "INSERT INTO items DEFAULT VALUES")
 	refused(t, n.Wait(s.patiently()), "the fuse is blown")
 	n.await("the listener to be dead", func(g status.Group) bool { return g.Listeners[1].Connection == connection.Dead })
 
-	must(t, os.Remove(blown))
-	must(t, n.do(control.StartListener, "fragile"))
+	testdb.Must(t, os.Remove(blown))
+	testdb.Must(t, n.do(control.StartListener, "fragile"))
 	n.insert(0)
 }
 
@@ -60,9 +61,9 @@ func TestStartRevivesASourceThatWasGivenUp(t *testing.T) {
 	n := s.start(cfg)
 	n.await("the source to be dead", func(g status.Group) bool { return g.Source.Connection == connection.Dead })
 
-	must(t, os.Rename(away, filepath.Join(s.dir, "late.db")))
-	must(t, n.do(control.StartListener, "replica"))
-	must(t, n.Wait(s.patiently()))
+	testdb.Must(t, os.Rename(away, filepath.Join(s.dir, "late.db")))
+	testdb.Must(t, n.do(control.StartListener, "replica"))
+	testdb.Must(t, n.Wait(s.patiently()))
 	if got := s.target.Value(t, "SELECT count(*) FROM items"); got != "1" {
 		t.Errorf("the target has %s rows", got)
 	}
