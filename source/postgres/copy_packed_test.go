@@ -42,6 +42,6 @@ func TestPackedRowsGoOnAfterEveryChunk(t *testing.T) {
 		}
 		must(t, err)
 	}
-	same(t, chunks > 3, true)
+	same(t, chunks > 2, true)
 	same(t, db.Value(t, "SELECT count(*) FROM ((TABLE sparse EXCEPT ALL TABLE twin) UNION ALL (TABLE twin EXCEPT ALL TABLE sparse)) differing"), "0")
 }

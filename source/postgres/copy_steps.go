@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"strings"
+	"sync"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -20,6 +21,10 @@ const (
 	stepsPerRequest = 32
 	// mostBytesPerBlock is four times the usual size of one.
 	mostBytesPerBlock = 32 << 10
+	// packedChunkBytes is large, since packed rows take no memory but their own, and each chunk costs
+	// the target a few milliseconds.
+	packedChunkBytes = 8 << 20
+	packedChunkRows  = 100_000
 )
 
 // The line that ends a step is not one that COPY's text format can give.
@@ -37,7 +42,12 @@ type stepper struct {
 	// bytes counts those of the current step. If they are too many, the request's other rows are passed over.
 	bytes    int64
 	tooLarge bool
+	// rows counts those of the current chunk.
+	rows int
 }
+
+// stepChunkers keeps their buffers from one span for the next.
+var stepChunkers = sync.Pool{New: func() any { return &source.Chunker{Held: true} }}
 
 // read returns what it has left of the span.
 func (s *stepper) read(ctx context.Context, conn *pgconn.PgConn, table *event.Table, from string, emit func([]event.Row, string) error) (blockSpan, error) {
@@ -45,10 +55,11 @@ func (s *stepper) read(ctx context.Context, conn *pgconn.PgConn, table *event.Ta
 	if s.packed {
 		end = ";" // that format has an end of its own
 	}
-	s.chunker = source.Chunker{Held: true, Emit: func(rows []event.Row) error {
-		emitted = s.rest
+	s.chunker = *stepChunkers.Get().(*source.Chunker)
+	s.chunker.Emit = func(rows []event.Row) error {
+		emitted, s.rows = s.rest, 0
 		return emit(rows, emitted.String())
-	}}
+	}
 	for steps, blocks := 1, int64(trialBlocks); s.rest.Block < span.Before; steps, blocks = stepsPerRequest, stepBlocks {
 		var request strings.Builder
 		for step := s.rest; len(s.ends) < steps && step.Block < span.Before; step.Block, step.Item = step.Before, 0 {
@@ -60,7 +71,18 @@ func (s *stepper) read(ctx context.Context, conn *pgconn.PgConn, table *event.Ta
 			return emitted, err
 		}
 	}
-	return s.rest, s.chunker.Flush()
+	err := s.chunker.Flush()
+	emptied := s.chunker
+	emptied.Emit = nil
+	stepChunkers.Put(&emptied)
+	return s.rest, err
+}
+
+func (s *stepper) full() bool {
+	if s.packed {
+		return len(s.chunker.Buffer) >= packedChunkBytes || s.rows >= packedChunkRows
+	}
+	return s.chunker.NearlyFull()
 }
 
 func (s *stepper) Write(line []byte) (int, error) {
@@ -69,13 +91,13 @@ func (s *stepper) Write(line []byte) (int, error) {
 		return 0, errMalformed
 	case s.tooLarge:
 	case string(line) != stepEnd && !endsPacked(line):
-		s.bytes += int64(len(line))
+		s.bytes, s.rows = s.bytes+int64(len(line)), s.rows+1
 		if s.tooLarge = s.bytes > (s.ends[0]-s.rest.Block)*mostBytesPerBlock; !s.tooLarge {
 			return s.copyParser.Write(line)
 		}
 	default:
 		s.rest.Block, s.rest.Item, s.ends, s.bytes = s.ends[0], 0, s.ends[1:], 0
-		if s.chunker.NearlyFull() {
+		if s.full() {
 			s.refused = s.chunker.Flush()
 		}
 	}

@@ -11,24 +11,37 @@ import (
 	"github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
 )
 
-func (s *session) Insert(ctx context.Context, t *target.Table, rows []event.Row) error {
-	type piece struct {
-		format string
-		data   []byte
-	}
-	encode := func(buffer []byte, from, to int) ([]byte, piece) {
-		if data := binaryCopy(buffer, t, rows[from:to]); data != nil {
-			return data, piece{"binary", data}
-		}
-		data := textCopy(buffer, t, rows[from:to])
-		return data, piece{"text", data}
-	}
-	send := func(p piece) error { return s.CopyFrom(ctx, copySQL(t, p.format), p.data) }
+// Insert makes as few statements as it can, since each costs the server as much as a thousand rows.
+func (s *session) Insert(ctx context.Context, t *target.Table, rows []event.Row) (err error) {
 	if t.Description.Reacts { // rows that refer to each other pass only in one statement
-		_, whole := encode(nil, 0, len(rows))
-		return send(whole)
+		if data := binaryCopy(nil, t, rows); data != nil {
+			return s.CopyFrom(ctx, copySQL(t, "binary"), data)
+		}
+	} else if encoders := encodersOf(t); encoders != nil {
+		rows, err = s.copyBinary(ctx, t, rows, func(to []byte, row event.Row) []byte { return appendTuple(to, encoders, row) })
 	}
-	return overlapped(s, len(rows), encode, send)
+	if err != nil || len(rows) == 0 {
+		return err
+	}
+	return s.CopyStream(ctx, copySQL(t, "text"), func(to []byte) ([]byte, bool) {
+		to, rows = textCopy(to, t, rows[:1]), rows[1:]
+		return to, len(rows) > 0
+	})
+}
+
+// copyBinary loads rows up to the first for which encode returns nil, and returns the rest.
+func (s *session) copyBinary(ctx context.Context, t *target.Table, rows []event.Row, encode func([]byte, event.Row) []byte) ([]event.Row, error) {
+	header := postgres.CopyHeader
+	err := s.CopyStream(ctx, copySQL(t, "binary"), func(to []byte) ([]byte, bool) {
+		if to, header = append(to, header...), ""; len(rows) > 0 {
+			if longer := encode(to, rows[0]); longer != nil {
+				rows = rows[1:]
+				return longer, true
+			}
+		}
+		return append(to, postgres.CopyTrailer...), false
+	})
+	return rows, err
 }
 
 func copySQL(t *target.Table, format string) string {
@@ -43,8 +56,8 @@ func columnList(t *target.Table) string {
 	return list(all(t), func(_, column int) string { return quote.Name(t.Columns[column].Name) })
 }
 
-// binaryCopy returns nil unless every value has a binary form.
-func binaryCopy(to []byte, t *target.Table, rows []event.Row) []byte {
+// encodersOf returns nil unless every column's type has a binary form.
+func encodersOf(t *target.Table) []encoder {
 	encoders := make([]encoder, len(t.Columns))
 	for i, c := range t.Columns {
 		if encoders[i] = binaryTypes[c.Type.Base].encode; c.Type.Kind == event.KindEnum {
@@ -53,18 +66,34 @@ func binaryCopy(to []byte, t *target.Table, rows []event.Row) []byte {
 			return nil
 		}
 	}
+	return encoders
+}
+
+// binaryCopy returns nil unless every value has a binary form.
+func binaryCopy(to []byte, t *target.Table, rows []event.Row) []byte {
+	encoders := encodersOf(t)
+	if encoders == nil {
+		return nil
+	}
 	to = append(to, postgres.CopyHeader...)
 	for _, row := range rows {
-		to = binary.BigEndian.AppendUint16(to, uint16(len(encoders)))
-		for _, encode := range encoders {
-			var v event.Value
-			v, row = row.Next()
-			if to = appendField(to, encode, v); to == nil {
-				return nil
-			}
+		if to = appendTuple(to, encoders, row); to == nil {
+			return nil
 		}
 	}
 	return append(to, postgres.CopyTrailer...)
+}
+
+func appendTuple(to []byte, encoders []encoder, row event.Row) []byte {
+	to = binary.BigEndian.AppendUint16(to, uint16(len(encoders)))
+	for _, encode := range encoders {
+		var v event.Value
+		v, row = row.Next()
+		if to = appendField(to, encode, v); to == nil {
+			return nil
+		}
+	}
+	return to
 }
 
 // appendField adds a value after its length, as both COPY and arrays have it, or returns nil.

@@ -4,11 +4,9 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
 	"github.com/sqlsync-io/sqlsync/event"
-	"github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
 )
 
 var _ target.Unpacker = (*session)(nil)
@@ -29,16 +27,10 @@ func isPortable(t event.Type) bool {
 	return t.Kind != event.KindOther
 }
 
-var packedBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
 func (s *session) InsertPacked(ctx context.Context, t *target.Table, rows []event.Row) error {
-	buffer := packedBuffers.Get().(*[]byte)
-	defer packedBuffers.Put(buffer)
-	data := append((*buffer)[:0], postgres.CopyHeader...)
-	for _, row := range rows {
+	_, err := s.copyBinary(ctx, t, rows, func(to []byte, row event.Row) []byte {
 		whole, _ := row.Next()
-		data = append(data, whole.Data...)
-	}
-	*buffer = append(data, postgres.CopyTrailer...)
-	return s.CopyFrom(ctx, copySQL(t, "binary"), *buffer)
+		return append(to, whole.Data...)
+	})
+	return err
 }
