@@ -50,8 +50,7 @@ func (s *Synchronizer) beginCopy(ctx context.Context, c listener.Copy) error {
 	if err != nil {
 		return err
 	}
-	var tables []*table
-	designer := s.designer(c.Attached)
+	var tables, missing []*table
 	db, _ := s.db.(stagingDatabase)
 	for _, definition := range c.Tables {
 		name := definition.TableName
@@ -78,11 +77,12 @@ func (s *Synchronizer) beginCopy(ctx context.Context, c listener.Copy) error {
 		}
 		s.tables[name] = t
 		if found[name] == nil {
-			if err := s.createForCopy(ctx, designer, t); err != nil {
-				return err
-			}
+			missing = append(missing, t)
 		}
 		tables = append(tables, t)
+	}
+	if err := s.createAll(ctx, s.designer(c.Attached), missing); err != nil {
+		return err
 	}
 	stamps, err := s.stamps(ctx, s.sessions.main, names)
 	if err != nil {
@@ -154,11 +154,11 @@ func (s *Synchronizer) succeed(ctx context.Context, earlier, t *table) (err erro
 // empty records the tables as they are bound, and takes over those that were there before this copy.
 func (s *Synchronizer) empty(ctx context.Context, tables []*table, existed map[event.TableName]*target.Description) error {
 	return s.fencedTransact(ctx, func(session target.Session) error {
+		if err := s.ledger.saveAll(ctx, session, recordsOf(tables)); err != nil {
+			return err
+		}
 		var emptied []*target.Table
 		for _, t := range tables {
-			if err := s.ledger.save(ctx, session, t.record); err != nil {
-				return err
-			}
 			if t.replaces {
 				if err := s.ledger.evict(ctx, session, t.Definition.TableName); err != nil {
 					return err
@@ -237,11 +237,17 @@ func (s *Synchronizer) load(ctx context.Context, t *table, events []event.Event,
 func (s *Synchronizer) FinishTable(ctx context.Context, definition *event.Table) error {
 	t := s.tables[definition.TableName]
 	t.Written = t.Keep && !t.NoRows || t.loaded.Load()
-	err := s.index(ctx, t)
-	if err == nil {
-		err = s.enter(ctx, copied, t)
+	return s.sessions.explain(ctx, s.finish(ctx, t))
+}
+
+func (s *Synchronizer) finish(ctx context.Context, t *table) error {
+	if done, err := s.finishSmall(ctx, t); done || err != nil {
+		return err
 	}
-	return s.sessions.explain(ctx, err)
+	if err := s.index(ctx, t); err != nil {
+		return err
+	}
+	return s.enter(ctx, copied, t)
 }
 
 // enter records that tables have reached a phase.
@@ -251,12 +257,9 @@ func (s *Synchronizer) enter(ctx context.Context, reached phase, tables ...*tabl
 			if t.Phase = reached; reached == ready {
 				t.copying = copying{Served: true}
 			}
-			if err := s.ledger.save(ctx, session, t.record); err != nil {
-				return err
-			}
 		}
-		if reached != ready {
-			return nil
+		if err := s.ledger.saveAll(ctx, session, recordsOf(tables)); err != nil || reached != ready {
+			return err
 		}
 		return s.ledger.clearSpans(ctx, session)
 	})
