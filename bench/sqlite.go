@@ -23,7 +23,7 @@ var sqliteWorkloads = []workload{
 }
 
 const (
-	sqliteRows, sqliteChanges = 300_000, 100_000
+	sqliteRows, sqliteChanges = 200_000, 40_000
 	bulkTransaction           = 1000 // changes
 	sqliteProbes              = 300
 )

@@ -144,10 +144,10 @@ func (*mysqlSession) fitKey(table *event.Table) error {
 }
 
 // operand gives an enum or a set as its number, by which it is sorted.
-func (*mysqlSession) operand(t event.Type, v event.Value) (string, []any, error) {
+func (*mysqlSession) operand(t event.Type, v event.Value) (string, []event.Value) {
 	switch t.Kind {
 	case event.KindEnum:
-		return strconv.Itoa(slices.Index(t.Labels, string(v.Data)) + 1), nil, nil
+		return strconv.Itoa(slices.Index(t.Labels, string(v.Data)) + 1), nil
 	case event.KindSet:
 		var bits uint64
 		for label := range strings.SplitSeq(string(v.Data), ",") {
@@ -155,14 +155,14 @@ func (*mysqlSession) operand(t event.Type, v event.Value) (string, []any, error)
 				bits |= 1 << i
 			}
 		}
-		return strconv.FormatUint(bits, 10), nil, nil
+		return strconv.FormatUint(bits, 10), nil
 	}
-	return string(mysql.AppendLiteral(nil, t, v)), nil, nil
+	return string(mysql.AppendLiteral(nil, t, v)), nil
 }
 
 func (*mysqlSession) comparesRows() bool { return false }
 
-func (s *mysqlSession) read(ctx context.Context, table *event.Table, from string, _ []any, each func(event.Row)) error {
+func (s *mysqlSession) read(ctx context.Context, table *event.Table, from string, _ []event.Value, each func(event.Row)) error {
 	var row event.Row
 	scanner := mysql.NewScanner(table.Columns)
 	return dialect.EachRow(ctx, s.conn, func(rows *sql.Rows) (err error) {

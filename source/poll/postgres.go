@@ -135,19 +135,19 @@ func (s *postgresSession) describeResult(ctx context.Context, _ listed, from str
 
 func (*postgresSession) fitKey(*event.Table) error { return nil }
 
-func (s *postgresSession) operand(t event.Type, v event.Value) (string, []any, error) {
+func (s *postgresSession) operand(t event.Type, v event.Value) (string, []event.Value) {
 	switch t.Kind {
 	case event.KindBytes:
-		return s.Literal(`\x` + hex.EncodeToString(v.Data)), nil, nil
+		return s.Literal(`\x` + hex.EncodeToString(v.Data)), nil
 	case event.KindOther, event.KindEnum: // a composite's literal must be told its type
-		return s.Literal(string(v.Data)) + "::" + t.Base, nil, nil
+		return s.Literal(string(v.Data)) + "::" + t.Base, nil
 	}
-	return s.Literal(string(v.Data)), nil, nil
+	return s.Literal(string(v.Data)), nil
 }
 
 func (*postgresSession) comparesRows() bool { return true }
 
-func (s *postgresSession) read(ctx context.Context, table *event.Table, from string, _ []any, each func(event.Row)) error {
+func (s *postgresSession) read(ctx context.Context, table *event.Table, from string, _ []event.Value, each func(event.Row)) error {
 	return s.inRows(ctx, func() error {
 		err := postgres.CopyRows(ctx, s.rows, table, from, func(rows []event.Row) error {
 			for _, row := range rows {

@@ -1,7 +1,6 @@
 package poll
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -14,8 +13,7 @@ type query struct {
 	session    session
 	relation   *relation
 	conditions []string
-	args       []any
-	err        error
+	args       []event.Value
 }
 
 func newQuery(s session, r *relation) *query { return &query{session: s, relation: r} }
@@ -34,8 +32,8 @@ func (q *query) columns(places []int) string {
 
 // operand must be called in the order in which the operands stand in the statement.
 func (q *query) operand(place int, v event.Value) string {
-	sql, args, err := q.session.operand(q.relation.Columns[place].Type, v)
-	q.args, q.err = append(q.args, args...), cmp.Or(q.err, err)
+	sql, args := q.session.operand(q.relation.Columns[place].Type, v)
+	q.args = append(q.args, args...)
 	return sql
 }
 
@@ -75,11 +73,8 @@ func (q *query) run(ctx context.Context, ending string, each func(event.Row)) er
 	if q.conditions != nil {
 		from += " WHERE " + strings.Join(q.conditions, " AND ")
 	}
-	if q.err == nil {
-		q.err = q.session.read(ctx, q.relation.Table, from+ending, q.args, each)
-	}
-	if q.err != nil {
-		return fmt.Errorf("read table %s: %w", q.relation.Table, q.err)
+	if err := q.session.read(ctx, q.relation.Table, from+ending, q.args, each); err != nil {
+		return fmt.Errorf("read table %s: %w", q.relation.Table, err)
 	}
 	return nil
 }

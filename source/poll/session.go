@@ -38,12 +38,12 @@ type session interface {
 	// fitKey gives the key of a query types that can be indexed.
 	fitKey(table *event.Table) error
 	// operand returns the SQL that compares with a column as ORDER BY does, and its arguments.
-	operand(t event.Type, v event.Value) (sql string, args []any, err error)
+	operand(t event.Type, v event.Value) (sql string, args []event.Value)
 	// comparesRows reports whether an index serves (a, b) >= (x, y).
 	comparesRows() bool
 	// read selects the table's columns from what stands after FROM, where it is named t. A row is
 	// valid until each returns.
-	read(ctx context.Context, table *event.Table, from string, args []any, each func(event.Row)) error
+	read(ctx context.Context, table *event.Table, from string, args []event.Value, each func(event.Row)) error
 	Close() error
 }
 

@@ -64,29 +64,20 @@ func (s *sqliteSession) describeResult(ctx context.Context, _ listed, from strin
 
 func (*sqliteSession) fitKey(*event.Table) error { return nil }
 
-func (*sqliteSession) operand(_ event.Type, v event.Value) (string, []any, error) {
-	argument, err := sqlite.Bind(v)
-	return "?", []any{argument}, err
+func (*sqliteSession) operand(_ event.Type, v event.Value) (string, []event.Value) {
+	return "?", []event.Value{v}
 }
 
 func (*sqliteSession) comparesRows() bool { return true }
 
-func (s *sqliteSession) read(ctx context.Context, table *event.Table, from string, args []any, each func(event.Row)) error {
+func (s *sqliteSession) read(ctx context.Context, table *event.Table, from string, args []event.Value, each func(event.Row)) error {
 	if err := s.conn.CheckFile(); err != nil {
 		return err
 	}
-	columns := make([]string, len(table.Columns))
-	for i, c := range table.Columns {
-		columns[i] = "+t." + s.Name(c.Name) // as the Scanner needs it
-	}
-	var row event.Row
-	scanner := sqlite.NewScanner(len(columns))
-	return dialect.EachRow(ctx, s.conn, func(rows *sql.Rows) (err error) {
-		if row, err = scanner.Append(row[:0], rows); err == nil {
-			each(row)
-		}
-		return err
-	}, "SELECT "+strings.Join(columns, ", ")+" FROM "+from, args...)
+	return s.conn.Each(ctx, func(row event.Row) error {
+		each(row)
+		return nil
+	}, sqlite.SelectAll(table.Columns)+from, args...)
 }
 
 func (s *sqliteSession) Close() error { return s.conn.Close() }

@@ -24,7 +24,7 @@ type census struct {
 }
 
 func takeCensus(ctx context.Context, conn *sqlite.Conn) (now census, err error) {
-	if now.Version, err = schemaVersion(ctx, conn); err != nil {
+	if now.Version, err = conn.SchemaVersion(ctx); err != nil {
 		return now, err
 	}
 	tables, _, err := sqlite.ListTables(ctx, conn)

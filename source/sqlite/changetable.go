@@ -2,12 +2,10 @@ package sqlite
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"strings"
 
 	"github.com/sqlsync-io/sqlsync/event"
-	"github.com/sqlsync-io/sqlsync/internal/dialect"
 	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
 )
 
@@ -85,23 +83,23 @@ type entry struct {
 
 // eachEntry reads the rows in (after, through]. An entry is valid until handle returns.
 func (c *Connector) eachEntry(ctx context.Context, conn *sqlite.Conn, after, through int64, handle func(*entry) error) error {
-	var whole, row entry
-	scanner := sqlite.NewScanner(width, &row.seq, (*int64)(&row.op), &row.table, &row.link, (*int64)(&row.fate))
-	err := dialect.EachRow(ctx, conn, func(rows *sql.Rows) (err error) {
-		if row.values, err = scanner.Append(row.values[:0], rows); err != nil {
-			return err
+	var whole entry
+	err := conn.Each(ctx, func(row event.Row) (err error) {
+		var head [5]int64
+		for i := range head {
+			head[i], row = sqlite.NextInteger(row)
 		}
-		if row.op == opMore {
-			whole.values = append(whole.values, row.values...)
+		if op(head[1]) == opMore {
+			whole.values = append(whole.values, row...)
 			return nil
 		}
 		if whole.seq != 0 {
 			err = handle(&whole)
 		}
-		whole, row = row, whole
+		whole = entry{seq: head[0], op: op(head[1]), table: head[2], link: head[3], fate: fate(head[4]), values: append(whole.values[:0], row...)}
 		return err
-	}, "SELECT seq, op, ifnull(tbl, 0), ifnull(link, 0), ifnull(fate, 0)"+valueColumns(width)+
-		" FROM "+c.names.changes+" WHERE seq > ? AND seq <= ? ORDER BY seq", after, through)
+	}, "SELECT seq, op, tbl, link, fate"+valueColumns(width)+" FROM "+c.names.changes+" WHERE seq > ? AND seq <= ? ORDER BY seq",
+		sqlite.Integer(after), sqlite.Integer(through))
 	if err != nil || whole.seq == 0 {
 		return err
 	}

@@ -71,7 +71,7 @@ func (c *Connector) Name() string {
 
 // Init implements source.Connector.
 func (c *Connector) Init(ctx context.Context, from source.Checkpoint, sink source.Sink) (err error) {
-	if c.conn, err = sqlite.Open(ctx, c.path); err != nil {
+	if c.conn, err = c.open(ctx); err != nil {
 		return err
 	}
 	saved, err := anchorOf(from)

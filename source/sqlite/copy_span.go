@@ -20,6 +20,14 @@ func keyColumns(table *event.Table) []string {
 	return columns
 }
 
+func whereKey(table *event.Table) string {
+	conditions := keyColumns(table)
+	for i := range conditions {
+		conditions[i] += " = ?"
+	}
+	return " WHERE " + sqlite.All(conditions)
+}
+
 // Spans gives one span, unless the key's columns may not tell all rows apart: SQLite allows NULL in
 // a primary key, and an index with a collation of its own.
 func (s *snapshot) Spans(ctx context.Context, table *event.Table) (origin string, spans []string, err error) {
@@ -59,14 +67,11 @@ func (s *snapshot) ReadSpan(ctx context.Context, table *event.Table, text string
 }
 
 func (s *snapshot) ReadKeys(ctx context.Context, table *event.Table, keys []event.Row, emit func([]event.Row) error) error {
-	conditions, values := keyColumns(table), make([][]event.Value, len(keys))
-	for i := range conditions {
-		conditions[i] += " = ?"
-	}
+	values := make([][]event.Value, len(keys))
 	for i, key := range keys {
 		values[i] = key.Values(nil)
 	}
-	return s.read(ctx, table, emit, " WHERE "+sqlite.All(conditions), values...)
+	return s.read(ctx, table, emit, whereKey(table), values...)
 }
 
 // Strays has none, since a row stays with its key.

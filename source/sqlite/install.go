@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
@@ -13,11 +14,9 @@ import (
 )
 
 // CREATE TRIGGER and DROP TRIGGER each scan sqlite_master, so those of a thousand tables would hold
-// the write lock for half a minute. More than fewTriggers are therefore written to that table directly.
-const (
-	triggersPerTable = 6
-	fewTriggers      = 50 * triggersPerTable
-)
+// the write lock for half a minute. More than a few are therefore written to that table directly.
+
+const triggersPerTable = 6
 
 // installation is a table with the triggers that it is to get.
 type installation struct {
@@ -27,47 +26,52 @@ type installation struct {
 
 // install makes triggers, and fails if that would break the application's writes.
 func install(ctx context.Context, conn *sqlite.Conn, tables []installation) error {
-	compiledBefore := make([]bool, len(tables))
-	for i, t := range tables {
-		// This fails where the table needs a function or collation of the application's.
-		compiledBefore[i] = compileWrites(ctx, conn, t.table) == nil
-	}
-	if err := createTriggers(ctx, conn, tables); err != nil {
-		return err
-	}
-	for i, t := range tables {
-		if err := compileWrites(ctx, conn, t.table); err != nil && compiledBefore[i] && sqlite.Code(err) != 0 {
-			return connection.Rejected(fmt.Errorf("triggers on table %q would make the application's writes fail, so leave the table out: %w", t.table.Name, err))
+	count := len(tables) * triggersPerTable
+	direct := count > sqlite.FewTriggers
+	for _, t := range tables {
+		if err := t.create(ctx, conn, direct); err != nil {
+			return err
 		}
 	}
-	return ctx.Err()
-}
-
-func createTriggers(ctx context.Context, conn *sqlite.Conn, tables []installation) error {
-	direct := len(tables)*triggersPerTable > fewTriggers
-	create := func() (err error) {
+	if !direct {
+		return nil
+	}
+	return editSchema(ctx, conn, count, func() error {
 		for _, t := range tables {
 			for _, one := range t.triggers {
-				if direct {
-					_, err = conn.ExecContext(ctx, "INSERT INTO sqlite_master VALUES ('trigger', ?, ?, 0, ?)", one.name, t.table.Name, one.statement)
-				} else {
-					_, err = conn.ExecContext(ctx, one.statement)
-				}
+				_, err := conn.ExecContext(ctx, "INSERT INTO sqlite_master VALUES ('trigger', ?, ?, 0, ?)", one.name, t.table.Name, one.statement)
 				if err != nil {
 					return fmt.Errorf("add triggers to table %q: %w", t.table.Name, err)
 				}
 			}
 		}
 		return nil
+	})
+}
+
+// create makes and checks a table's triggers. In a trial they are temporary, and dropped again.
+func (t installation) create(ctx context.Context, conn *sqlite.Conn, trial bool) error {
+	// This fails where the table needs a function or collation of the application's.
+	compiledBefore := compileWrites(conn, t.table) == nil
+	var undo string
+	for _, one := range t.triggers {
+		if trial {
+			one.statement = strings.Replace(one.statement, "CREATE", "CREATE TEMP", 1)
+			undo += "DROP TRIGGER temp." + quote.Name(one.name) + ";"
+		}
+		if _, err := conn.ExecContext(ctx, one.statement); err != nil {
+			return fmt.Errorf("add triggers to table %q: %w", t.table.Name, err)
+		}
 	}
-	if direct {
-		return editSchema(ctx, conn, len(tables)*triggersPerTable, create)
+	if err := compileWrites(conn, t.table); compiledBefore && sqlite.Code(err) != 0 {
+		return connection.Rejected(fmt.Errorf("triggers on table %q would make the application's writes fail, so leave the table out: %w", t.table.Name, err))
 	}
-	return create()
+	_, err := conn.ExecContext(ctx, undo)
+	return err
 }
 
 func dropTriggers(ctx context.Context, conn *sqlite.Conn, triggers []object) error {
-	if len(triggers) <= fewTriggers {
+	if len(triggers) == 0 || len(triggers) <= sqlite.FewTriggers && !conn.LacksTriggers() {
 		for _, o := range triggers {
 			if err := o.drop(ctx, conn); err != nil {
 				return err
@@ -87,10 +91,9 @@ func dropTriggers(ctx context.Context, conn *sqlite.Conn, triggers []object) err
 }
 
 // editSchema lets edit write to sqlite_master in place of some statements, within the caller's
-// transaction. It raises the schema's version as they would have, and has SQLite parse the result, so
-// a mistake is never committed.
+// transaction. It raises the schema's version as they would have.
 func editSchema(ctx context.Context, conn *sqlite.Conn, statements int, edit func() error) error {
-	version, err := schemaVersion(ctx, conn)
+	version, err := conn.SchemaVersion(ctx)
 	if err != nil {
 		return err
 	}
@@ -101,14 +104,14 @@ func editSchema(ctx context.Context, conn *sqlite.Conn, statements int, edit fun
 		_, err = conn.ExecContext(ctx, fmt.Sprint("PRAGMA schema_version = ", version+int64(statements)))
 	}
 	_, closing := conn.ExecContext(context.WithoutCancel(ctx), "PRAGMA writable_schema = RESET")
-	if err = errors.Join(err, closing); err == nil {
-		_, err = number(ctx, conn, "SELECT count(*) FROM sqlite_master WHERE 0")
+	if err = errors.Join(err, closing); err != nil {
+		return err
 	}
-	return err
+	return conn.SkimSchema(ctx)
 }
 
 // compileWrites finds mistakes in triggers, which SQLite looks for only when they are used.
-func compileWrites(ctx context.Context, conn *sqlite.Conn, d *sqlite.Definition) error {
+func compileWrites(conn *sqlite.Conn, d *sqlite.Definition) error {
 	table := quote.Name(d.Name)
 	column := d.Columns[slices.IndexFunc(d.Columns, func(c event.Column) bool { return c.Generated == "" })]
 	for _, query := range []string{
@@ -116,13 +119,11 @@ func compileWrites(ctx context.Context, conn *sqlite.Conn, d *sqlite.Definition)
 		"UPDATE " + table + " SET " + quote.Name(column.Name) + " = NULL",
 		"DELETE FROM " + table,
 	} {
-		statement, err := conn.PrepareContext(ctx, query)
-		if err == nil {
-			err = statement.Close()
-		}
+		statement, err := conn.Prepare(query)
 		if err != nil {
 			return err
 		}
+		statement.Close()
 	}
 	return nil
 }

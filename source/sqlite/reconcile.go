@@ -38,7 +38,7 @@ func (c *Connector) readVerified(ctx context.Context, conn *sqlite.Conn, work fu
 }
 
 func expectSchema(ctx context.Context, conn *sqlite.Conn, expected int64) error {
-	version, err := schemaVersion(ctx, conn)
+	version, err := conn.SchemaVersion(ctx)
 	if err == nil && version != expected {
 		return errSchemaMoved
 	}
@@ -121,7 +121,7 @@ func (c *Connector) tryReconcile(ctx context.Context, conn *sqlite.Conn) error {
 }
 
 func (c *Connector) logRefits(tables []*refit) {
-	if len(tables)*triggersPerTable > fewTriggers {
+	if len(tables)*triggersPerTable > sqlite.FewTriggers {
 		c.log.Info("fitted the capture triggers of many tables on the source", "tables", len(tables))
 		return
 	}

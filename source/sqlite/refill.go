@@ -2,14 +2,12 @@ package sqlite
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/sqlsync-io/sqlsync/event"
-	"github.com/sqlsync-io/sqlsync/internal/dialect"
 	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
 )
 
@@ -75,12 +73,11 @@ func (r *refit) addedColumns() (names, values []string) {
 func (c *Connector) readFill(ctx context.Context, conn *sqlite.Conn, p *plan, r *refit) error {
 	names, values := r.addedColumns()
 	rows := "SELECT " + strings.Join(values, ", ") + " FROM " + quote.Name(r.next.Name) + " AS t"
-	return dialect.EachRow(ctx, conn, func(rows *sql.Rows) error {
-		row, err := sqlite.NewScanner(len(names)).Append(nil, rows)
-		for i, value := range row.Values(nil) {
+	return conn.Each(ctx, func(row event.Row) error {
+		for i, value := range slices.Clone(row).Values(nil) {
 			r.report.Added[names[i]] = value
 		}
-		return err
+		return nil
 	}, rows+" WHERE NOT "+r.isAmong(c.writtenRows(p, r))+" UNION ALL "+rows+" LIMIT 1")
 }
 
@@ -91,11 +88,9 @@ func (c *Connector) refill(ctx context.Context, conn *sqlite.Conn, p *plan, r *r
 		return err
 	}
 	names, added := r.addedColumns()
-	fills := make([]any, len(names))
+	fills := make([]event.Value, len(names))
 	for i, name := range names {
-		if fills[i], err = sqlite.Bind(r.report.Added[name]); err != nil {
-			return err
-		}
+		fills[i] = r.report.Added[name]
 		added[i] = fmt.Sprintf("%s COLLATE BINARY IS ?%d AND typeof(%[1]s) = typeof(?%[2]d)", added[i], i+1)
 	}
 	locator := of("t", r.next.Locator())
@@ -105,7 +100,7 @@ func (c *Connector) refill(ctx context.Context, conn *sqlite.Conn, p *plan, r *r
 	}
 	for part, kind := 0, opRefill; part*width < len(values); part, kind = part+1, opMore {
 		some := values[part*width : min((part+1)*width, len(values))]
-		_, err := conn.ExecContext(ctx, fmt.Sprintf(`INSERT INTO %s (seq, op, at, tbl%s)
+		err := conn.Each(ctx, nil, fmt.Sprintf(`INSERT INTO %s (seq, op, at, tbl%s)
 			SELECT %d + %d * (row_number() OVER (ORDER BY %s) - 1), %d, %s, %d, %s FROM %s AS t WHERE %s AND NOT (%s)`,
 			c.names.changes, valueColumns(len(some)), head+1+int64(part), next.rowsPerImage(), strings.Join(locator, ", "), kind, now, next.id,
 			strings.Join(some, ", "), quote.Name(r.next.Name), r.isAmong(c.writtenRows(p, r)), sqlite.All(added)), fills...)

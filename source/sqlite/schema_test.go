@@ -8,6 +8,7 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
 )
 
@@ -157,7 +158,7 @@ func TestRenamedColumnIsDroppedTogetherWithTheTriggers(t *testing.T) {
 func TestTriggersOfManyTablesAreWrittenAtOnce(t *testing.T) {
 	each := func(statement string) string {
 		all := "BEGIN;"
-		for i := range fewTriggers/triggersPerTable + 1 {
+		for i := range sqlite.FewTriggers/triggersPerTable + 1 {
 			all += fmt.Sprintf(statement, i)
 		}
 		return all + "COMMIT"
@@ -166,10 +167,13 @@ func TestTriggersOfManyTablesAreWrittenAtOnce(t *testing.T) {
 	s.db.Exec(t, "INSERT INTO t7 VALUES (1,1)")
 	s.expect("", "t7 >1,1")
 	s.db.Client(t, each("ALTER TABLE t%d ADD w;"))
-	if events := s.drain(); len(events) != fewTriggers/triggersPerTable+1 {
+	if events := s.drain(); len(events) != sqlite.FewTriggers/triggersPerTable+1 {
 		t.Errorf("got %d events", len(events))
 	}
 	s.expect("INSERT INTO t50 VALUES (1,2,3)", "t50 >1,2,3")
+	// The connector's connections now lack the triggers, and yet must renew those of one table.
+	s.expect("ALTER TABLE t7 DROP v", "t7 =t7(id,w) -v")
+	s.expect("INSERT INTO t7 VALUES (2,3)", "t7 >2,3")
 	s.stop()
 	_, err := s.Teardown(t.Context())
 	must(t, err)

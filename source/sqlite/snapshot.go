@@ -2,13 +2,11 @@ package sqlite
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/sqlsync-io/sqlsync/event"
-	"github.com/sqlsync-io/sqlsync/internal/dialect"
 	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
 	"github.com/sqlsync-io/sqlsync/source"
 )
@@ -31,14 +29,12 @@ func (c *Connector) Snapshot(ctx context.Context, tables []event.TableName) (sou
 }
 
 func (c *Connector) openSnapshot(ctx context.Context, s *snapshot, tables []event.TableName) (err error) {
-	// Each connection holds every table's parsed triggers, about 100 KiB a table, so many tables get few.
-	const parsedTables = 400
-	readers := max(1, min(len(tables), source.Readers, parsedTables/max(len(tables), 1)))
+	readers := max(1, min(len(tables), source.Readers))
 	if c.config.CopyOnly {
 		readers = 1 // only the write lock could give several the same view
 	}
 	for range readers {
-		conn, err := sqlite.Open(ctx, c.path)
+		conn, err := c.open(ctx)
 		if err != nil {
 			return err
 		}
@@ -124,22 +120,19 @@ func (s *snapshot) withConn(ctx context.Context, read func(*sqlite.Conn) error) 
 
 // read passes on, in chunks, the rows that a clause selects with each list of parameters.
 func (s *snapshot) read(ctx context.Context, table *event.Table, emit func([]event.Row) error, clause string, parameters ...[]event.Value) error {
-	chunker, scanner, query := source.Chunker{Emit: emit}, sqlite.NewScanner(len(table.Columns)), selectFrom(table)+clause
-	take := func(rows *sql.Rows) (err error) {
-		if chunker.Buffer, err = scanner.Append(chunker.Buffer, rows); err != nil {
-			return err
-		}
+	chunker := source.Chunker{Emit: emit}
+	take := func(row event.Row) error {
+		chunker.Buffer = append(chunker.Buffer, row...)
 		return chunker.EndRow()
 	}
-	return s.withConn(ctx, func(conn *sqlite.Conn) (err error) {
+	return s.withConn(ctx, func(conn *sqlite.Conn) error {
+		statement, err := conn.Prepare(selectFrom(table) + clause)
+		if err != nil {
+			return err
+		}
+		defer statement.Close()
 		for _, values := range parameters {
-			bound := make([]any, len(values))
-			for i, value := range values {
-				if bound[i], err = sqlite.Bind(value); err != nil {
-					return err
-				}
-			}
-			if err := dialect.EachRow(ctx, conn, take, query, bound...); err != nil {
+			if err := statement.Each(ctx, take, values...); err != nil {
 				return err
 			}
 		}
@@ -155,14 +148,8 @@ func (s *snapshot) Close() (err error) {
 	return err
 }
 
-// selectFrom reads values as they are stored. The plus hides a column's declared type from the
-// driver, which would parse dates; the alias keeps a missing column from being taken as text.
 func selectFrom(table *event.Table) string {
-	columns := make([]string, len(table.Columns))
-	for i, column := range table.Columns {
-		columns[i] = "+t." + quote.Name(column.Name)
-	}
-	return "SELECT " + strings.Join(columns, ", ") + " FROM " + quote.Table(table.TableName) + " AS t"
+	return sqlite.SelectAll(table.Columns) + quote.Table(table.TableName) + " AS t"
 }
 
 // FetchRow implements source.Database.
@@ -170,18 +157,15 @@ func (c *Connector) FetchRow(ctx context.Context, table *event.Table, row event.
 	if len(table.Key) == 0 {
 		return nil, fmt.Errorf("table %q has no key by which to fetch a row", table.Name)
 	}
-	conditions, key := make([]string, len(table.Key)), make([]any, len(table.Key))
+	key := make([]event.Value, len(table.Key))
 	for i, place := range table.Key {
-		conditions[i] = "t." + quote.Name(table.Columns[place].Name) + " = ?"
-		if key[i], err = sqlite.Bind(row.At(place)); err != nil {
-			return nil, err
-		}
+		key[i] = row.At(place)
 	}
 	err = c.connected(ctx, func(conn *sqlite.Conn) error {
-		return dialect.EachRow(ctx, conn, func(rows *sql.Rows) (err error) {
-			found, err = sqlite.NewScanner(len(table.Columns)).Append(nil, rows)
-			return err
-		}, selectFrom(table)+" WHERE "+sqlite.All(conditions), key...)
+		return conn.Each(ctx, func(row event.Row) error {
+			found = slices.Clone(row)
+			return nil
+		}, selectFrom(table)+whereKey(table), key...)
 	})
 	return found, err
 }

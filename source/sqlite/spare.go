@@ -48,6 +48,18 @@ func (s *spare) keep(conn *sqlite.Conn) bool {
 	return s.conn == conn
 }
 
+// open connects without the triggers, if there are many. The connector writes only its own tables, which have none.
+func (c *Connector) open(ctx context.Context) (*sqlite.Conn, error) {
+	conn, err := sqlite.Open(ctx, c.path)
+	if err != nil {
+		return nil, err
+	}
+	if err := conn.SkimSchema(ctx); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
+	return conn, nil
+}
+
 // connected runs work on a connection that nothing else is using.
 func (c *Connector) connected(ctx context.Context, work func(*sqlite.Conn) error) (err error) {
 	conn := c.spare.take()
@@ -55,11 +67,14 @@ func (c *Connector) connected(ctx context.Context, work func(*sqlite.Conn) error
 		_, conn = conn.Close(), nil // its file is gone
 	}
 	if conn == nil {
-		if conn, err = sqlite.Open(ctx, c.path); err != nil {
+		if conn, err = c.open(ctx); err != nil {
 			return err
 		}
 	}
-	if err = work(conn); err == nil && c.spare.keep(conn) {
+	if err = conn.SkimSchema(ctx); err == nil {
+		err = work(conn)
+	}
+	if err == nil && c.spare.keep(conn) {
 		return nil
 	}
 	return errors.Join(err, conn.Close())

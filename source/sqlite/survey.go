@@ -157,7 +157,7 @@ func (c *Connector) compare(r *refit) error {
 	}
 	triggers := triggersFor(c.names, r.layout.id, d)
 	if len(r.triggers) != len(triggers) || r.triggers[0].table != d.Name {
-		r.broken, r.report = true, &event.Alteration{Cause: r.lossCause("was made anew, or lost sqlsync's triggers"), Recopy: true}
+		r.broken, r.report = true, &event.Alteration{Cause: r.lossCause("was made anew, or lost sqlsync's triggers"), Recopy: true, Replaced: true}
 		r.doubted = len(r.triggers) > 0 && len(r.triggers) != len(triggers)
 		return nil
 	}

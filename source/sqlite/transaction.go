@@ -18,7 +18,7 @@ func reading(ctx context.Context, conn *sqlite.Conn, work func() error) error {
 	if _, err := conn.ExecContext(ctx, "BEGIN"); err != nil {
 		return err
 	}
-	return finish(ctx, conn, work())
+	return finish(ctx, conn, work)
 }
 
 // writing runs work with the write lock, and commits if it succeeds.
@@ -26,10 +26,15 @@ func writing(ctx context.Context, conn *sqlite.Conn, patience time.Duration, wor
 	if err := lock(ctx, conn, patience); err != nil {
 		return err
 	}
-	return finish(ctx, conn, work())
+	return finish(ctx, conn, work)
 }
 
-func finish(ctx context.Context, conn *sqlite.Conn, err error) error {
+// finish runs work in the transaction that has begun, and ends that.
+func finish(ctx context.Context, conn *sqlite.Conn, work func() error) error {
+	err := conn.SkimSchema(ctx)
+	if err == nil {
+		err = work()
+	}
 	ctx = context.WithoutCancel(ctx)
 	if err == nil {
 		_, err = conn.ExecContext(ctx, "COMMIT")
@@ -72,8 +77,4 @@ func lock(ctx context.Context, conn *sqlite.Conn, patience time.Duration) error 
 func number(ctx context.Context, conn *sqlite.Conn, query string, args ...any) (n int64, err error) {
 	err = conn.QueryRowContext(ctx, query, args...).Scan(&n)
 	return n, err
-}
-
-func schemaVersion(ctx context.Context, conn *sqlite.Conn) (int64, error) {
-	return number(ctx, conn, "PRAGMA schema_version")
 }

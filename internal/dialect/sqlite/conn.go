@@ -42,6 +42,9 @@ type Conn struct {
 	pool *sql.DB
 	path string
 	file fs.FileInfo
+
+	engine  engine
+	skimmed skimmed
 }
 
 // Open connects to a file that exists, and applies pragmas such as "synchronous(FULL)".
@@ -71,6 +74,9 @@ func open(ctx context.Context, path, mode string, pragmas []string) (*Conn, erro
 	// schema unparsed, which with thousands of triggers takes long.
 	if _, err = c.ExecContext(ctx, "PRAGMA schema_version"); err == nil {
 		c.file, err = os.Stat(path)
+	}
+	if err == nil {
+		err = c.Raw(c.engine.attach)
 	}
 	if err != nil {
 		return nil, errors.Join(explainOpen(path, err), c.Close())
@@ -127,13 +133,20 @@ func (c *Conn) UseWAL(ctx context.Context) error {
 }
 
 // Close closes the connection, which rolls back an open transaction.
-func (c *Conn) Close() error { return errors.Join(c.Conn.Close(), c.pool.Close()) }
+func (c *Conn) Close() error {
+	err := c.Conn.Close()
+	c.engine.detach()
+	return errors.Join(err, c.pool.Close())
+}
 
 // Code returns SQLite's extended result code, whose low byte is the primary one, or zero for an
 // error that is not SQLite's.
 func Code(err error) int {
 	if failure, ok := errors.AsType[*driver.Error](err); ok {
 		return failure.Code()
+	}
+	if failure, ok := errors.AsType[*engineError](err); ok {
+		return failure.code
 	}
 	return 0
 }

@@ -1,7 +1,6 @@
 package sqlite
 
 import (
-	"database/sql"
 	"errors"
 	"os"
 	"path/filepath"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
-	"github.com/sqlsync-io/sqlsync/internal/dialect"
 )
 
 func must(t *testing.T, err error) {
@@ -74,17 +72,15 @@ func TestValuesKeepTheirStorageClass(t *testing.T) {
 	} {
 		for _, text := range texts {
 			want := event.Row(nil).AppendString(class, text).AppendString(event.Text, "2020-01-02T03:04:05Z")
-			arg, err := Bind(want.At(0))
-			must(t, err)
 			var got event.Row
-			must(t, dialect.EachRow(t.Context(), conn, func(rows *sql.Rows) (err error) {
-				got, err = NewScanner(2).Append(nil, rows)
-				return err
-			}, "INSERT INTO t(x) VALUES (?) RETURNING +x, +d", arg))
+			must(t, conn.Each(t.Context(), func(row event.Row) error {
+				got = append(got, row...)
+				return nil
+			}, "INSERT INTO t(x) VALUES (?) RETURNING x, d", want.At(0)))
 			equal(t, got, want)
 		}
 	}
-	if _, err := Bind(event.Value{Class: event.Real, Data: []byte("NaN")}); !errors.Is(err, ErrValue) {
+	if err := conn.Each(t.Context(), nil, "SELECT ?", event.Value{Class: event.Real, Data: []byte("NaN")}); !errors.Is(err, ErrValue) {
 		t.Errorf("binding NaN: %v", err)
 	}
 }

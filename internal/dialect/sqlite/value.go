@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"strings"
 
 	"github.com/sqlsync-io/sqlsync/event"
 )
@@ -13,32 +14,29 @@ import (
 // ErrValue marks a value that SQLite cannot hold.
 var ErrValue = errors.New("SQLite cannot store this value")
 
-// Bind returns the argument that stores a value in its storage class. It may share v's bytes.
-func Bind(v event.Value) (any, error) {
-	switch v.Class {
-	case event.Null:
-		return nil, nil
-	case event.Text:
-		return string(v.Data), nil
-	case event.Blob:
-		if len(v.Data) == 0 {
-			return []byte{}, nil // a nil slice would be NULL
-		}
-		return v.Data, nil
-	case event.Integer:
-		n, err := strconv.ParseInt(string(v.Data), 10, 64)
-		if err != nil {
-			return nil, fmt.Errorf("%w: it is not a 64-bit integer", ErrValue)
-		}
-		return n, nil
-	case event.Real:
-		f, err := strconv.ParseFloat(string(v.Data), 64)
-		if err != nil || math.IsNaN(f) { // NaN would silently become NULL
-			return nil, fmt.Errorf("%w: it is not a number", ErrValue)
-		}
-		return f, nil
+// Integer returns a number as a value.
+func Integer(n int64) event.Value {
+	return event.Value{Class: event.Integer, Data: strconv.AppendInt(nil, n, 10)}
+}
+
+// NextInteger returns the first value of a row, which is an integer or else counts as zero, and the rest.
+func NextInteger(row event.Row) (int64, event.Row) {
+	v, rest := row.Next()
+	if v.Class != event.Integer {
+		return 0, rest
 	}
-	return nil, fmt.Errorf("%w: it has no storage class", ErrValue)
+	n, _ := strconv.ParseInt(string(v.Data), 10, 64) // SQLite's integers all fit
+	return n, rest
+}
+
+// SelectAll starts a query for columns of a table, which the caller must name t. That keeps the name
+// of a missing column from being taken as text.
+func SelectAll(columns []event.Column) string {
+	names := make([]string, len(columns))
+	for i, column := range columns {
+		names[i] = "t." + Quoter{}.Name(column.Name)
+	}
+	return "SELECT " + strings.Join(names, ", ") + " FROM "
 }
 
 // Scanner reads the values of result rows, which must have no declared type, or the driver would

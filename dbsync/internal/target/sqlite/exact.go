@@ -2,14 +2,12 @@ package sqlite
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
 	"github.com/sqlsync-io/sqlsync/event"
-	"github.com/sqlsync-io/sqlsync/internal/dialect"
 	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
 )
 
@@ -31,8 +29,9 @@ func (s *session) UpdateExact(ctx context.Context, t *target.Table, old, row eve
 	if err != nil {
 		return false, err
 	}
-	changed, err := w.run(ctx, w.updateSet(w.all)+where, 1, func(int) error {
-		return errors.Join(w.bind(row, w.all), w.bind(old, places))
+	changed, err := w.run(ctx, w.updateSet(w.all)+where, 1, func(int) {
+		w.bind(row, w.all)
+		w.bind(old, places)
 	})
 	return changed > 0, err
 }
@@ -47,17 +46,14 @@ func (s *session) DeleteExact(ctx context.Context, t *target.Table, rows []event
 		return 0, err
 	}
 	if len(rows) <= fewRows || w.definition.WithoutRowID { // the latter has a primary key to search
-		return w.run(ctx, "DELETE FROM "+w.name+where, len(rows), func(i int) error { return w.bind(rows[i], places) })
+		return w.run(ctx, "DELETE FROM "+w.name+where, len(rows), func(i int) { w.bind(rows[i], places) })
 	}
 	rowID := w.definition.Locator()[0]
 	ids, err := w.findAll(ctx, rowID, rows)
 	if err != nil {
 		return 0, err
 	}
-	return w.run(ctx, "DELETE FROM "+w.name+" WHERE "+rowID+" = ?", len(ids), func(i int) error {
-		w.args = append(w.args, ids[i])
-		return nil
-	})
+	return w.run(ctx, "DELETE FROM "+w.name+" WHERE "+rowID+" = ?", len(ids), func(i int) { w.args = append(w.args, sqlite.Integer(ids[i])) })
 }
 
 // whereExact matches one row that is the same in every column. It returns the columns to bind.
@@ -117,23 +113,20 @@ func (w *tableWriter) findAll(ctx context.Context, rowID string, rows []event.Ro
 	if err := w.insert(ctx, "INSERT INTO temp."+scratch, rows); err != nil {
 		return nil, err
 	}
-	var row event.Row
-	wanted, scanner := make(map[string]int, len(rows)), sqlite.NewScanner(len(w.all))
-	err = dialect.EachRow(ctx, w.conn, func(result *sql.Rows) (err error) {
-		row, err = scanner.Append(row[:0], result)
+	wanted := make(map[string]int, len(rows))
+	err = w.conn.Each(ctx, func(row event.Row) error {
 		wanted[string(row)]++
-		return err
+		return nil
 	}, "SELECT * FROM temp."+scratch)
 	if err != nil {
 		return nil, err
 	}
 
-	var id int64
 	ids := make([]int64, 0, len(rows))
-	scanner = sqlite.NewScanner(len(w.all), &id)
-	err = dialect.EachRow(ctx, w.conn, func(result *sql.Rows) (err error) {
-		if row, err = scanner.Append(row[:0], result); err != nil || wanted[string(row)] == 0 {
-			return err
+	err = w.conn.Each(ctx, func(row event.Row) error {
+		id, row := sqlite.NextInteger(row)
+		if wanted[string(row)] == 0 {
+			return nil
 		}
 		wanted[string(row)]--
 		if ids = append(ids, id); len(ids) == len(rows) {
@@ -141,7 +134,7 @@ func (w *tableWriter) findAll(ctx context.Context, rowID string, rows []event.Ro
 		}
 		return nil
 	}, fmt.Sprintf("SELECT %s, %s FROM %s WHERE (SELECT 1 FROM temp.%s AS sqlsync_wanted WHERE %s)",
-		rowID, w.list("+"+w.qualified(), w.all), w.name, scratch, sqlite.All(sieve)))
+		rowID, w.list(w.qualified(), w.all), w.name, scratch, sqlite.All(sieve)))
 	if errors.Is(err, errAllFound) {
 		err = nil
 	}

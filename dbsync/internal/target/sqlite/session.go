@@ -124,11 +124,7 @@ func (s *session) Stamps(ctx context.Context, names []event.TableName) ([]dialec
 
 func (s *session) Close() error {
 	defer s.leave()
-	var err error
-	for _, w := range s.writers {
-		err = errors.Join(err, w.closeStatements())
-	}
-	return errors.Join(err, s.Conn.Close())
+	return s.Conn.Close()
 }
 
 func (s *session) writer(ctx context.Context, t *target.Table) (*tableWriter, error) {

@@ -2,7 +2,6 @@ package sqlite
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
@@ -32,13 +31,15 @@ type tableWriter struct {
 	// empty where there are none, since it also overrides those within the table's triggers.
 	onConflict string
 	all        []int
-	statements map[string]*sql.Stmt
+	statements map[string]*sqlite.Statement
 	values     []event.Value
-	args       []any
+	// args holds the arguments of the next run, and places the column of each.
+	args   []event.Value
+	places []int
 }
 
 func newTableWriter(conn *sqlite.Conn, t *target.Table, definition *sqlite.Definition) *tableWriter {
-	w := &tableWriter{conn: conn, table: t, definition: definition, name: "main." + quote.Table(t.Name), statements: map[string]*sql.Stmt{}}
+	w := &tableWriter{conn: conn, table: t, definition: definition, name: "main." + quote.Table(t.Name), statements: map[string]*sqlite.Statement{}}
 	if definition.ResolvesConflicts {
 		w.onConflict = " OR ABORT"
 	}
@@ -76,72 +77,69 @@ func repeat(text string, count int) string {
 	return strings.Join(slices.Repeat([]string{text}, count), ", ")
 }
 
-func (w *tableWriter) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
+func (w *tableWriter) prepare(query string) (*sqlite.Statement, error) {
 	if statement := w.statements[query]; statement != nil {
 		return statement, nil
 	}
 	if len(w.statements) >= cachedStatements {
-		if err := w.closeStatements(); err != nil {
-			return nil, err
+		for _, statement := range w.statements {
+			statement.Close()
 		}
+		clear(w.statements)
 	}
-	statement, err := w.conn.PrepareContext(ctx, query)
+	statement, err := w.conn.Prepare(query)
 	if err == nil {
 		w.statements[query] = statement
 	}
 	return statement, err
 }
 
-func (w *tableWriter) closeStatements() (err error) {
-	for _, statement := range w.statements {
-		err = errors.Join(err, statement.Close())
+// bind adds columns of a row to the arguments of the next run.
+func (w *tableWriter) bind(row event.Row, places []int) {
+	w.values, w.places = row.Values(w.values), append(w.places, places...)
+	for _, place := range places {
+		w.args = append(w.args, w.values[place])
 	}
-	clear(w.statements)
-	return err
 }
 
-// bind adds columns of a row to the next statement's arguments.
-func (w *tableWriter) bind(row event.Row, places []int) error {
-	w.values = row.Values(w.values)
-	for _, place := range places {
-		arg, err := sqlite.Bind(w.values[place])
-		if err != nil {
-			return fmt.Errorf("column %q: %w", w.table.Columns[place].Name, err)
-		}
-		w.args = append(w.args, arg)
+func (w *tableWriter) unbind() { w.args, w.places = w.args[:0], w.places[:0] }
+
+// explain names the column of an argument that SQLite cannot hold.
+func (w *tableWriter) explain(err error) error {
+	if bad, is := errors.AsType[*sqlite.ValueError](err); is {
+		return fmt.Errorf("column %q: %w", w.table.Columns[w.places[bad.Place]].Name, err)
 	}
-	return nil
+	return err
 }
 
 // run executes a statement a number of times, each with the arguments that bind adds, and
 // returns the number of rows that it changed.
-func (w *tableWriter) run(ctx context.Context, query string, times int, bind func(i int) error) (int, error) {
+func (w *tableWriter) run(ctx context.Context, query string, times int, bind func(i int)) (total int, err error) {
 	if times == 0 {
 		return 0, nil
 	}
-	statement, err := w.prepare(ctx, query)
+	statement, err := w.prepare(query)
 	if err != nil {
 		return 0, err
 	}
-	// The driver starts a goroutine for each call that can be cancelled.
-	brief, total := context.WithoutCancel(ctx), 0
+	defer w.forgetRows()
 	for i := range times {
-		w.args = w.args[:0]
-		if err := errors.Join(ctx.Err(), bind(i)); err != nil {
+		if err := ctx.Err(); err != nil {
 			return total, err
 		}
-		result, err := statement.ExecContext(brief, w.args...)
+		w.unbind()
+		bind(i)
+		changed, err := statement.Exec(w.args...)
 		if err != nil {
-			return total, err
+			return total, w.explain(err)
 		}
-		changed, err := result.RowsAffected()
-		if err != nil {
-			return total, err
-		}
-		total += int(changed)
+		total += changed
 	}
 	return total, nil
 }
+
+// forgetRows keeps the writers of many tables from each holding on to a batch.
+func (w *tableWriter) forgetRows() { w.args, w.places, w.values = nil, nil, nil }
 
 // runGrouped executes query(n) for groups of n rows, and query(1) for the rows that are left.
 func (w *tableWriter) runGrouped(ctx context.Context, query func(n int) string, places []int, rows []event.Row) (total int, err error) {
@@ -150,13 +148,10 @@ func (w *tableWriter) runGrouped(ctx context.Context, query func(n int) string, 
 		if groups == 0 {
 			continue
 		}
-		changed, err := w.run(ctx, query(size), groups, func(group int) error {
+		changed, err := w.run(ctx, query(size), groups, func(group int) {
 			for _, row := range rows[group*size:][:size] {
-				if err := w.bind(row, places); err != nil {
-					return err
-				}
+				w.bind(row, places)
 			}
-			return nil
 		})
 		if err != nil {
 			return total, err

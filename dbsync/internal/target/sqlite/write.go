@@ -2,13 +2,11 @@ package sqlite
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"slices"
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
 	"github.com/sqlsync-io/sqlsync/event"
-	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
 )
 
 func (s *session) Truncate(ctx context.Context, tables []*target.Table) error {
@@ -35,7 +33,7 @@ func (s *session) InsertMissing(ctx context.Context, t *target.Table, rows []eve
 	}
 	query := w.insertInto() + " SELECT " + repeat("?", len(w.all)) + " WHERE NOT EXISTS (SELECT 1 FROM " + w.name + w.where(t.Key) + ")"
 	places := slices.Concat(w.all, t.Key)
-	_, err = w.run(ctx, query, len(rows), func(i int) error { return w.bind(rows[i], places) })
+	_, err = w.run(ctx, query, len(rows), func(i int) { w.bind(rows[i], places) })
 	return err
 }
 
@@ -48,8 +46,9 @@ func (s *session) Update(ctx context.Context, t *target.Table, by, set []int, ol
 	if err != nil {
 		return 0, err
 	}
-	return w.run(ctx, w.updateSet(set)+w.where(by), len(olds), func(i int) error {
-		return errors.Join(w.bind(news[i], set), w.bind(olds[i], by))
+	return w.run(ctx, w.updateSet(set)+w.where(by), len(olds), func(i int) {
+		w.bind(news[i], set)
+		w.bind(olds[i], by)
 	})
 }
 
@@ -59,7 +58,7 @@ func (s *session) Delete(ctx context.Context, t *target.Table, by []int, rows []
 		return 0, err
 	}
 	if len(by) > 1 {
-		return w.run(ctx, "DELETE FROM "+w.name+w.where(by), len(rows), func(i int) error { return w.bind(rows[i], by) })
+		return w.run(ctx, "DELETE FROM "+w.name+w.where(by), len(rows), func(i int) { w.bind(rows[i], by) })
 	}
 	return w.runGrouped(ctx, func(n int) string {
 		return "DELETE FROM " + w.name + " WHERE " + w.list(w.qualified(), by) + " IN (" + repeat("?", n) + ")"
@@ -72,37 +71,36 @@ func (s *session) Select(ctx context.Context, t *target.Table, by, wanted []int,
 		return nil, err
 	}
 	wanted = slices.Compact(slices.Sorted(slices.Values(wanted)))
-	statement, err := w.prepare(ctx, "SELECT "+w.list("+"+w.qualified(), wanted)+" FROM "+w.name+w.where(by))
+	statement, err := w.prepare("SELECT " + w.list(w.qualified(), wanted) + " FROM " + w.name + w.where(by))
 	if err != nil {
 		return nil, err
 	}
 	var found []event.Row
-	var values event.Row
-	scanner, brief := sqlite.NewScanner(len(wanted)), context.WithoutCancel(ctx)
+	take := func(values event.Row) error {
+		if len(found) == limit {
+			return errAllFound
+		}
+		found = append(found, spread(values, wanted, len(t.Columns)))
+		return nil
+	}
+	defer w.forgetRows()
+	var key event.Row
 	asked := make(map[string]bool, len(rows))
 	for _, row := range rows {
-		w.args, values = w.args[:0], values[:0]
-		if err := errors.Join(ctx.Err(), w.bind(row, by)); err != nil {
-			return nil, err
+		w.unbind()
+		w.bind(row, by)
+		key = key[:0]
+		for _, value := range w.args {
+			key = key.Append(value)
 		}
-		for _, place := range by {
-			values = values.Append(w.values[place])
-		}
-		if asked[string(values)] {
+		if asked[string(key)] {
 			continue
 		}
-		asked[string(values)] = true
-		var result *sql.Rows
-		if result, err = statement.QueryContext(brief, w.args...); err != nil {
-			return nil, err
-		}
-		for err == nil && len(found) < limit && result.Next() {
-			if values, err = scanner.Append(values[:0], result); err == nil {
-				found = append(found, spread(values, wanted, len(t.Columns)))
-			}
-		}
-		if err := errors.Join(err, result.Err(), result.Close()); err != nil {
-			return nil, err
+		asked[string(key)] = true
+		if err := statement.Each(ctx, take, w.args...); errors.Is(err, errAllFound) {
+			break
+		} else if err != nil {
+			return nil, w.explain(err)
 		}
 	}
 	return found, nil
