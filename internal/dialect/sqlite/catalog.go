@@ -19,7 +19,8 @@ type listing struct {
 	triggers        []Trigger
 }
 
-func folded(name string) string {
+// Folded is the same for all spellings of a name.
+func Folded(name string) string {
 	letters := []byte(name)
 	for i, c := range letters {
 		if 'A' <= c && c <= 'Z' {
@@ -42,10 +43,10 @@ func readCatalog(ctx context.Context, q dialect.Querier, names []event.TableName
 		if err := rows.Scan(&order, &kind, &name, &table, &statement); err != nil {
 			return err
 		}
-		l := c[folded(table)]
+		l := c[Folded(table)]
 		if l == nil {
 			l = &listing{indexes: map[string]string{}}
-			c[folded(table)] = l
+			c[Folded(table)] = l
 		}
 		switch kind {
 		case "table":

@@ -85,7 +85,7 @@ func DefineAll(ctx context.Context, q dialect.Querier, names []event.TableName) 
 		return nil, err
 	}
 	for _, name := range names {
-		listed := all[folded(name.Name)]
+		listed := all[Folded(name.Name)]
 		if listed == nil || listed.statement == "" {
 			continue
 		}

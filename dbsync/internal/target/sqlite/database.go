@@ -44,7 +44,7 @@ func (d database) Connect(ctx context.Context) (target.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &session{Conn: conn, config: d.config, leave: sqlite.Announce(d.path, d.config.Owner), writers: map[*target.Table]*tableWriter{}}, nil
+	return &session{Conn: conn, config: d.config, leave: sqlite.Announce(d.path, d.config.Owner), writers: map[event.TableName]*tableWriter{}}, nil
 }
 
 func (database) Classify(err error) target.Failure {

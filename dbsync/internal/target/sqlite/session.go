@@ -24,10 +24,10 @@ type session struct {
 	// trail is that of the transaction, if a stream captures the file.
 	trail   event.Trail
 	usesWAL bool
-	writers map[*target.Table]*tableWriter
-	// shapes holds tables' statements, as of a version of the schema.
-	shapes  map[string]string
-	version string
+	writers map[event.TableName]*tableWriter
+	// writing is set within a transaction. The pedigree is then that of its start.
+	writing  bool
+	pedigree *pedigree
 }
 
 func (s *session) Server() target.Server {
@@ -46,14 +46,24 @@ func (s *session) Begin(ctx context.Context) error {
 	if _, err := s.ExecContext(ctx, "BEGIN IMMEDIATE"); err != nil {
 		return err
 	}
-	if err := s.beginMarked(ctx, trail); err != nil {
+	err := s.trace(ctx)
+	if err == nil {
+		err = s.beginMarked(ctx, trail)
+	}
+	if err != nil {
 		return errors.Join(err, s.Rollback(ctx))
 	}
+	s.writing = true
 	return nil
 }
 
 func (s *session) Commit(ctx context.Context) error {
-	if err := s.mark(ctx, s.trail.Mark()); err != nil {
+	s.writing = false
+	err := s.savePedigree(ctx)
+	if err == nil {
+		err = s.mark(ctx, s.trail.Mark())
+	}
+	if err != nil {
 		return errors.Join(err, s.Rollback(ctx))
 	}
 	if _, err := s.ExecContext(ctx, "COMMIT"); err != nil {
@@ -63,6 +73,7 @@ func (s *session) Commit(ctx context.Context) error {
 }
 
 func (s *session) Rollback(ctx context.Context) error {
+	s.writing = false
 	_, err := s.ExecContext(ctx, "ROLLBACK")
 	if err != nil && strings.Contains(err.Error(), "no transaction is active") {
 		return nil // some errors, such as a full disk, roll back by themselves
@@ -96,30 +107,9 @@ func (s *session) Describe(ctx context.Context, names []event.TableName) (map[ev
 	return found, err
 }
 
-// Stamps gives all tables the schema's version as their birth, since a table has no lasting identity.
-func (s *session) Stamps(ctx context.Context, names []event.TableName) ([]dialect.Stamp, error) {
-	var version string
-	if err := s.QueryRowContext(ctx, "PRAGMA schema_version").Scan(&version); err != nil {
-		return nil, err
-	}
-	if version != s.version {
-		s.version, s.shapes = version, map[string]string{}
-	}
-	stamps := make([]dialect.Stamp, len(names))
-	for i, name := range names {
-		shape, known := s.shapes[name.Name]
-		if !known {
-			const query = "SELECT ifnull(max(sql), '') FROM sqlite_master WHERE type = 'table' AND name = ? COLLATE NOCASE"
-			if err := s.QueryRowContext(ctx, query, name.Name).Scan(&shape); err != nil {
-				return nil, err
-			}
-			s.shapes[name.Name] = shape
-		}
-		if shape != "" {
-			stamps[i] = dialect.Stamp{Shape: shape, Birth: version}
-		}
-	}
-	return stamps, nil
+func (s *session) hasTable(ctx context.Context, name string) (exists bool, err error) {
+	err = s.QueryRowContext(ctx, "SELECT count(*) > 0 FROM pragma_table_info(?)", name).Scan(&exists)
+	return exists, err
 }
 
 func (s *session) Close() error {
@@ -128,8 +118,11 @@ func (s *session) Close() error {
 }
 
 func (s *session) writer(ctx context.Context, t *target.Table) (*tableWriter, error) {
-	if w := s.writers[t]; w != nil {
-		return w, nil
+	if w := s.writers[t.Name]; w != nil {
+		if w.table == t {
+			return w, nil
+		}
+		w.closeStatements()
 	}
 	definition, err := sqlite.Define(ctx, s, t.Name.Name)
 	if err != nil {
@@ -138,6 +131,6 @@ func (s *session) writer(ctx context.Context, t *target.Table) (*tableWriter, er
 	if definition == nil {
 		return nil, fmt.Errorf("%w %q: it is missing or is not an ordinary table; create it, or copy it again", errUnwritable, t.Name)
 	}
-	s.writers[t] = newTableWriter(s.Conn, t, definition)
-	return s.writers[t], nil
+	s.writers[t.Name] = newTableWriter(s.Conn, t, definition)
+	return s.writers[t.Name], nil
 }

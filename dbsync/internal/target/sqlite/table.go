@@ -27,8 +27,8 @@ type tableWriter struct {
 	table      *target.Table
 	definition *sqlite.Definition
 	name       string // quoted, and apart from any temporary table
-	// onConflict overrides the table's ON CONFLICT clauses, which would swallow errors. It is
-	// empty where there are none, since it also overrides those within the table's triggers.
+	// onConflict overrides the table's ON CONFLICT clauses, which would swallow errors. It also
+	// overrides those within the table's triggers, so a table with triggers gets it only if need be.
 	onConflict string
 	all        []int
 	statements map[string]*sqlite.Statement
@@ -40,7 +40,10 @@ type tableWriter struct {
 
 func newTableWriter(conn *sqlite.Conn, t *target.Table, definition *sqlite.Definition) *tableWriter {
 	w := &tableWriter{conn: conn, table: t, definition: definition, name: "main." + quote.Table(t.Name), statements: map[string]*sqlite.Statement{}}
-	if definition.ResolvesConflicts {
+	if len(definition.Triggers) == 0 {
+		// ABORT would journal each page for each statement. The caller rolls back further in any case.
+		w.onConflict = " OR FAIL"
+	} else if definition.ResolvesConflicts {
 		w.onConflict = " OR ABORT"
 	}
 	for place := range t.Columns {
@@ -82,16 +85,20 @@ func (w *tableWriter) prepare(query string) (*sqlite.Statement, error) {
 		return statement, nil
 	}
 	if len(w.statements) >= cachedStatements {
-		for _, statement := range w.statements {
-			statement.Close()
-		}
-		clear(w.statements)
+		w.closeStatements()
 	}
 	statement, err := w.conn.Prepare(query)
 	if err == nil {
 		w.statements[query] = statement
 	}
 	return statement, err
+}
+
+func (w *tableWriter) closeStatements() {
+	for _, statement := range w.statements {
+		statement.Close()
+	}
+	clear(w.statements)
 }
 
 // bind adds columns of a row to the arguments of the next run.

@@ -14,8 +14,7 @@ func (s *session) beginMarked(ctx context.Context, trail event.Trail) error {
 	if s.trail = (event.Trail{}); trail.IsZero() {
 		return nil
 	}
-	var captured bool
-	if err := s.QueryRowContext(ctx, "SELECT count(*) > 0 FROM pragma_table_info(?)", marksTable).Scan(&captured); err != nil || !captured {
+	if captured, err := s.hasTable(ctx, marksTable); err != nil || !captured {
 		return err
 	}
 	s.trail = trail
