@@ -30,7 +30,8 @@ func anchorOf(checkpoint source.Checkpoint) (*anchor, error) {
 		return nil, nil
 	}
 	a := &anchor{Seq: int64(checkpoint.Position)}
-	if err := json.Unmarshal(checkpoint.State, a); err != nil || a.File == "" {
+	err := json.Unmarshal(checkpoint.State, a)
+	if a.Version <= formatVersion && (err != nil || a.File == "") {
 		return nil, connection.Fatal(errors.New("this data directory was made for another source, which is not a SQLite file: use that source, or another data directory"))
 	}
 	return a, checkVersion(a.Version)

@@ -53,7 +53,9 @@ const (
 	formatVersion = 1
 	// width is the number of values in one row of the change table.
 	width = 24
-	now   = "julianday('now')"
+	// noteWidth is the most values in one of the connector's own entries.
+	noteWidth = 4
+	now       = "julianday('now')"
 )
 
 // names holds the quoted names of a stream's tables, and the unquoted start of all its names.
@@ -81,8 +83,9 @@ type entry struct {
 	values           event.Row
 }
 
-// eachEntry reads the rows in (after, through]. An entry is valid until handle returns.
-func (c *Connector) eachEntry(ctx context.Context, conn *sqlite.Conn, after, through int64, handle func(*entry) error) error {
+// eachEntry reads the rows in (after, through], none of which has more than so many values. An entry
+// is valid until handle returns.
+func (c *Connector) eachEntry(ctx context.Context, conn *sqlite.Conn, after, through int64, values int, handle func(*entry) error) error {
 	var whole entry
 	err := conn.Each(ctx, func(row event.Row) (err error) {
 		var head [5]int64
@@ -98,7 +101,7 @@ func (c *Connector) eachEntry(ctx context.Context, conn *sqlite.Conn, after, thr
 		}
 		whole = entry{seq: head[0], op: op(head[1]), table: head[2], link: head[3], fate: fate(head[4]), values: append(whole.values[:0], row...)}
 		return err
-	}, "SELECT seq, op, tbl, link, fate"+valueColumns(width)+" FROM "+c.names.changes+" WHERE seq > ? AND seq <= ? ORDER BY seq",
+	}, "SELECT seq, op, tbl, link, fate"+valueColumns(min(values, width))+" FROM "+c.names.changes+" WHERE seq > ? AND seq <= ? ORDER BY seq",
 		sqlite.Integer(after), sqlite.Integer(through))
 	if err != nil || whole.seq == 0 {
 		return err

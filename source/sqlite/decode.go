@@ -16,7 +16,6 @@ type decoder struct {
 	*Connector
 	sink    source.Sink
 	layouts map[int64]*layout
-	recent  *layout
 
 	// latest is the change whose intent and rivals are being read, if gathering is set.
 	latest    *change
@@ -31,7 +30,8 @@ type decoder struct {
 	renamed bool
 	// version is that of the schema at the last transaction. With a new one, the layouts are read again.
 	version int64
-	reread  bool
+	// widest is the most values that an entry can have under any of them.
+	widest int
 	// outdated holds what has been reported ahead of time, by the id of a retired layout.
 	outdated map[int64]*outdated
 	// added holds the latest alteration's values for the rows that were there.
@@ -43,11 +43,24 @@ func newDecoder(c *Connector, sink source.Sink) *decoder {
 }
 
 // begin comes before each transaction.
-func (d *decoder) begin(after, version int64) {
-	if version != d.version {
-		d.version, d.reread, d.recent = version, true, nil
-	}
+func (d *decoder) begin(ctx context.Context, after, version int64) error {
 	d.after, d.renamed = event.Position(after), false
+	if version == d.version && d.layouts != nil {
+		return nil
+	}
+	all, err := d.readLayouts(ctx, d.conn)
+	if err != nil {
+		return err
+	}
+	known := d.layouts
+	d.version, d.layouts, d.widest = version, map[int64]*layout{}, noteWidth
+	for _, l := range all {
+		if same := known[l.id]; same != nil { // the sink and the open changes know a layout by its pointers
+			same.retired, same.DoubtedAfter, l = l.retired, l.DoubtedAfter, same
+		}
+		d.layouts[l.id], d.widest = l, max(d.widest, l.Locators+len(l.Table.Columns))
+	}
+	return nil
 }
 
 func (d *decoder) take(ctx context.Context, e *entry) error {
@@ -73,20 +86,20 @@ func (d *decoder) take(ctx context.Context, e *entry) error {
 		if e.link == 0 {
 			return nil
 		}
-		l, err := d.layout(ctx, e.table)
+		l, err := d.layout(e.table)
 		if err == nil {
 			d.latest.start(l, e)
 			d.gathering = true
 		}
 		return err
 	case opOutcome:
-		return d.closeInnermost(ctx, e)
+		return d.closeInnermost(e)
 	case opSkipBegin:
 		d.skipUntil = e.link
 	case opSchemaChange:
 		return d.takeAlteration(e)
 	case opRefill:
-		return d.takeRefill(ctx, e)
+		return d.takeRefill(e)
 	}
 	return nil
 }
@@ -98,16 +111,16 @@ func (d *decoder) keepOpen(ctx context.Context) error {
 	if c.op == event.OpDelete {
 		return nil
 	}
-	return d.eachEntry(ctx, d.conn, c.outcome-1, c.outcome-1+c.layout.rowsPerImage(), func(e *entry) error {
+	return d.eachEntry(ctx, d.conn, c.outcome-1, c.outcome-1+c.layout.rowsPerImage(), d.widest, func(e *entry) error {
 		c.setOutcome(slices.Clone(e.values))
 		return nil
 	})
 }
 
-func (d *decoder) closeInnermost(ctx context.Context, outcome *entry) error {
+func (d *decoder) closeInnermost(outcome *entry) error {
 	depth := len(d.open) - 1
 	if depth < 0 || d.open[depth].outcome != outcome.seq {
-		l, err := d.layout(ctx, outcome.table)
+		l, err := d.layout(outcome.table)
 		if err != nil {
 			return err
 		}
@@ -153,26 +166,9 @@ func (d *decoder) add(s step, depth int) error {
 	return d.sink.Add(&d.event)
 }
 
-func (d *decoder) layout(ctx context.Context, id int64) (*layout, error) {
-	if d.recent != nil && d.recent.id == id {
-		return d.recent, nil
+func (d *decoder) layout(id int64) (*layout, error) {
+	if l := d.layouts[id]; l != nil {
+		return l, nil
 	}
-	if d.layouts[id] == nil || d.reread {
-		all, err := d.readLayouts(ctx, d.conn)
-		if err != nil {
-			return nil, err
-		}
-		known := d.layouts
-		d.layouts, d.reread = map[int64]*layout{}, false
-		for _, l := range all {
-			if same := known[l.id]; same != nil { // the sink and the open changes know a layout by its pointers
-				same.retired, same.DoubtedAfter, l = l.retired, l.DoubtedAfter, same
-			}
-			d.layouts[l.id] = l
-		}
-	}
-	if d.recent = d.layouts[id]; d.recent == nil {
-		return nil, d.gap(fmt.Sprintf("has lost layout %d, which is needed to read its changes", id))
-	}
-	return d.recent, nil
+	return nil, d.gap(fmt.Sprintf("has lost layout %d, which is needed to read its changes", id))
 }

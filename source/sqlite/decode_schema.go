@@ -1,7 +1,6 @@
 package sqlite
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -42,8 +41,8 @@ func (d *decoder) takeAlteration(e *entry) error {
 }
 
 // takeRefill adds the update that gives a row the values of its new columns.
-func (d *decoder) takeRefill(ctx context.Context, e *entry) error {
-	l, err := d.layout(ctx, e.table)
+func (d *decoder) takeRefill(e *entry) error {
+	l, err := d.layout(e.table)
 	if err != nil {
 		return err
 	}

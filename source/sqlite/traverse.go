@@ -104,7 +104,9 @@ func (p *poller) sendEnded(ctx context.Context) error {
 			if err != nil || end == from.Seq || p.unmarked {
 				return err
 			}
-			p.decoder.begin(from.Seq, version)
+			if err := p.decoder.begin(ctx, from.Seq, version); err != nil {
+				return err
+			}
 			if from, err = p.send(ctx, from.Seq, end); err == nil && p.decoder.renamed {
 				err = p.announceRenames(end)
 			}
@@ -149,7 +151,7 @@ func (p *poller) send(ctx context.Context, after, through int64) (*anchor, error
 	p.estimate(through)
 	p.sink.Begin(txn)
 	var size int64
-	err = p.eachEntry(ctx, p.conn, after, through, func(e *entry) error {
+	err = p.eachEntry(ctx, p.conn, after, through, p.decoder.widest, func(e *entry) error {
 		size += int64(len(e.values))
 		return p.decoder.take(ctx, e)
 	})
