@@ -58,7 +58,7 @@ func (p *poller) traverseTable(ctx context.Context, s session, t *source.Travers
 	if err := at.save(t); err != nil {
 		return err
 	}
-	_, err := p.page.walk(ctx, t, func() *query { return newQuery(s, r) }, at.After, func(key event.Row) error {
+	_, err := p.walk(ctx, t, func() *query { return newQuery(s, r) }, at.After, func(key event.Row) error {
 		return place{Table: at.Table, After: key}.save(t)
 	})
 	return err

@@ -91,7 +91,7 @@ func (p *poller) readFrom(ctx context.Context, s session, t *source.Traversal, r
 		if err := p.page.put(t, 0); err != nil || !p.page.more {
 			return highest, err
 		}
-		tied, err := p.page.walk(ctx, t, func() *query { return newQuery(s, r).compare(r.cursor, "=", highest.Value.At(0)) }, nil, nil)
+		tied, err := p.walk(ctx, t, func() *query { return newQuery(s, r).compare(r.cursor, "=", highest.Value.At(0)) }, nil, nil)
 		if err != nil {
 			return highest, err
 		}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/source"
 )
@@ -79,26 +81,38 @@ func (p *page) put(t *source.Traversal, from int) error {
 
 // walk puts the rows of a query that follow a key, page by page, and returns their number. Each
 // page starts at the last key of the one before, so that a second row with that key is not missed.
-func (p *page) walk(ctx context.Context, t *source.Traversal, base func() *query, after event.Row, reached func(key event.Row) error) (rows int, err error) {
-	for {
-		q := base().fromKey(after.Values(nil))
-		key := q.relation.Key
-		if err := p.read(ctx, q, key); err != nil || len(p.ends) == 0 {
+// It is read while that one is put.
+func (p *poller) walk(ctx context.Context, t *source.Traversal, base func() *query, after event.Row, reached func(key event.Row) error) (rows int, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	var reading errgroup.Group
+	defer func() { cancel(); _ = reading.Wait() }() // a page that is left over is not needed
+	page, next := &p.page, &p.nextPage
+	readAhead := func(after event.Row) {
+		q, into := base().fromKey(after.Values(nil)), next
+		into.relation, into.limit = page.relation, page.limit
+		reading.Go(func() error { return into.read(ctx, q, q.relation.Key) })
+	}
+	for readAhead(after); ; {
+		if err := reading.Wait(); err != nil || len(next.ends) == 0 {
 			return rows, err
 		}
-		first := 0
-		if bytes.Equal(pick(p.row(0), key), after) {
+		page, next = next, page
+		key, first := page.relation.Key, 0
+		if bytes.Equal(pick(page.row(0), key), after) {
 			first = 1
 		}
-		if err := p.put(t, first); err != nil {
+		last := page.pick(key...)
+		if page.more {
+			if bytes.Equal(last, after) {
+				return rows, fmt.Errorf("table %s has several rows with one key: choose a key that is unique", page.relation.Table)
+			}
+			readAhead(last)
+		}
+		if err := page.put(t, first); err != nil {
 			return rows, err
 		}
-		if rows += len(p.ends) - first; !p.more {
+		if rows += len(page.ends) - first; !page.more {
 			return rows, nil
-		}
-		last := p.pick(key...)
-		if bytes.Equal(last, after) {
-			return rows, fmt.Errorf("table %s has several rows with one key: choose a key that is unique", q.relation.Table)
 		}
 		if after = last; reached != nil {
 			if err := reached(after); err != nil {

@@ -21,10 +21,10 @@ type poller struct {
 	log       *slog.Logger
 
 	// These last from Init to Destroy.
-	session   session
-	relations map[event.TableName]*relation
-	page      page
-	warned    map[event.TableName]bool
+	session        session
+	relations      map[event.TableName]*relation
+	page, nextPage page
+	warned         map[event.TableName]bool
 
 	// aside is for those who ask beside the traversals.
 	aside struct {
@@ -86,7 +86,7 @@ func (p *poller) Init(ctx context.Context) error {
 func (p *poller) Destroy() error {
 	p.aside.Lock()
 	defer p.aside.Unlock()
-	p.aside.running, p.page = false, page{}
+	p.aside.running, p.page, p.nextPage = false, page{}, page{}
 	return errors.Join(hangUp(&p.session), hangUp(&p.aside.session))
 }
 

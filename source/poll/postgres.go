@@ -149,12 +149,7 @@ func (*postgresSession) comparesRows() bool { return true }
 
 func (s *postgresSession) read(ctx context.Context, table *event.Table, from string, _ []event.Value, each func(event.Row)) error {
 	return s.inRows(ctx, func() error {
-		err := postgres.CopyRows(ctx, s.rows, table, from, func(rows []event.Row) error {
-			for _, row := range rows {
-				each(row)
-			}
-			return nil
-		})
+		err := postgres.EachRow(ctx, s.rows, table, from, each)
 		if cause := errors.Unwrap(err); cause != nil {
 			return cause // the caller names the table
 		}
