@@ -12,9 +12,10 @@ import (
 )
 
 const (
-	offsetBits = 40
-	slotSize   = 8
-	minSlots   = 1 << 12
+	offsetBits  = 40
+	slotSize    = 8
+	minSlots    = 1 << 12
+	warmRecords = 64
 )
 
 // entry is the content of a slot: the top of a key's hash, whether the pass has seen the key, and
@@ -40,6 +41,11 @@ type index struct {
 	slots []byte
 	// taken counts the slots that are not empty.
 	taken, live, seen int
+	// warm is the part of the log whose slots were last fetched. Their sum keeps those reads from being dropped.
+	warm struct {
+		from, to int64
+		sum      entry
+	}
 }
 
 // place is where a key is in the index, or would be.
@@ -85,6 +91,27 @@ func (x *index) find(key []byte) place {
 				return p
 			}
 		}
+	}
+}
+
+// expect says that the keys from an offset on will be looked for in order. Their slots lie at random, and
+// the processor waits for memory only once if it is asked for many together.
+func (x *index) expect(offset int64) {
+	if x.warm.from <= offset && offset < x.warm.to {
+		return
+	}
+	x.warm.from = offset
+	var room [warmRecords]int
+	slots, mask := room[:0], len(x.slots)/slotSize-1
+	for n := 0; n < warmRecords && offset < x.log.size(); n++ {
+		k, body, next := x.log.read(offset)
+		if offset = next; k == putRecord {
+			slots = append(slots, int(maphash.Bytes(x.seed, body[sumSize:]))&mask)
+		}
+	}
+	x.warm.to = offset
+	for _, slot := range slots {
+		x.warm.sum += x.at(slot)
 	}
 }
 

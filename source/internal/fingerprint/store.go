@@ -18,6 +18,8 @@ const (
 	sumSize = 8
 	// slack is how much of a log may be outdated, however little of it is not.
 	slack = 1 << 20
+	// longRun is the size from which a run of seen records is taken to go on.
+	longRun = 512
 )
 
 // ErrLost is returned for a Mark that the folder cannot go back to.
@@ -96,6 +98,7 @@ func (s *Store) reindex(keys int) (err error) {
 	}
 	s.liveBytes = 0
 	for offset := firstRecord; offset < s.log.size(); {
+		s.index.expect(offset)
 		k, body, next := s.log.read(offset)
 		switch inPass := s.InPass() && offset > s.began; {
 		case s.index.crowded():
@@ -120,6 +123,7 @@ func (s *Store) reindex(keys int) (err error) {
 // eachLive visits those records between two offsets that the index points to.
 func (s *Store) eachLive(from, to int64, visit func(p place, body []byte) error) error {
 	for from < to {
+		s.index.expect(from)
 		k, body, next := s.log.read(from)
 		if k == putRecord {
 			if p := s.index.find(body[sumSize:]); p.entry.offset() == from {
@@ -199,7 +203,9 @@ func (s *Store) see(p place, next int64) (err error) {
 		err = s.endRun()
 		s.run.from = offset
 	}
-	s.run.to = next
+	if s.run.to = next; next-s.run.from > longRun {
+		s.index.expect(next)
+	}
 	return err
 }
 
