@@ -24,7 +24,7 @@ func openSQLite(url, dir string) (database, error) {
 	name := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
 	// The address is as it was written, so that a folder can be moved with its data directory.
 	return database{address: url, name: name, connect: func(ctx context.Context) (session, error) {
-		conn, err := sqlite.Open(ctx, path, "query_only(1)")
+		conn, err := sqlite.OpenSkimmed(ctx, path, "query_only(1)")
 		if err != nil {
 			return nil, err
 		}

@@ -71,7 +71,7 @@ func (c *Connector) Name() string {
 
 // Init implements source.Connector.
 func (c *Connector) Init(ctx context.Context, from source.Checkpoint, sink source.Sink) (err error) {
-	if c.conn, err = c.open(ctx); err != nil {
+	if c.conn, err = sqlite.Open(ctx, c.path); err != nil {
 		return err
 	}
 	saved, err := anchorOf(from)
@@ -166,12 +166,12 @@ func (c *Connector) wakeUp() {
 }
 
 // Identity implements source.Database.
-func (c *Connector) Identity(ctx context.Context) (identity string, err error) {
-	err = c.connected(ctx, func(conn *sqlite.Conn) error {
-		identity = conn.Identity()
-		return nil
-	})
-	return identity, err
+func (c *Connector) Identity(ctx context.Context) (string, error) {
+	conn, err := sqlite.Open(ctx, c.path)
+	if err != nil {
+		return "", err
+	}
+	return conn.Identity(), conn.Close()
 }
 
 // RetainedBytes implements source.Database. It is an estimate from the number of rows in the

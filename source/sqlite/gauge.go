@@ -21,7 +21,7 @@ func (g *gauge) Measure(ctx context.Context, captured source.Checkpoint) (level 
 	c := g.connector
 	if g.conn == nil || g.conn.CheckFile() != nil {
 		g.Close()
-		if g.conn, err = c.open(ctx); err != nil {
+		if g.conn, err = sqlite.Open(ctx, c.path); err != nil {
 			return level, err
 		}
 	}

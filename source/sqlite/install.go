@@ -103,8 +103,7 @@ func editSchema(ctx context.Context, conn *sqlite.Conn, statements int, edit fun
 	if err == nil {
 		_, err = conn.ExecContext(ctx, fmt.Sprint("PRAGMA schema_version = ", version+int64(statements)))
 	}
-	_, closing := conn.ExecContext(context.WithoutCancel(ctx), "PRAGMA writable_schema = RESET")
-	if err = errors.Join(err, closing); err != nil {
+	if err = errors.Join(err, conn.ForgetSchema(ctx)); err != nil {
 		return err
 	}
 	return conn.SkimSchema(ctx)

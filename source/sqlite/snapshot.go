@@ -34,12 +34,14 @@ func (c *Connector) openSnapshot(ctx context.Context, s *snapshot, tables []even
 		readers = 1 // only the write lock could give several the same view
 	}
 	for range readers {
-		conn, err := c.open(ctx)
+		conn, err := sqlite.OpenSkimmed(ctx, c.path)
 		if err != nil {
 			return err
 		}
 		s.conns = append(s.conns, conn)
-		s.free <- conn
+		if s.free <- conn; conn.LacksTriggers() {
+			break // each connection would take long to pass over them
+		}
 	}
 	if c.config.CopyOnly {
 		err = c.beginUnmarked(ctx, s)

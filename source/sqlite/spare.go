@@ -48,26 +48,15 @@ func (s *spare) keep(conn *sqlite.Conn) bool {
 	return s.conn == conn
 }
 
-// open connects without the triggers, if there are many. The connector writes only its own tables, which have none.
-func (c *Connector) open(ctx context.Context) (*sqlite.Conn, error) {
-	conn, err := sqlite.Open(ctx, c.path)
-	if err != nil {
-		return nil, err
-	}
-	if err := conn.SkimSchema(ctx); err != nil {
-		return nil, errors.Join(err, conn.Close())
-	}
-	return conn, nil
-}
-
-// connected runs work on a connection that nothing else is using.
+// connected runs work on a connection that nothing else is using. Like all of the connector's, it may
+// lack the triggers: the tables that it writes have none.
 func (c *Connector) connected(ctx context.Context, work func(*sqlite.Conn) error) (err error) {
 	conn := c.spare.take()
 	if conn != nil && conn.CheckFile() != nil {
 		_, conn = conn.Close(), nil // its file is gone
 	}
 	if conn == nil {
-		if conn, err = c.open(ctx); err != nil {
+		if conn, err = sqlite.Open(ctx, c.path); err != nil {
 			return err
 		}
 	}

@@ -22,6 +22,18 @@ type skimmed struct {
 	lacksTriggers bool
 }
 
+// OpenSkimmed is Open, followed by SkimSchema.
+func OpenSkimmed(ctx context.Context, path string, pragmas ...string) (*Conn, error) {
+	c, err := Open(ctx, path, pragmas...)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.SkimSchema(ctx); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
 // SkimSchema reads the schema if it has changed, and leaves out the triggers if they are many. They
 // then do not fire for this connection's writes. It holds for a transaction that has begun.
 func (c *Conn) SkimSchema(ctx context.Context) error {
@@ -32,8 +44,7 @@ func (c *Conn) SkimSchema(ctx context.Context) error {
 	c.skimmed = skimmed{}
 	worthwhile, err := c.readWithoutTriggers(ctx)
 	if err != nil || !worthwhile {
-		_, resetting := c.ExecContext(context.WithoutCancel(ctx), "PRAGMA writable_schema = RESET")
-		err = errors.Join(err, resetting)
+		err = errors.Join(err, c.ForgetSchema(ctx))
 	}
 	if err == nil {
 		c.skimmed = skimmed{version: version, known: true, lacksTriggers: worthwhile}
@@ -57,6 +68,13 @@ func (c *Conn) readWithoutTriggers(ctx context.Context) (worthwhile bool, err er
 	_, closing := c.ExecContext(context.WithoutCancel(ctx), "PRAGMA writable_schema = OFF")
 	_, lifting := driver.Limit(c.Conn, lib.SQLITE_LIMIT_TRIGGER_STEPS, usual)
 	return worthwhile, errors.Join(err, closing, lifting)
+}
+
+// ForgetSchema has the next statement read the schema anew, with all its triggers.
+func (c *Conn) ForgetSchema(ctx context.Context) error {
+	c.skimmed = skimmed{}
+	_, err := c.ExecContext(context.WithoutCancel(ctx), "PRAGMA writable_schema = RESET")
+	return err
 }
 
 // LacksTriggers reports whether SkimSchema has left them out. DROP TRIGGER would then not find them.

@@ -38,11 +38,16 @@ func (database) Place(source event.TableName) event.TableName {
 }
 
 func (d database) Connect(ctx context.Context) (target.Session, error) {
-	// The page cache takes about twice its size, and lies outside Go's memory limit.
-	conn, err := sqlite.OpenOrCreate(ctx, d.path,
-		"synchronous(FULL)", "foreign_keys(OFF)", "cache_size(-12288)", "journal_size_limit(67108864)")
+	conn, err := sqlite.OpenOrCreate(ctx, d.path, "foreign_keys(OFF)")
 	if err != nil {
 		return nil, err
+	}
+	// A session on a captured source only reads. One that writes gets the triggers at its first Begin.
+	if err = conn.SkimSchema(ctx); err == nil && conn.LacksTriggers() {
+		_, err = conn.ExecContext(ctx, "PRAGMA query_only = ON")
+	}
+	if err != nil {
+		return nil, errors.Join(err, conn.Close())
 	}
 	return &session{Conn: conn, config: d.config, leave: sqlite.Announce(d.path, d.config.Owner), writers: map[event.TableName]*tableWriter{}}, nil
 }

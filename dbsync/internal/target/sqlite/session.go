@@ -22,9 +22,9 @@ type session struct {
 	// leave takes back the sign that the owner is connected.
 	leave func()
 	// trail is that of the transaction, if a stream captures the file.
-	trail   event.Trail
-	usesWAL bool
-	writers map[event.TableName]*tableWriter
+	trail    event.Trail
+	equipped bool
+	writers  map[event.TableName]*tableWriter
 	// writing is set within a transaction. The pedigree is then that of its start.
 	writing  bool
 	pedigree *pedigree
@@ -34,13 +34,28 @@ func (s *session) Server() target.Server {
 	return target.Server{Engine: event.SQLite, Identity: s.Identity()}
 }
 
-// Begin switches to WAL mode, so that a session that only reads leaves the file as it is.
-func (s *session) Begin(ctx context.Context) error {
-	if !s.usesWAL {
-		if err := s.UseWAL(ctx); err != nil {
+// equip readies the session for writing. One that only reads leaves the file as it is.
+func (s *session) equip(ctx context.Context) error {
+	if s.equipped {
+		return nil
+	}
+	if s.LacksTriggers() {
+		if err := s.ForgetSchema(ctx); err != nil {
 			return err
 		}
-		s.usesWAL = true
+	}
+	// The page cache takes about twice its size, and lies outside Go's memory limit.
+	_, err := s.ExecContext(ctx, "PRAGMA query_only = OFF; PRAGMA synchronous = FULL; PRAGMA cache_size = -12288; PRAGMA journal_size_limit = 67108864")
+	if err == nil {
+		err = s.UseWAL(ctx)
+	}
+	s.equipped = err == nil
+	return err
+}
+
+func (s *session) Begin(ctx context.Context) error {
+	if err := s.equip(ctx); err != nil {
+		return err
 	}
 	trail := s.config.TrailOf(ctx)
 	if _, err := s.ExecContext(ctx, "BEGIN IMMEDIATE"); err != nil {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
 )
 
@@ -82,5 +83,19 @@ func TestExactWritesTellClassesAndCasesApart(t *testing.T) {
 		if deleted != len(doomed) || !updated || left != "1a 1.0A NULLz" {
 			t.Errorf("deleted %d, updated %v, left %s", deleted, updated, left)
 		}
+	}
+}
+
+func TestWritesFireEvenVeryManyTriggers(t *testing.T) {
+	create := "BEGIN; CREATE TABLE t(id INTEGER PRIMARY KEY, s); CREATE TABLE log(x);"
+	for i := range sqlite.FewTriggers + 1 {
+		create += fmt.Sprintf("CREATE TRIGGER t%d AFTER INSERT ON t BEGIN INSERT INTO log VALUES (1); END;", i)
+	}
+	_, s, table := begin(t, create+"COMMIT")
+	must(t, s.Insert(t.Context(), table, []event.Row{pair(event.Integer, "1", "a")}))
+	var fired int
+	must(t, s.QueryRowContext(t.Context(), "SELECT count(*) FROM log").Scan(&fired))
+	if fired != sqlite.FewTriggers+1 {
+		t.Errorf("%d triggers fired", fired)
 	}
 }
