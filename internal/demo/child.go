@@ -29,7 +29,8 @@ func (d *demo) startChild(ctx context.Context) (*child, error) {
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(self, "sync", "sqlite:"+shopFile, "sqlite:"+replicaFile, "--http", d.HTTP)
+	// The address is read off the log, so the environment must not change that.
+	cmd := exec.Command(self, "sync", "sqlite:"+shopFile, "sqlite:"+replicaFile, "--http", d.HTTP, "--log-format", "text", "--log-level", "info")
 	cmd.Dir, cmd.SysProcAttr = d.dir, childAttributes()
 	stderr, err := cmd.StderrPipe()
 	if err != nil {
