@@ -70,7 +70,8 @@ func (d Draft) Text() (text string, variables []string, err error) {
 
 // groupName is the last part of the source's URL, which is the database's name.
 func (d Draft) groupName() string {
-	location, _, _ := strings.Cut(d.Source[strings.LastIndexByte(d.Source, '@')+1:], "?")
+	location, _, _ := strings.Cut(d.Source, "?")
+	location = location[strings.LastIndexByte(location, '@')+1:]
 	name := location[strings.LastIndexAny(location, "/:")+1:]
 	if strings.HasPrefix(d.Source, "sqlite:") {
 		name = strings.TrimSuffix(name, filepath.Ext(name))
