@@ -74,10 +74,22 @@ func flagError(cmd *cobra.Command, err error) error {
 // refuseURLsInFlags catches a flag that lacks its value and has taken the URL after it.
 func refuseURLsInFlags(cmd *cobra.Command, _ []string) (err error) {
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		if flag.Name != "token" && flag.Name != "addr" && strings.Contains(flag.Value.String(), "://") {
+		if holdsStrayURL(flag) {
 			placeholder, _ := pflag.UnquoteUsage(flag)
 			err = usageError(cmd, "--%s takes %s, not a URL", flag.Name, placeholder)
 		}
 	})
 	return err
+}
+
+var leadingScheme = regexp.MustCompile(`^\s*\w+://`)
+
+func holdsStrayURL(flag *pflag.Flag) bool {
+	switch flag.Name {
+	case "token", "addr":
+		return false
+	case "where": // a filter may compare with one
+		return leadingScheme.MatchString(flag.Value.String())
+	}
+	return strings.Contains(flag.Value.String(), "://")
 }

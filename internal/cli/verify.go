@@ -57,7 +57,8 @@ masks, renames and type rules are honoured. It exits with 0 only if all tables a
 	jsonFlag(v.cmd, &v.asJSON)
 	flags.IntVar(&v.Limit, "limit", 100, "list at most `N` rows of each table")
 	flags.IntVar(&v.Parallel, "parallel", 4, "read a table on up to `N` connections to each side")
-	flags.DurationVar(&v.Timeout, "timeout", time.Minute, "how long to wait for the stream, and for changing rows to agree")
+	v.Timeout = time.Minute
+	flags.Var((*duration)(&v.Timeout), "timeout", "how long to wait for the stream, and for changing rows to agree")
 	keyFileFlag(v.cmd, &v.file.KeyFile)
 	return v.cmd
 }

@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"time"
-
 	"github.com/spf13/cobra"
 
 	"github.com/sqlsync-io/sqlsync/internal/admin"
-	"github.com/sqlsync-io/sqlsync/internal/config"
 )
 
 func waitCommand() *cobra.Command {
@@ -21,16 +18,3 @@ func waitCommand() *cobra.Command {
 		return client.Wait(cmd.Context(), timeout)
 	})
 }
-
-// duration is a flag that is written as in a config file.
-type duration time.Duration
-
-func (d *duration) Set(text string) error {
-	parsed, err := config.ParseDuration(text)
-	*d = duration(parsed)
-	return err
-}
-
-func (d *duration) String() string { return time.Duration(*d).String() }
-
-func (*duration) Type() string { return "duration" }
