@@ -3,6 +3,7 @@ package node
 import (
 	"net"
 	"net/url"
+	"slices"
 )
 
 // Serving tells the node where its HTTP server listens, so that it can lead clients there.
@@ -32,11 +33,13 @@ func (n *Node) ownURL() string {
 }
 
 // memberURLs lists where the live members serve HTTP.
-func (n *Node) memberURLs() (urls []string) {
-	for _, member := range n.Members().Members {
-		if member.HTTP != "" {
-			urls = append(urls, member.HTTP)
+func (n *Node) memberURLs() []string {
+	urls := []string{n.ownURL()}
+	if n.cluster != nil {
+		urls = nil
+		for _, peer := range n.cluster.gossip.Members() {
+			urls = append(urls, peer.HTTP)
 		}
 	}
-	return urls
+	return slices.DeleteFunc(urls, func(url string) bool { return url == "" })
 }

@@ -33,6 +33,7 @@ type membership struct {
 	// announcing keeps an older profile from overtaking a newer.
 	announcing sync.Mutex
 	unmeasured unmeasured
+	lookouts   lookouts
 }
 
 func newMembership(n *Node) (*membership, error) {
@@ -42,7 +43,7 @@ func newMembership(n *Node) (*membership, error) {
 	}
 	return &membership{
 		node: n, keys: keys, client: link.NewClient(keys), ousted: flow.NewEnding(), leaving: flow.NewEnding(),
-		unmeasured: unmeasured{since: map[string]time.Time{}},
+		unmeasured: unmeasured{since: map[string]time.Time{}}, lookouts: lookouts{all: map[post]*lookout{}},
 	}, nil
 }
 

@@ -18,9 +18,8 @@ import (
 
 const (
 	orderRoute = "/group/order"
-	// seekEvery spaces the surveys while no member is active, and recheckEvery while one has an order.
-	seekEvery    = 100 * time.Millisecond
-	recheckEvery = 250 * time.Millisecond
+	// seekEvery spaces the surveys while no member is active.
+	seekEvery = 100 * time.Millisecond
 	// answerGrace is how long after its time is up a member has to say what it was waiting for.
 	answerGrace = time.Second
 )
@@ -130,13 +129,4 @@ func (m *membership) send(ctx context.Context, to report, c control.Command) (ou
 		go m.watchActive(calling, c.Group, to.Node, cancel)
 	}
 	return link.Call[outcome](calling, m.client, to.link, orderRoute, o)
-}
-
-// watchActive calls replaced once another member runs the group, since a frozen one never answers.
-func (m *membership) watchActive(ctx context.Context, group, name string, replaced func()) {
-	for connection.Sleep(ctx, recheckEvery) == nil {
-		if active, _ := m.survey(ctx, group, name).active(); active.Leased {
-			replaced()
-		}
-	}
 }
