@@ -13,13 +13,22 @@ const (
 	groupMemory      = 24 << 20
 	listenerMemory   = 48 << 20
 	subscriberMemory = 24 << 20 // beside listeners; without any, they have the room of one
-	gcPercent        = 400
+)
+
+// How far the heap may outgrow live data. With several listeners the limit is too far away to hold garbage down.
+const (
+	soleGCPercent   = 400
+	sharedGCPercent = 200
 )
 
 // tuneCollector trades the room below a soft limit for fewer collections.
 func tuneCollector(cfg *config.Config) {
 	limit := int64(baseMemory - groupMemory - listenerMemory - config.DefaultQueueMemory)
+	percent := soleGCPercent
 	for _, g := range cfg.Groups {
+		if len(cfg.Groups) > 1 || len(g.Listeners) > 1 {
+			percent = sharedGCPercent
+		}
 		limit += groupMemory + max(g.MaxQueueMemory, config.DefaultQueueMemory) + int64(max(len(g.Listeners), 1))*listenerMemory
 		if g.Subscribers != nil && len(g.Listeners) > 0 {
 			limit += subscriberMemory
@@ -29,6 +38,6 @@ func tuneCollector(cfg *config.Config) {
 		debug.SetMemoryLimit(max(limit, baseMemory))
 	}
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+		debug.SetGCPercent(percent)
 	}
 }
