@@ -20,14 +20,13 @@ import (
 // So chunks start small, that listeners may start early, and grow. Sizes are in bytes of log.
 const (
 	bulkThreshold = 4 << 20
-	firstShare    = 16
+	firstShare    = 12
 	chunkGrowth   = 3
 	smallestChunk = 1 << 20
 	largestChunk  = 256 << 20
 	// longestReread is how far back the restart address may lie, as under a long transaction.
 	longestReread = 4 * largestChunk
 
-	releaseInterval = 10 * time.Second
 	// bulkRest is how long only the stream is used after reading in bulk has failed.
 	bulkRest = 10 * time.Minute
 )
@@ -59,7 +58,11 @@ func rereadPays(slot *slotStatus, position event.Position) bool {
 // can run ahead without releasing anything. Where that fails, the stream takes over.
 func (s *session) readInBulk(ctx context.Context, d *decoder) error {
 	b := &bulkRead{session: s, decoder: d, slot: s.temporaryName("bulk")}
+	from := d.position
 	err := b.run(ctx)
+	if err == nil && d.position > from && !s.farBehind(d.position) {
+		s.bringForward(ctx, d.position)
+	}
 	if err == nil || b.delivery != nil || ctx.Err() != nil || connection.IsFatal(err) || errors.Is(err, errMoved) {
 		return err
 	}
@@ -81,11 +84,16 @@ type bulkRead struct {
 	messages atomic.Uint64
 }
 
-func (b *bulkRead) run(ctx context.Context) (err error) {
-	s, d := b.session, b.decoder
-	if b.conn, err = s.connectRaw(ctx, "bulk", false, func(version int) string {
+func (b *bulkRead) connect(ctx context.Context) (err error) {
+	b.conn, err = b.session.connectRaw(ctx, "bulk", false, func(version int) string {
 		return pg.SetSession(append(pg.Settings(version), bulkSettings...)...)
-	}); err != nil {
+	})
+	return err
+}
+
+func (b *bulkRead) run(ctx context.Context) error {
+	s, d := b.session, b.decoder
+	if err := b.connect(ctx); err != nil {
 		return err
 	}
 	defer hangUp(b.conn)
@@ -114,8 +122,12 @@ func (b *bulkRead) run(ctx context.Context) (err error) {
 	beside.Go(func() { b.tend(ctx) })
 	defer beside.Wait()
 	defer cancel()
+	return b.readChunks(ctx, slot)
+}
 
-	head := slot.bulkEnd()
+// readChunks returns once one has ended at the head of the log, or the next would not pay.
+func (b *bulkRead) readChunks(ctx context.Context, slot *slotStatus) error {
+	s, d, head := b.session, b.decoder, slot.bulkEnd()
 	s.log.Debug("reading the backlog in bulk", "bytes", uint64(span(d.position, head)))
 	for size := max(span(d.position, head)/firstShare, smallestChunk); d.position < head; size *= chunkGrowth {
 		reread := span(slot.restart, d.position)
@@ -123,17 +135,18 @@ func (b *bulkRead) run(ctx context.Context) (err error) {
 			s.bulkRest.begin(releaseInterval)
 			return nil
 		}
-		size = min(max(size, reread/2), largestChunk)
+		head, size = slot.bulkEnd(), min(max(size, reread/2), largestChunk)
 		end := d.position + size
 		if span(end, head) < size/2 {
 			end = head
 		}
 		empty, err := b.readChunk(ctx, end, false)
 		if err == nil && empty && d.position < head {
-			// This may be the inside of a huge transaction, which each chunk would decode anew.
-			_, err = b.readChunk(ctx, head, true)
+			// This may be the inside of a huge transaction, which each chunk would decode anew. So
+			// would one for what follows it, which therefore comes along unless it could be much.
+			_, err = b.readChunk(ctx, head, span(d.position, head) > longestReread)
 		}
-		if err != nil {
+		if err != nil || d.position >= head {
 			return err
 		}
 		if err := s.use(ctx, func(conn *pg.Conn) (err error) {
@@ -199,29 +212,8 @@ func (b *bulkRead) tend(ctx context.Context) {
 		} else if stalls++; stalls == patience {
 			socket.Close()
 		}
-		if safe := event.Position(s.safe.Load()); safe > s.slot.Load().confirmed {
-			if err := s.releaseBeside(ctx, safe); err != nil && ctx.Err() == nil {
-				s.log.Debug("the source's log was not released", "error", err)
-			}
+		if event.Position(s.safe.Load()) > s.slot.Load().confirmed {
+			s.releaseBeside(ctx)
 		}
 	}
-}
-
-// releaseBeside is release on a connection of its own. It lets a call that has begun finish,
-// unless that takes long, because a cancelled one would hold the slot for a moment more.
-func (s *session) releaseBeside(ctx context.Context, safe event.Position) error {
-	conn, err := s.connectRaw(ctx, "release", false, func(version int) string { return pg.SetSession(pg.Settings(version)...) })
-	if err != nil {
-		return err
-	}
-	defer hangUp(conn)
-	lingering, cancel := linger(ctx)
-	defer cancel()
-	return s.release(lingering, conn, safe)
-}
-
-// release confirms a position on the slot while nobody streams from it.
-func (s *session) release(ctx context.Context, conn *pgconn.PgConn, safe event.Position) error {
-	return conn.Exec(ctx, fmt.Sprintf(`SELECT pg_catalog.pg_replication_slot_advance(slot_name, greatest(confirmed_flush_lsn, '%s'))
-		FROM pg_catalog.pg_replication_slots WHERE slot_name = '%s'`, lsn(safe), s.name)).Close()
 }

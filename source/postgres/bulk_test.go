@@ -110,3 +110,44 @@ func TestABacklogThatIsMostlyOneTransactionArrivesWhole(t *testing.T) {
 	same(t, []bool{r.logged(inBulk), r.logged("cannot be read in bulk")}, []bool{true, false})
 	same(t, len(r.lines), 12002)
 }
+
+func TestAChunkCanEndWithItsFirstTransaction(t *testing.T) {
+	db := testdb.New(t, testdb.Postgres)
+	r := capture(t, db, createKV)
+	r.stop()
+	db.Exec(t, "INSERT INTO kv VALUES (1), (2)")
+	db.Exec(t, "INSERT INTO kv VALUES (3)")
+	must(t, r.init())
+	defer r.Destroy()
+	s := r.session.Load()
+	b := &bulkRead{session: s, decoder: newDecoder(s, r.recorder, r.written.Position, progress{}), slot: s.temporaryName("bulk")}
+	must(t, b.connect(t.Context()))
+	defer hangUp(b.conn)
+	must(t, b.copySlot(t.Context()))
+	for _, lines := range []int{2, 3} {
+		_, err := b.readChunk(t.Context(), s.slot.Load().head, true)
+		must(t, err)
+		same(t, len(r.lines), lines)
+	}
+}
+
+func TestTheStreamDoesNotDecodeAgainWhatWasReadInBulk(t *testing.T) {
+	db := testdb.New(t, testdb.Postgres)
+	r := capture(t, db, createPadded)
+	r.stop()
+	db.Exec(t, "CHECKPOINT") // each is a place to restart from
+	db.Exec(t, backlog)
+	end := db.Value(t, "SELECT pg_current_wal_lsn()::text")
+	db.Exec(t, "CHECKPOINT")
+	must(t, r.init())
+	defer r.Destroy()
+	s := r.session.Load()
+	d := newDecoder(s, r.recorder, r.written.Position, progress{})
+	must(t, s.readInBulk(t.Context(), d))
+	same(t, db.Value(t, "SELECT "+r.slotHas("confirmed_flush_lsn < '"+end+"'")), "true")
+
+	must(t, r.SaveCheckpoint(t.Context(), r.written, false))
+	s.bringForward(t.Context(), d.position)
+	same(t, db.Value(t, "SELECT "+r.slotHas("restart_lsn >= '"+end+"'")), "true")
+	same(t, db.Value(t, "SELECT "+r.slotHas("confirmed_flush_lsn::text")), lsn(r.written.Position))
+}
