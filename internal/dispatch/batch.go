@@ -1,6 +1,8 @@
 package dispatch
 
 import (
+	"sync"
+
 	"github.com/sqlsync-io/sqlsync/event"
 )
 
@@ -35,11 +37,11 @@ type batcher struct {
 	// ends, if set, may rewrite a schema change that is not wanted, and have it kept all the same.
 	ends func(*event.Event) bool
 
-	// Batch is valid until the next reset. Size is that of its blocks, and zero at the queue's head.
-	event.Batch
-	size int
-	// continuing is the transaction of a batch that continues.
-	continuing event.Position
+	// gathered is valid until the next reset.
+	gathered
+	// ahead is the start of the next batch, not yet filtered, and failure is why it is not longer.
+	ahead   gathered
+	failure error
 
 	decoder event.Decoder
 	answers map[*event.Table]event.Position
@@ -47,53 +49,81 @@ type batcher struct {
 	waiting event.Block
 }
 
+// gathered is a batch in the making.
+type gathered struct {
+	event.Batch
+	// size is that of its blocks, and zero at the queue's head.
+	size int
+	// continuing is the transaction of a batch that continues.
+	continuing event.Position
+}
+
+func (g *gathered) clear() {
+	clear(g.Events) // so that old blocks can be collected
+	*g = gathered{Batch: event.Batch{Events: g.Events[:0]}}
+}
+
+// reset begins the next batch, with what was read ahead.
 func (b *batcher) reset() {
-	clear(b.Events) // so that old blocks can be collected
-	b.Batch, b.size, b.continuing = event.Batch{Events: b.Events[:0]}, 0, 0
+	if b.clear(); b.ahead.size > 0 {
+		b.gathered, b.ahead = b.ahead, b.gathered
+		b.filter(0)
+	}
+}
+
+// readAhead decodes the next batch while the listener works on a large one, unless that holds a
+// huge row. No other method may be called until wait has returned.
+func (b *batcher) readAhead() (wait func()) {
+	var reading sync.WaitGroup
+	if b.size >= event.BlockSize && b.size <= 2*maxBatchBytes {
+		reading.Go(func() { b.failure = b.read(&b.ahead, func(int) {}) })
+	}
+	return reading.Wait
 }
 
 // fill adds what there is to read now, up to the limits.
-func (b *batcher) fill() (err error) {
-	b.CaughtUp = false
-	for b.size < maxBatchBytes && len(b.Events) < b.limit {
+func (b *batcher) fill() error {
+	if b.failure != nil {
+		return b.failure
+	}
+	if err := b.read(&b.gathered, b.filter); err != nil || b.state == nil || b.Position == 0 {
+		return err
+	}
+	state, err := b.state() // a waiting block holds no commit
+	if err == nil {
+		b.Proof = proofOf(b.Position, state)
+	}
+	return err
+}
+
+// read adds blocks to a batch, and calls filter with the place where the events of each start.
+func (b *batcher) read(into *gathered, filter func(start int)) (err error) {
+	into.CaughtUp = false
+	for into.size < maxBatchBytes && len(into.Events) < b.limit {
 		block, ok := b.waiting, b.waiting != nil
 		if b.waiting = nil; !ok {
 			if block, ok, err = b.reader.Next(); err != nil {
 				return err
 			}
 		}
-		if b.CaughtUp = !ok; b.CaughtUp {
+		if into.CaughtUp = !ok; into.CaughtUp {
 			break
 		}
-		if block.Continues() && b.size > 0 && !b.Continues {
+		if block.Continues() && into.size > 0 && !into.Continues {
 			b.waiting = block
 			break
 		}
-		if err := b.add(block); err != nil {
+		start := len(into.Events)
+		if into.Events, err = b.decoder.Decode(block, into.Events); err != nil {
 			return err
 		}
-	}
-	if b.state != nil && b.Position != 0 {
-		state, err := b.state() // a waiting block holds no commit
-		if err != nil {
-			return err
+		filter(start)
+		into.size += block.Size()
+		if into.Continues = block.Continues(); into.Continues {
+			into.continuing = block.Reach()
+		} else {
+			into.Position, into.continuing = block.Through(), 0
 		}
-		b.Proof = proofOf(b.Position, state)
-	}
-	return nil
-}
-
-func (b *batcher) add(block event.Block) (err error) {
-	start := len(b.Events)
-	if b.Events, err = b.decoder.Decode(block, b.Events); err != nil {
-		return err
-	}
-	b.filter(start)
-	b.size += block.Size()
-	if b.Continues = block.Continues(); b.Continues {
-		b.continuing = block.Reach()
-	} else {
-		b.Position, b.continuing = block.Through(), 0
 	}
 	return nil
 }

@@ -12,6 +12,9 @@ import (
 
 // handle delivers what was gathered, unless none of it is of use to the listener.
 func (f *follower) handle(ctx, eager context.Context) (delivered bool, err error) {
+	if f.owns { // the batches of others are small
+		defer f.batches.readAhead()()
+	}
 	batch := f.batches.Batch
 	if f.parent != nil {
 		if batch, err = f.forStage(batch); err != nil {
