@@ -113,7 +113,7 @@ func New(config Config) (*Dispatcher, error) {
 			return nil, err
 		}
 	}
-	d.progress.standing = standing{acknowledged: cursor.Position, consistent: known}
+	d.progress.standing = standing{acknowledged: cursor.Position, consistent: known && d.seemsWhole(cursor)}
 	return d, nil
 }
 

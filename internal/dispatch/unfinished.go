@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/eventqueue"
+	"github.com/sqlsync-io/sqlsync/listener"
 )
 
 // A listener that is no Copier keeps the rows of an interrupted copy. So before the next attempt
@@ -38,4 +40,19 @@ func (f *follower) withoutRowsToCome(events []event.Event) []event.Event {
 	return slices.DeleteFunc(events, func(e event.Event) bool {
 		return unfinished[e.Table.TableName] && (e.Op == event.OpInsert || e.Op == event.OpUpdate && !e.KeyChanged())
 	})
+}
+
+// seemsWhole reports whether the cursor shows that the listener has all its tables. That of a
+// Copier cannot, since only the listener knows.
+func (d *Dispatcher) seemsWhole(cursor eventqueue.Cursor) bool {
+	if _, copies := d.Listener.(listener.Copier); copies {
+		return d.Snapshot == nil
+	}
+	for _, stamp := range cursor.Views {
+		if stamp == unfinishedMark || marksResync(stamp) {
+			return false
+		}
+	}
+	captured := d.Queue.Captured()
+	return d.Snapshot == nil || captured != nil && len(d.missing(cursor.Copied, captured)) == 0
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/view"
+	"github.com/sqlsync-io/sqlsync/listener"
 )
 
 func (r *rig) commitChange(op event.Op, before, after string) {
@@ -51,4 +52,23 @@ func TestRowsThatLeaveBetweenTwoAttemptsAtACopyAreReported(t *testing.T) {
 	d, _ := r.started(l, renamed)
 	r.wait(d, r.commit("a:later"))
 	l.expect(t, "z:u new key?", "z:d gone?", "z:r copy@5?", "z:c later")
+}
+
+func TestAnUnfinishedCopyShowsAtOnceAfterARestart(t *testing.T) {
+	r := newRig(t)
+	expect := func(l listener.Listener, want State) {
+		t.Helper()
+		if got := r.dispatcher(l).Status().State; got != want {
+			t.Fatalf("the state is %s, want %s", got, want)
+		}
+	}
+	interrupted := &recorder{refuse: func(event.Batch) error { return connection.Fatal(errors.New("killed")) }}
+	if r.dispatcher(interrupted).Run(t.Context(), nil) == nil {
+		t.Fatal("the copy was not interrupted")
+	}
+	expect(&recorder{}, Copying)
+	expect(newReplica(), Copying)
+	_, stop := r.started(&recorder{})
+	stop()
+	expect(&recorder{}, Running)
 }
