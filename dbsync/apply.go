@@ -27,11 +27,33 @@ type applier struct {
 	conflicts map[*plan.Table]int
 	// expectRows is set while inserts are made on the assumption that their keys may be taken.
 	expectRows bool
+	// swapsFor counts the transactions for which rows are still expected to swap unique values.
+	swapsFor int
 }
 
 // start readies the applier for a new transaction.
 func (a *applier) start(s *Synchronizer, session target.Session) {
 	a.Synchronizer, a.session, a.conflicts = s, session, map[*plan.Table]int{}
+	a.swapsFor = max(a.swapsFor-1, 0)
+}
+
+// fold returns the fewest steps that are likely to work.
+func (a *applier) fold(changes []plan.Change) []plan.Step {
+	if a.swapsFor > 0 {
+		return a.folder.FoldInTurn(changes)
+	}
+	return a.folder.Fold(changes)
+}
+
+// suspectSwaps is told how folded changes failed, and reports whether fold now has a better way.
+func (a *applier) suspectSwaps(err error, changes []plan.Change) bool {
+	const transactions = 16
+	maySwap := func(c plan.Change) bool { return c.Table.Unique != nil && c.Op != event.OpInsert }
+	if a.swapsFor > 0 || !failed(err, target.Duplicate) || !slices.ContainsFunc(changes, maySwap) {
+		return false
+	}
+	a.swapsFor = transactions
+	return true
 }
 
 // apply writes changes, and keeps the counters ahead of them.
@@ -47,8 +69,10 @@ func (a *applier) applyFastest(ctx context.Context, changes []plan.Change) error
 	if !plan.Foldable(changes) {
 		return a.applyOrdered(ctx, changes)
 	}
-	if err := a.attempt(ctx, a.folder.Fold(changes)); !isBadData(err) {
+	if err := a.attempt(ctx, a.fold(changes)); !isBadData(err) {
 		return err
+	} else if a.suspectSwaps(err, changes) {
+		return a.applyFastest(ctx, changes)
 	}
 	if len(changes) < smallestFold {
 		return a.applyOrdered(ctx, changes)

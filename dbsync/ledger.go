@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sqlsync-io/sqlsync/connection"
@@ -99,8 +100,8 @@ func (l *ledger) exec(ctx context.Context, session target.Session, statement str
 
 // exists reports whether the ledger's tables are on the target.
 func (l *ledger) exists(ctx context.Context, session target.Session) (bool, error) {
-	found, err := session.Describe(ctx, []event.TableName{l.db.Place(checkpointsTable), l.db.Place(recordsTable), l.db.Place(spansTable)})
-	return len(found) == 3, classify(l.db, err)
+	stamps, err := session.Stamps(ctx, []event.TableName{l.db.Place(checkpointsTable), l.db.Place(recordsTable), l.db.Place(spansTable)})
+	return err == nil && !slices.Contains(stamps, dialect.Stamp{}), classify(l.db, err)
 }
 
 // awaitTurn keeps other listeners from creating what they share with this one until the transaction
@@ -170,11 +171,15 @@ func (l *ledger) claim(ctx context.Context, session target.Session, claim listen
 
 // move locks the row if it is still held and where it was, and takes it to a batch's position if that is further on.
 func (l *ledger) move(ctx context.Context, session target.Session, from event.Position, to event.Batch) error {
+	return fenced(l.exec(ctx, session, l.moveSQL(from, to)))
+}
+
+func (l *ledger) moveSQL(from event.Position, to event.Batch) string {
 	set := "applied = applied"
 	if to.Position > from {
 		set = fmt.Sprintf("applied = %d, proof = %s", int64(to.Position), l.db.Literal(to.Proof))
 	}
-	return fenced(l.exec(ctx, session, fmt.Sprintf("UPDATE %s SET %s%s AND applied = %d", l.checkpoints(), set, l.held(), int64(from))))
+	return fmt.Sprintf("UPDATE %s SET %s%s AND applied = %d", l.checkpoints(), set, l.held(), int64(from))
 }
 
 // share keeps the row from being claimed until the transaction ends, beside others that do so.
@@ -250,15 +255,25 @@ func (l *ledger) evict(ctx context.Context, session target.Session, table event.
 	return err
 }
 
-func (l *ledger) save(ctx context.Context, session target.Session, r record) error {
-	text, err := json.Marshal(r)
-	if err != nil {
-		return err
+// save replaces records.
+func (l *ledger) save(ctx context.Context, session target.Session, records ...record) error {
+	const perStatement = 50
+	for some := range slices.Chunk(records, perStatement) {
+		ids, rows := make([]string, len(some)), make([]string, len(some))
+		for i, r := range some {
+			text, err := json.Marshal(r)
+			if err != nil {
+				return err
+			}
+			ids[i] = l.id(r.Definition.TableName)
+			rows[i] = fmt.Sprintf("(%s, %s, %s)", l.db.Literal(l.owner), ids[i], l.db.Literal(string(text)))
+		}
+		if _, err := l.exec(ctx, session, "DELETE FROM "+l.records()+l.mine()+" AND id IN ("+strings.Join(ids, ", ")+")"); err != nil {
+			return err
+		}
+		if _, err := l.exec(ctx, session, "INSERT INTO "+l.records()+" (owner, id, record) VALUES "+strings.Join(rows, ", ")); err != nil {
+			return err
+		}
 	}
-	if err := l.forget(ctx, session, r.Definition.TableName); err != nil {
-		return err
-	}
-	_, err = l.exec(ctx, session, fmt.Sprintf("INSERT INTO %s (owner, id, record) VALUES (%s, %s, %s)",
-		l.records(), l.db.Literal(l.owner), l.id(r.Definition.TableName), l.db.Literal(string(text))))
-	return err
+	return nil
 }

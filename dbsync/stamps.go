@@ -40,6 +40,11 @@ func (s *Synchronizer) compareStamps(ctx context.Context, session target.Session
 	if err != nil {
 		return err
 	}
+	return sameStamps(session, tables, names, stamps)
+}
+
+// sameStamps judges the stamps that the named tables have now.
+func sameStamps(session target.Session, tables map[event.TableName]*table, names []event.TableName, stamps []dialect.Stamp) error {
 	for i, now := range stamps {
 		t := tables[names[i]]
 		if t.Phase == loading && session.Server().Engine == event.SQLite {
@@ -60,15 +65,22 @@ func (s *Synchronizer) confirmChunk(ctx context.Context, session target.Session,
 
 // confirmBatch follows the writes of a batch, within their transaction.
 func (s *Synchronizer) confirmBatch(ctx context.Context, session target.Session, written map[event.TableName]*table) error {
-	for _, t := range written {
-		if r := t.record; !r.Written {
-			r.Written = true
-			if err := s.ledger.save(ctx, session, r); err != nil {
-				return err
-			}
-		}
+	if err := s.noteWritten(ctx, session, written); err != nil {
+		return err
 	}
 	return s.compareStamps(ctx, session, written)
+}
+
+// noteWritten records the first write to a table since its copy.
+func (s *Synchronizer) noteWritten(ctx context.Context, session target.Session, written map[event.TableName]*table) error {
+	var records []record
+	for _, t := range written {
+		if !t.Written {
+			records = append(records, t.record)
+			records[len(records)-1].Written = true
+		}
+	}
+	return s.ledger.save(ctx, session, records...)
 }
 
 // reviewTables now and then looks at all tables, for the sake of those that no change touches.

@@ -31,7 +31,9 @@ type stream struct {
 	// migrating is set, and is owed constraints if owes is.
 	altered         event.Position
 	migrating, owes bool
-	applier         applier
+	// wary counts the batches that are yet to be written step by step, since a pipeline had to be undone.
+	wary    int
+	applier applier
 }
 
 // writeBatch applies a batch of the stream.
@@ -71,14 +73,14 @@ func (s *Synchronizer) writeBatch(ctx context.Context, batch event.Batch) error 
 func (s *Synchronizer) writeGoodPart(ctx context.Context, batch event.Batch) error {
 	open := s.stream.open
 	begins := open == 0
-	err := s.writeAll(ctx, batch, (*applier).apply)
+	err := s.writeAll(ctx, batch, s.writeFastest)
 	if begins && errors.Is(err, errRedefined) {
 		if err = s.rejoin(ctx); err == nil {
-			err = s.writeAll(ctx, batch, (*applier).apply)
+			err = s.writeAll(ctx, batch, s.writeFastest)
 		}
 	}
 	if begins && failed(err, target.Duplicate) && !batch.Continues && replaceable(s.stream.applier.changes) {
-		if again := s.writeAll(ctx, batch, (*applier).replace); !isBadData(again) {
+		if again := s.writeAll(ctx, batch, s.stepByStep(s.stream.applier.replace)); !isBadData(again) {
 			return again
 		}
 	}
@@ -125,8 +127,42 @@ func startOf(events []event.Event, position event.Position) int {
 	return sort.Search(len(events), func(i int) bool { return events[i].Transaction.Position >= position })
 }
 
+// writeMethod writes a batch's changes and moves the checkpoint, and leaves the transaction open.
+type writeMethod func(ctx context.Context, batch event.Batch, changes []plan.Change) error
+
+// notBegun is the error of a writeMethod that leaves no transaction to roll back.
+type notBegun struct{ error }
+
+func (e notBegun) Unwrap() error { return e.error }
+
+// stepByStep returns the method that waits for each statement, and so can mend what it finds.
+func (s *Synchronizer) stepByStep(apply func(context.Context, []plan.Change) error) writeMethod {
+	return func(ctx context.Context, batch event.Batch, changes []plan.Change) (err error) {
+		session, st := s.sessions.main, &s.stream
+		if st.open == 0 {
+			if err := session.Begin(ctx); err != nil {
+				return notBegun{classify(s.db, err)}
+			}
+		}
+		// Moving the checkpoint first takes its lock before any other, and proves the claim.
+		if err == nil && (st.open == 0 || !batch.Continues) {
+			err = s.ledger.move(ctx, session, st.stored, batch)
+		}
+		if err == nil {
+			err = apply(ctx, changes)
+		}
+		if err == nil && st.claim.Parks {
+			err = s.rereadMoved(ctx, session, changes)
+		}
+		if err != nil {
+			return err
+		}
+		return s.confirmBatch(ctx, session, st.applier.touched)
+	}
+}
+
 // writeAll applies a batch and moves the checkpoint, in one transaction or not at all.
-func (s *Synchronizer) writeAll(ctx context.Context, batch event.Batch, apply func(*applier, context.Context, []plan.Change) error) error {
+func (s *Synchronizer) writeAll(ctx context.Context, batch event.Batch, write writeMethod) error {
 	session, st := s.sessions.main, &s.stream
 	changes, err := st.applier.prepare(s.tables, s.currentRows(batch.Events))
 	begins := st.open == 0
@@ -134,25 +170,14 @@ func (s *Synchronizer) writeAll(ctx context.Context, batch event.Batch, apply fu
 		return err
 	}
 	if begins {
-		if err := session.Begin(ctx); err != nil {
-			return classify(s.db, err)
-		}
 		st.applier.start(s, session)
 	}
-	// Moving the checkpoint first takes its lock before any other, and proves the claim.
-	if err == nil && (begins || !batch.Continues) {
-		err = s.ledger.move(ctx, session, st.stored, batch)
-	}
 	if err == nil {
-		err = apply(&st.applier, ctx, changes)
+		err = write(ctx, batch, changes)
 	}
-	if err == nil && st.claim.Parks {
-		err = s.rereadMoved(ctx, session, changes)
-	}
-	if err == nil {
-		err = s.confirmBatch(ctx, session, st.applier.touched)
-	}
-	if st.open = 0; err != nil {
+	if st.open = 0; errors.As(err, new(notBegun)) {
+		return err
+	} else if err != nil {
 		return s.abandon(ctx, session, err)
 	}
 	for _, name := range st.applier.spared {

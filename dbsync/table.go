@@ -82,7 +82,25 @@ func (s *Synchronizer) bind(t *table, description *target.Description) error {
 		Partial:     t.NoRows,
 		KeepsRows:   slices.ContainsFunc(description.Columns, own),
 	}
+	t.plan.Unique = uniqueColumns(t.plan.Table)
 	return nil
+}
+
+// uniqueColumns returns the columns of the unique indexes that the key does not settle. An index
+// on an expression or on some rows may depend on any.
+func uniqueColumns(t *target.Table) (columns []int) {
+	written := &event.Table{Columns: t.Columns}
+	key := written.ColumnNames(t.Key)
+	for place, column := range t.Columns {
+		constrains := func(index event.Index) bool {
+			lacks := func(name string) bool { return !slices.Contains(index.Columns, name) }
+			return index.Unique && slices.ContainsFunc(key, lacks) && (index.Columns == nil || !lacks(column.Name))
+		}
+		if !slices.Contains(t.Key, place) && slices.ContainsFunc(t.Description.Indexes, constrains) {
+			columns = append(columns, place)
+		}
+	}
+	return columns
 }
 
 func (s *Synchronizer) tableNames() []event.TableName {

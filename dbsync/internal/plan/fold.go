@@ -2,8 +2,6 @@ package plan
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/binary"
 	"slices"
 
 	"github.com/sqlsync-io/sqlsync/event"
@@ -16,6 +14,9 @@ type Folder struct {
 	order   []*Table
 	writes  []write
 	keys    event.Row
+	// spare is room for sorting.
+	spare  []entry
+	inTurn bool
 }
 
 // write is an insert, a delete, or an update that keeps its key.
@@ -37,6 +38,7 @@ type entry struct {
 // The steps can still fail where the changes would not, as when two rows swap a unique value.
 func (f *Folder) Fold(changes []Change) []Step {
 	f.plan, f.order, f.keys, f.pending = nil, f.order[:0], f.keys[:0], map[*Table]*[]entry{}
+	f.writes = slices.Grow(f.writes, len(changes))
 	for i := range changes {
 		c := &changes[i]
 		if c.cascades() {
@@ -93,19 +95,6 @@ func (f *Folder) add(t *Table, op event.Op, row event.Row) {
 	*entries = append(*entries, e)
 }
 
-// rank only serves locality: any function of the key would be right.
-func rank(kind event.Kind, data []byte) (n uint64) {
-	if kind == event.KindInt {
-		for _, digit := range data {
-			n = n*10 + uint64(digit-'0')
-		}
-		return n
-	}
-	var prefix [8]byte
-	copy(prefix[:], data)
-	return binary.BigEndian.Uint64(prefix[:])
-}
-
 func (f *Folder) key(e entry) []byte {
 	w := &f.writes[e.write]
 	return f.keys[w.keyStart:w.keyEnd]
@@ -122,6 +111,7 @@ func (f *Folder) flush(t *Table) {
 		f.foldKeyless(&net, *entries)
 	} else {
 		f.foldKeyed(&net, *entries)
+		net.takeTurns(t)
 	}
 	*entries = (*entries)[:0]
 	// This order frees keys and unique values before they are taken again.
@@ -158,12 +148,7 @@ func (f *Folder) foldKeyless(net *netEffect, entries []entry) {
 }
 
 func (f *Folder) foldKeyed(net *netEffect, entries []entry) {
-	slices.SortFunc(entries, func(a, b entry) int {
-		if a.rank != b.rank {
-			return cmp.Compare(a.rank, b.rank)
-		}
-		return cmp.Or(bytes.Compare(f.key(a), f.key(b)), cmp.Compare(a.write, b.write))
-	})
+	f.sort(entries)
 	for len(entries) > 0 {
 		n := 1
 		for n < len(entries) && entries[n].rank == entries[0].rank && bytes.Equal(f.key(entries[n]), f.key(entries[0])) {
@@ -186,14 +171,19 @@ func (f *Folder) foldRow(net *netEffect, history []entry) {
 		}
 		return
 	}
+	isDelete := func(e entry) bool { return f.writes[e.write].op == event.OpDelete }
+	inTurn, reborn := f.inTurn && t.Unique != nil, existed && slices.ContainsFunc(history, isDelete)
+	if inTurn && existed && !reborn {
+		f.addTurns(net, history)
+		return
+	}
 	row := last.row
 	for i := len(history) - 2; i >= 0 && !row.Complete(); i-- {
 		row = event.Row(nil).AppendMerged(f.writes[history[i].write].row, row)
 	}
 	// A row that was deleted and inserted again is cheapest as an update. But with a loose key,
 	// the delete of an equal key could take it.
-	isDelete := func(e entry) bool { return f.writes[e.write].op == event.OpDelete }
-	if existed && (t.KeyLoose || t.KeepsRows) && slices.ContainsFunc(history, isDelete) {
+	if reborn && (t.KeyLoose || t.KeepsRows || inTurn) {
 		net.deletes.Olds, existed = append(net.deletes.Olds, row), false
 	}
 	if existed {
@@ -208,6 +198,7 @@ type netEffect struct {
 	deletes, inserts Step
 	updates          []Step
 	set              []int
+	turns            []turn
 }
 
 func (n *netEffect) update(t *Table, row event.Row) {

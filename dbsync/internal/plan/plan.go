@@ -23,6 +23,8 @@ type Table struct {
 	KeepsRows bool
 	// Partial is set if the table was never copied, so that a missing row is no drift.
 	Partial bool
+	// Unique lists the columns, beside the key, whose values rows may pass on to each other only in turn.
+	Unique []int
 	// Links are the foreign keys whose actions the source may leave out of its log.
 	Links []Link
 }
@@ -90,6 +92,16 @@ func Foldable(changes []Change) bool {
 				return false
 			}
 			last = t
+		}
+	}
+	return true
+}
+
+// Plain reports whether the changes need no Truncate and no Cascade.
+func Plain(changes []Change) bool {
+	for i := range changes {
+		if c := &changes[i]; c.Op == event.OpTruncate || c.cascades() {
+			return false
 		}
 	}
 	return true

@@ -153,13 +153,15 @@ func TestFoldedAndOrderedStepsHaveTheEffectOfTheChanges(t *testing.T) {
 func TestFoldingWritesEachRowOnceInKeyOrder(t *testing.T) {
 	table := &Table{Table: &target.Table{Key: []int{0}, Columns: []event.Column{{Type: event.Type{Kind: event.KindInt}}, {}}}}
 	var changes []Change
-	for i, key := range []string{"100", "9", "20", "9", "100"} {
-		row := event.Row(nil).AppendString(event.Plain, key).AppendString(event.Plain, strconv.Itoa(i))
-		changes = append(changes, Change{Table: table, Op: event.OpUpdate, Old: row, New: row, Event: &event.Event{}})
+	last := map[int]event.Row{}
+	for i := range 3000 {
+		key := i * i % 1009 * 100_003
+		last[key] = event.Row(nil).AppendString(event.Plain, strconv.Itoa(key)).AppendString(event.Plain, strconv.Itoa(i))
+		changes = append(changes, Change{Table: table, Op: event.OpUpdate, Old: last[key], New: last[key], Event: &event.Event{}})
 	}
 	steps := new(Folder).Fold(changes)
-	want := []event.Row{changes[3].New, changes[2].New, changes[4].New}
-	if len(steps) != 1 || !slices.EqualFunc(steps[0].News, want, slices.Equal) {
+	isLast := func(row event.Row, key int) bool { return slices.Equal(row, last[key]) }
+	if len(steps) != 1 || !slices.EqualFunc(steps[0].News, slices.Sorted(maps.Keys(last)), isLast) {
 		t.Errorf("got %+v", steps)
 	}
 }

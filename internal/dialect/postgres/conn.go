@@ -18,17 +18,24 @@ import (
 // cancelTimeout bounds the request that cancels a statement.
 const cancelTimeout = time.Second
 
-// Conn is one lib/pq connection. It keeps no state in its session, so it works through a
-// transaction pooler. A []byte argument is sent in binary form. A call whose context ends closes it.
+// Conn is one lib/pq connection. Unless it is direct it keeps no state in its session, so it works
+// through a transaction pooler. A []byte argument is sent in binary form. A call whose context ends closes it.
 type Conn struct {
 	*sql.Conn
 	// Version is the server's major version.
 	Version int
-	label   string
-	pool    *sql.DB
-	socket  net.Conn
-	// frontend reads the server's answers to CopyFrom.
+	// Direct is set by its owner once a backend has been seen to have ProcessID. A pooler makes that id up.
+	Direct bool
+	// ProcessID is the one that the server gave at the start.
+	ProcessID uint32
+	label     string
+	pool      *sql.DB
+	socket    net.Conn
+	// frontend reads the server's answers to CopyFrom and to pipelines.
 	frontend *pgproto3.Frontend
+	prepared prepared
+	// spare is the last pipeline's buffer.
+	spare []byte
 }
 
 // Connect opens a connection, named as by ConnectRaw.
@@ -37,7 +44,7 @@ func (s *Server) Connect(ctx context.Context, label string) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{Version: Version(raw), label: label, socket: raw.Conn()}
+	c := &Conn{Version: Version(raw), ProcessID: raw.PID(), label: label, socket: raw.Conn(), prepared: prepared{names: map[string]string{}}}
 	if err := c.adopt(ctx, raw); err != nil {
 		return nil, errors.Join(err, c.socket.Close())
 	}

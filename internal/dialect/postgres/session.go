@@ -67,11 +67,13 @@ func set(scope string, settings []Setting) string {
 	return statements.String()
 }
 
-// Identity is equal for two connections exactly when they reach the same running database. The
-// server's start time tells it from a clone, which shares the rest.
+// IdentityQuery gives Identity. The server's start time tells it from a clone, which shares the rest.
+const IdentityQuery = `SELECT pg_catalog.concat_ws('/', 'postgres', system_identifier,
+	extract(epoch FROM pg_catalog.pg_postmaster_start_time()), pg_catalog.current_database())
+	FROM pg_catalog.pg_control_system()`
+
+// Identity is equal for two connections exactly when they reach the same running database.
 func Identity(ctx context.Context, q dialect.Querier) (identity string, err error) {
-	err = q.QueryRowContext(ctx, `SELECT pg_catalog.concat_ws('/', 'postgres', system_identifier,
-		extract(epoch FROM pg_catalog.pg_postmaster_start_time()), pg_catalog.current_database())
-		FROM pg_catalog.pg_control_system()`).Scan(&identity)
+	err = q.QueryRowContext(ctx, IdentityQuery).Scan(&identity)
 	return identity, err
 }

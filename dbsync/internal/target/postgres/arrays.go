@@ -15,7 +15,7 @@ import (
 type arrays struct {
 	table      *target.Table
 	buffer     []byte
-	parameters []any
+	parameters [][]byte
 	// values holds, for each parameter, the expression that yields its elements.
 	values []string
 	// typed holds each parameter as an array of its column's type, or "" where it is text.
@@ -76,6 +76,15 @@ func appendArray(to []byte, element binaryType, values []event.Value) []byte {
 		}
 	}
 	return to
+}
+
+// arguments returns the parameters as database/sql takes them.
+func (a *arrays) arguments() []any {
+	arguments := make([]any, len(a.parameters))
+	for i, parameter := range a.parameters {
+		arguments[i] = parameter
+	}
+	return arguments
 }
 
 func (a *arrays) unnest(array string) string {

@@ -1,5 +1,5 @@
-// Package postgres writes to PostgreSQL. It keeps no state in a server's session beyond a
-// transaction, so it works through a transaction pooler.
+// Package postgres writes to PostgreSQL. Only on a direct connection does it keep state in a server's
+// session beyond a transaction, so it works through a transaction pooler.
 package postgres
 
 import (
@@ -46,9 +46,12 @@ func (d *database) Connect(ctx context.Context) (target.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Conn: conn, config: d.config, advances: map[string]advance{}}
+	s := &session{Conn: conn, config: d.config, advances: map[string]advance{}, added: map[*target.Table]int{}}
 	if err := s.inspect(ctx); err != nil {
 		return nil, errors.Join(err, conn.Close())
+	}
+	if s.Direct {
+		return directSession{s}, nil
 	}
 	return s, nil
 }

@@ -43,22 +43,44 @@ func narrowingColumn(t *target.Table, typed []string, rows []event.Row) int {
 	return best
 }
 
+// exact sends a write that finds its rows by exactRows.
+func (p *pipeline) exact(t *target.Table, rows int, build func(*arrays) string) *write {
+	w := &write{table: t, expected: rows}
+	p.probe(false)
+	p.sendArrays(w, build)
+	return w
+}
+
 func (s *session) DeleteExact(ctx context.Context, t *target.Table, rows []event.Row) (int, error) {
-	a := &arrays{table: t}
-	return s.run(ctx, fmt.Sprintf("DELETE FROM %s WHERE (tableoid, ctid) IN (%s)", relation(t), exactRows(a, rows)), a)
+	return s.alone(ctx, func(p *pipeline) *write { return p.deleteExact(t, rows) })
+}
+
+func (p *pipeline) deleteExact(t *target.Table, rows []event.Row) *write {
+	return p.exact(t, len(rows), func(a *arrays) string {
+		return fmt.Sprintf("DELETE FROM %s WHERE (tableoid, ctid) IN (%s)", relation(t), exactRows(a, rows))
+	})
+}
+
+// exactSet returns the columns that replacing a row sets, and those of them that are always identities.
+func exactSet(t *target.Table, old, row event.Row) (set, identities []int) {
+	if set, identities = splitIdentities(t, all(t)); set != nil {
+		identities = slices.DeleteFunc(identities, func(column int) bool { return slices.Equal(old.At(column).Data, row.At(column).Data) })
+	}
+	return append(set, identities...), identities
 }
 
 func (s *session) UpdateExact(ctx context.Context, t *target.Table, old, row event.Row) (bool, error) {
-	set, identities := splitIdentities(t, all(t))
-	if set != nil {
-		identities = slices.DeleteFunc(identities, func(column int) bool { return slices.Equal(old.At(column).Data, row.At(column).Data) })
-	}
+	set, identities := exactSet(t, old, row)
 	found, err := s.overridingIdentities(ctx, t, identities, func() (int, error) {
-		a := &arrays{table: t}
-		assignments := a.assign(append(set, identities...), []event.Row{row})
-		from := a.from()
-		return s.run(ctx, fmt.Sprintf("UPDATE %s t SET %s FROM %s WHERE (t.tableoid, t.ctid) IN (%s)",
-			relation(t), assignments, from, exactRows(a, []event.Row{old})), a)
+		return s.alone(ctx, func(p *pipeline) *write { return p.updateExact(t, set, old, row) })
 	})
 	return found > 0, err
+}
+
+func (p *pipeline) updateExact(t *target.Table, set []int, old, row event.Row) *write {
+	return p.exact(t, 1, func(a *arrays) string {
+		assignments := a.assign(set, []event.Row{row})
+		from := a.from()
+		return fmt.Sprintf("UPDATE %s t SET %s FROM %s WHERE (t.tableoid, t.ctid) IN (%s)", relation(t), assignments, from, exactRows(a, []event.Row{old}))
+	})
 }

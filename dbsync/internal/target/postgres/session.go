@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/lib/pq"
 
@@ -21,38 +22,58 @@ type session struct {
 	*postgres.Conn
 	server target.Server
 	config target.Config
-	begin  string
+	// begin holds the statements that begin a transaction.
+	begin []string
 	// marks is set if transactions leave their trails.
 	marks bool
 	// advances holds, by sequence, what the transaction still owes.
 	advances map[string]advance
 	// buffers hold the data of the statement that is being encoded, and of the one before it.
 	buffers [2][]byte
+	// buffer is for the data of a pipeline's next statement.
+	buffer []byte
+	// planned is when the server last forgot its plans, and added counts the rows inserted since.
+	planned time.Time
+	added   map[*target.Table]int
 }
 
-var asReplica = postgres.SetLocal(postgres.Setting{Name: "session_replication_role", Value: "replica"})
+// asReplica switches off foreign-key checks and triggers, for the transaction or the session.
+func asReplica(local bool) string {
+	return fmt.Sprintf("pg_catalog.set_config('session_replication_role', 'replica', %t)", local)
+}
 
 // inspect learns what the server is, and what this user may do.
-func (s *session) inspect(ctx context.Context) (err error) {
-	s.server.Engine = event.Postgres
-	if s.server.Identity, err = postgres.Identity(ctx, s); err != nil {
+func (s *session) inspect(ctx context.Context) error {
+	p := s.Pipeline(ctx)
+	// Only trying tells whether checks may be switched off: managed services grant that in ways of their own.
+	for _, query := range []string{"SELECT pg_catalog.pg_backend_pid(), (" + postgres.IdentityQuery + ")", emitQuery, "SELECT " + asReplica(true)} {
+		p.Send(postgres.Statement{SQL: query})
+	}
+	results, err := p.Finish()
+	checksStayOn := len(results) == 2 && postgres.Code(err) == insufficientPrivilege
+	if err != nil && !checksStayOn {
 		return err
 	}
-	// Only trying tells: managed services grant the right in ways of their own.
-	err = s.exec(ctx, "SELECT pg_catalog.set_config('session_replication_role', 'replica', true)")
-	if s.server.ChecksStayOn = postgres.Code(err) == insufficientPrivilege; err != nil && !s.server.ChecksStayOn {
-		return err
-	}
-	s.begin = "BEGIN ISOLATION LEVEL READ COMMITTED;" + postgres.SetLocal(postgres.Settings(s.Version)...) +
-		"SET LOCAL lock_timeout = '10s'; SET LOCAL jit = off; SET LOCAL row_security = off; SET CONSTRAINTS ALL DEFERRED;" +
-		"SELECT pg_catalog.set_config('synchronous_commit', 'local', true) WHERE pg_catalog.current_setting('synchronous_commit') = 'off';"
-	if !s.server.ChecksStayOn {
-		s.begin += asReplica
-	}
-	if s.config.Trail == nil {
+	backend, emit := results[0].Rows[0], results[1].Rows[0]
+	s.Direct = backend[0] == fmt.Sprint(s.ProcessID)
+	s.server = target.Server{Engine: event.Postgres, Identity: backend[1], ChecksStayOn: checksStayOn}
+	s.begin = []string{"BEGIN ISOLATION LEVEL READ COMMITTED", s.settingsSQL(), "SET CONSTRAINTS ALL DEFERRED"}
+	if s.marks = emit[0] == "t"; s.marks || s.config.Trail == nil {
 		return nil
 	}
-	return s.inspectMarking(ctx)
+	return s.allowUnmarked(ctx, emit[1])
+}
+
+func (s *session) settingsSQL() string {
+	calls := []string{"CASE pg_catalog.current_setting('synchronous_commit') WHEN 'off' THEN pg_catalog.set_config('synchronous_commit', 'local', true) END"}
+	own := []postgres.Setting{{Name: "lock_timeout", Value: "10s"}, {Name: "jit", Value: "off"}, {Name: "row_security", Value: "off"}}
+	for _, setting := range append(postgres.Settings(s.Version), own...) {
+		calls = append(calls, fmt.Sprintf("pg_catalog.set_config(%s, %s, true)", quote.Literal(setting.Name), quote.Literal(setting.Value)))
+	}
+	if !s.server.ChecksStayOn {
+		calls = append(calls, asReplica(!s.Direct)) // each change of the role makes the server forget its plans
+	}
+	return "SELECT " + strings.Join(calls, ", ")
 }
 
 func (s *session) exec(ctx context.Context, statements string) error {
@@ -63,8 +84,17 @@ func (s *session) exec(ctx context.Context, statements string) error {
 func (s *session) Server() target.Server { return s.server }
 
 func (s *session) Begin(ctx context.Context) error {
+	_, err := s.beginning(ctx).finish()
+	return err
+}
+
+// beginning returns a pipeline that begins a transaction.
+func (s *session) beginning(ctx context.Context) *pipeline {
 	clear(s.advances)
-	return s.exec(ctx, s.begin+s.markSQL(s.config.TrailOf(ctx)))
+	p := s.pipeline(ctx)
+	p.run(s.begin...)
+	p.mark(s.config.TrailOf(ctx))
+	return p
 }
 
 // Commit starts with a statement that fails in a failed transaction, where COMMIT alone would
@@ -76,6 +106,10 @@ func (s *session) Commit(ctx context.Context) error {
 func (s *session) Rollback(ctx context.Context) error { return s.exec(ctx, "ROLLBACK") }
 
 var errUnlogged = errors.New("is unlogged, so a crash would empty it and leave its checkpoint")
+
+func refuseUnlogged(table string) error {
+	return fmt.Errorf("the target table %s %w; run %w", table, errUnlogged, finding.SQLf("ALTER TABLE %s SET LOGGED;", table))
+}
 
 // A deferrable constraint's own triggers run at the commit, so they do not mind the order of writes.
 const behaviourQuery = `
@@ -93,7 +127,7 @@ func (s *session) Describe(ctx context.Context, names []event.TableName) (_ map[
 	if len(names) == 0 {
 		return found, nil
 	}
-	if err := s.exec(ctx, s.begin); err != nil {
+	if err := s.exec(ctx, strings.Join(s.begin, ";")); err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, s.Rollback(ctx)) }()
@@ -119,7 +153,7 @@ func (s *session) Describe(ctx context.Context, names []event.TableName) (_ map[
 			return err
 		}
 		if unlogged != "" {
-			return fmt.Errorf("the target table %s %w; run %w", unlogged, errUnlogged, finding.SQLf("ALTER TABLE %s SET LOGGED;", unlogged))
+			return refuseUnlogged(unlogged)
 		}
 		d.Table = tables[place-1]
 		found[d.TableName], descriptions[place-1] = &d, &d
@@ -129,25 +163,4 @@ func (s *session) Describe(ctx context.Context, names []event.TableName) (_ map[
 		return nil, err
 	}
 	return found, s.readCounters(ctx, quoted, descriptions)
-}
-
-// stampsQuery takes its names as text, which saves the round trip that parameters cost.
-const stampsQuery = `
-SELECT COALESCE(id::pg_catalog.oid::pg_catalog.text, ''), pg_catalog.concat((SELECT relpersistence FROM pg_catalog.pg_class WHERE oid = id), (
-	SELECT pg_catalog.array_agg((attname, atttypid, atttypmod, attcollation, attgenerated, attidentity, atthasdef) ORDER BY attnum)::pg_catalog.text
-	FROM pg_catalog.pg_attribute WHERE attrelid = id AND attnum > 0))
-FROM pg_catalog.unnest(ARRAY[pg_catalog.to_regclass(%s)]) WITH ORDINALITY wanted(id, place) ORDER BY place`
-
-func (s *session) Stamps(ctx context.Context, names []event.TableName) (stamps []dialect.Stamp, err error) {
-	literals := make([]string, len(names))
-	for i, name := range names {
-		literals[i] = quote.Literal(quote.Table(name))
-	}
-	err = dialect.EachRow(ctx, s, func(rows *sql.Rows) error {
-		var stamp dialect.Stamp
-		err := rows.Scan(&stamp.Birth, &stamp.Shape)
-		stamps = append(stamps, stamp)
-		return err
-	}, fmt.Sprintf(stampsQuery, strings.Join(literals, "), pg_catalog.to_regclass(")))
-	return stamps, err
 }

@@ -16,12 +16,8 @@ const emitQuery = `
 SELECT pg_catalog.has_function_privilege(oid, 'EXECUTE'), pg_catalog.format('GRANT EXECUTE ON FUNCTION %s TO %I;', oid::pg_catalog.regprocedure, current_user)
 FROM pg_catalog.pg_proc WHERE proname = 'pg_logical_emit_message' AND proargtypes[2] = 'pg_catalog.text'::pg_catalog.regtype`
 
-// inspectMarking lets a user go on who may not mark transactions, unless a stream would miss the marks.
-func (s *session) inspectMarking(ctx context.Context) error {
-	var grant string
-	if err := s.QueryRowContext(ctx, emitQuery).Scan(&s.marks, &grant); err != nil || s.marks {
-		return err
-	}
+// allowUnmarked lets a user go on who may not mark transactions, unless a stream would miss the marks.
+func (s *session) allowUnmarked(ctx context.Context, grant string) error {
 	streams, err := s.Streams(ctx)
 	if err != nil || len(streams) == 0 {
 		return err
@@ -30,11 +26,10 @@ func (s *session) inspectMarking(ctx context.Context) error {
 		"so they could be sent back to where they came from: run %w", finding.SQL(grant)))
 }
 
-func (s *session) markSQL(trail event.Trail) string {
-	if !s.marks || trail.IsZero() {
-		return ""
+func (p *pipeline) mark(trail event.Trail) {
+	if p.session.marks && !trail.IsZero() {
+		p.run("SELECT pg_catalog.pg_logical_emit_message(true, '" + trail.Mark() + "', ''::pg_catalog.text)")
 	}
-	return "SELECT pg_catalog.pg_logical_emit_message(true, '" + trail.Mark() + "', ''::pg_catalog.text);"
 }
 
 // Streams goes by slots, which a clone of the server does not have.

@@ -21,59 +21,6 @@ func relation(t *target.Table) string {
 	return "ONLY " + quote.Table(t.Name)
 }
 
-func (s *session) run(ctx context.Context, statement string, a *arrays) (int, error) {
-	result, err := s.ExecContext(ctx, statement, a.parameters...)
-	if err != nil {
-		return 0, err
-	}
-	rows, err := result.RowsAffected()
-	return int(rows), err
-}
-
-// manyRows is where the planner begins to prefer reading a whole table to probing its index.
-const manyRows = 50
-
-// planOnlyProbes rules out the plans that read a whole table. Probing an index in key order beats
-// them at any size of batch, but the planner takes the probes for random reads.
-const planOnlyProbes = "SET LOCAL enable_hashjoin TO %s; SET LOCAL enable_mergejoin TO %[1]s; SET LOCAL enable_material TO %[1]s; SET LOCAL enable_seqscan TO %[1]s"
-
-// lookUp runs statements that find rows by some columns, and returns how many they wrote. write
-// makes the statement for one piece of the rows.
-func (s *session) lookUp(ctx context.Context, t *target.Table, by []int, rows int, write func(a *arrays, from, to int) string) (found int, err error) {
-	type piece struct {
-		statement string
-		*arrays
-	}
-	serves := func(index event.Index) bool {
-		return index.Unique && index.Columns != nil && !slices.ContainsFunc(index.Columns, func(name string) bool {
-			return !slices.ContainsFunc(by, func(column int) bool { return t.Columns[column].Name == name })
-		})
-	}
-	probes := rows >= manyRows && !t.Description.Reacts && slices.ContainsFunc(t.Description.Indexes, serves)
-	encode := func(buffer []byte, from, to int) ([]byte, piece) {
-		a := &arrays{table: t, buffer: buffer, asOneRow: probes}
-		statement := write(a, from, to)
-		return a.buffer, piece{statement, a}
-	}
-	send := func(p piece) error {
-		n, err := s.run(ctx, p.statement, p.arrays)
-		found += n
-		return err
-	}
-	if !probes {
-		_, whole := encode(nil, 0, rows) // each piece might read the whole table
-		err = send(whole)
-		return found, err
-	}
-	if err := s.exec(ctx, fmt.Sprintf(planOnlyProbes, "off")); err != nil {
-		return 0, err
-	}
-	if err := overlapped(s, rows, encode, send); err != nil {
-		return 0, err // the rollback that follows undoes the settings
-	}
-	return found, s.exec(ctx, fmt.Sprintf(planOnlyProbes, "DEFAULT"))
-}
-
 // Truncate never cascades. While checks are off, a table that others refer to is emptied by DELETE,
 // which leaves them alone; while they are on, the server refuses unless they are emptied too.
 func (s *session) Truncate(ctx context.Context, tables []*target.Table) error {
@@ -93,23 +40,30 @@ func (s *session) Truncate(ctx context.Context, tables []*target.Table) error {
 }
 
 func (s *session) InsertMissing(ctx context.Context, t *target.Table, rows []event.Row) error {
-	_, err := s.lookUp(ctx, t, t.Key, len(rows), func(a *arrays, from, to int) string {
-		values, match := a.add(all(t), rows[from:to]), a.match(t.Key, rows[from:to])
-		return fmt.Sprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM %s WHERE NOT EXISTS (SELECT FROM %s t WHERE %s)",
-			quote.Table(t.Name), columnList(t), strings.Join(values, ", "), a.from(), relation(t), match)
+	_, err := s.alone(ctx, func(p *pipeline) *write {
+		return p.lookUp(t, t.Key, rows, func(a *arrays, from, to int) string {
+			values, match := a.add(all(t), rows[from:to]), a.match(t.Key, rows[from:to])
+			return fmt.Sprintf("INSERT INTO %s (%s) OVERRIDING SYSTEM VALUE SELECT %s FROM %s WHERE NOT EXISTS (SELECT FROM %s t WHERE %s)",
+				quote.Table(t.Name), columnList(t), strings.Join(values, ", "), a.from(), relation(t), match)
+		})
 	})
 	return err
 }
 
+// update finds only the rows that have the new values of the unchanged columns already.
+func (p *pipeline) update(t *target.Table, by, set, unchanged []int, olds, news []event.Row) *write {
+	return p.lookUp(t, by, news, func(a *arrays, from, to int) string {
+		match, assignments := a.match(by, olds[from:to]), a.assign(set, news[from:to])
+		if unchanged != nil {
+			match += " AND " + a.match(unchanged, news[from:to])
+		}
+		return fmt.Sprintf("UPDATE %s t SET %s FROM %s WHERE %s", relation(t), assignments, a.from(), match)
+	})
+}
+
 func (s *session) Update(ctx context.Context, t *target.Table, by, set []int, olds, news []event.Row) (int, error) {
 	update := func(set, unchanged []int) (int, error) {
-		return s.lookUp(ctx, t, by, len(olds), func(a *arrays, from, to int) string {
-			match, assignments := a.match(by, olds[from:to]), a.assign(set, news[from:to])
-			if unchanged != nil {
-				match += " AND " + a.match(unchanged, news[from:to])
-			}
-			return fmt.Sprintf("UPDATE %s t SET %s FROM %s WHERE %s", relation(t), assignments, a.from(), match)
-		})
+		return s.alone(ctx, func(p *pipeline) *write { return p.update(t, by, set, unchanged, olds, news) })
 	}
 	// A column that is always an identity refuses even its own value. It seldom changes.
 	ordinary, identities := splitIdentities(t, set)
@@ -153,7 +107,11 @@ func (s *session) overridingIdentities(ctx context.Context, t *target.Table, ide
 }
 
 func (s *session) Delete(ctx context.Context, t *target.Table, by []int, rows []event.Row) (int, error) {
-	return s.lookUp(ctx, t, by, len(rows), func(a *arrays, from, to int) string {
+	return s.alone(ctx, func(p *pipeline) *write { return p.delete(t, by, rows) })
+}
+
+func (p *pipeline) delete(t *target.Table, by []int, rows []event.Row) *write {
+	return p.lookUp(t, by, rows, func(a *arrays, from, to int) string {
 		match := a.match(by, rows[from:to])
 		return fmt.Sprintf("DELETE FROM %s t USING %s WHERE %s", relation(t), a.from(), match)
 	})
@@ -187,6 +145,6 @@ func (s *session) Select(ctx context.Context, t *target.Table, by, wanted []int,
 		}
 		found = append(found, row)
 		return err
-	}, fmt.Sprintf("SELECT %s FROM %s t WHERE EXISTS (SELECT FROM %s WHERE %s) LIMIT %d", columns, relation(t), a.from(), match, limit), a.parameters...)
+	}, fmt.Sprintf("SELECT %s FROM %s t WHERE EXISTS (SELECT FROM %s WHERE %s) LIMIT %d", columns, relation(t), a.from(), match, limit), a.arguments()...)
 	return found, err
 }
