@@ -154,7 +154,7 @@ func (s *Synchronizer) succeed(ctx context.Context, earlier, t *table) (err erro
 // empty records the tables as they are bound, and takes over those that were there before this copy.
 func (s *Synchronizer) empty(ctx context.Context, tables []*table, existed map[event.TableName]*target.Description) error {
 	return s.fencedTransact(ctx, func(session target.Session) error {
-		if err := s.ledger.saveAll(ctx, session, recordsOf(tables)); err != nil {
+		if err := s.ledger.save(ctx, session, recordsOf(tables)...); err != nil {
 			return err
 		}
 		var emptied []*target.Table
@@ -258,7 +258,7 @@ func (s *Synchronizer) enter(ctx context.Context, reached phase, tables ...*tabl
 				t.copying = copying{Served: true}
 			}
 		}
-		if err := s.ledger.saveAll(ctx, session, recordsOf(tables)); err != nil || reached != ready {
+		if err := s.ledger.save(ctx, session, recordsOf(tables)...); err != nil || reached != ready {
 			return err
 		}
 		return s.ledger.clearSpans(ctx, session)

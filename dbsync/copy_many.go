@@ -35,7 +35,7 @@ func (s *Synchronizer) tryTogether(ctx context.Context, records []record, statem
 				return err
 			}
 		}
-		return s.ledger.saveAll(ctx, session, records)
+		return s.ledger.save(ctx, session, records...)
 	})
 	if isBadData(err) || failed(err, target.Refused) {
 		return false, nil

@@ -254,26 +254,3 @@ func (l *ledger) evict(ctx context.Context, session target.Session, table event.
 	}
 	return err
 }
-
-// save replaces records.
-func (l *ledger) save(ctx context.Context, session target.Session, records ...record) error {
-	const perStatement = 50
-	for some := range slices.Chunk(records, perStatement) {
-		ids, rows := make([]string, len(some)), make([]string, len(some))
-		for i, r := range some {
-			text, err := json.Marshal(r)
-			if err != nil {
-				return err
-			}
-			ids[i] = l.id(r.Definition.TableName)
-			rows[i] = fmt.Sprintf("(%s, %s, %s)", l.db.Literal(l.owner), ids[i], l.db.Literal(string(text)))
-		}
-		if _, err := l.exec(ctx, session, "DELETE FROM "+l.records()+l.mine()+" AND id IN ("+strings.Join(ids, ", ")+")"); err != nil {
-			return err
-		}
-		if _, err := l.exec(ctx, session, "INSERT INTO "+l.records()+" (owner, id, record) VALUES "+strings.Join(rows, ", ")); err != nil {
-			return err
-		}
-	}
-	return nil
-}

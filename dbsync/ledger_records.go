@@ -20,8 +20,8 @@ func recordsOf(tables []*table) []record {
 	return records
 }
 
-// saveAll stores the records of distinct tables, many with each statement.
-func (l *ledger) saveAll(ctx context.Context, session target.Session, records []record) error {
+// save stores the records of distinct tables, many with each statement.
+func (l *ledger) save(ctx context.Context, session target.Session, records ...record) error {
 	for len(records) > 0 {
 		var ids, rows []string
 		for size := 0; len(records) > 0 && size < recordBytes; records = records[1:] {

@@ -48,7 +48,7 @@ func sameStamps(session target.Session, tables map[event.TableName]*table, names
 	for i, now := range stamps {
 		t := tables[names[i]]
 		if t.Phase == loading && session.Server().Engine == event.SQLite {
-			now.Birth = t.stamp.Birth // it changes as the other tables get their indexes
+			now.Birth = t.stamp.Birth // others' DDL may change it, and is no reason to begin the copy again
 		}
 		if now != t.stamp {
 			return fmt.Errorf("table %s %w", names[i], errRedefined)

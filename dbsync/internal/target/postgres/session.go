@@ -28,8 +28,6 @@ type session struct {
 	marks bool
 	// advances holds, by sequence, what the transaction still owes.
 	advances map[string]advance
-	// buffers hold the data of the statement that is being encoded, and of the one before it.
-	buffers [2][]byte
 	// buffer is for the data of a pipeline's next statement.
 	buffer []byte
 	// planned is when the server last forgot its plans, and added counts the rows inserted since.
