@@ -17,8 +17,8 @@ type sessions struct {
 	main       target.Session
 	// idle has a place for each session that may write at once. It is nil until it is opened.
 	idle chan target.Session
-	// file is set for a SQLite target, and ofStage if the sessions are those of a stage.
-	file    *sharedFile
+	// turn is set for a SQLite target, and ofStage if the sessions are those of a stage.
+	turn    target.Turn
 	ofStage bool
 }
 
@@ -27,10 +27,10 @@ func (s *sessions) open(ctx context.Context) (target.Session, error) {
 	if err != nil || session.Server().Engine != event.SQLite {
 		return session, err
 	}
-	if s.file == nil {
-		s.file = &sharedFile{turn: make(chan struct{}, 1)}
+	if s.turn == nil {
+		s.turn = target.NewTurn()
 	}
-	return &takingTurns{Session: session, sharedFile: s.file, ofStage: s.ofStage}, nil
+	return s.turn.Taking(session), nil
 }
 
 // serverError is an error that a session returned, as opposed to one that sqlsync found.
