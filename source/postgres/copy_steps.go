@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 
@@ -23,8 +24,8 @@ const (
 	mostBytesPerBlock = 32 << 10
 	// packedChunkBytes is large, since packed rows take no memory but their own, and each chunk costs
 	// the target a few milliseconds.
-	packedChunkBytes = 8 << 20
-	packedChunkRows  = 100_000
+	packedChunkBytes = 6 << 20
+	packedChunkRows  = 64_000
 )
 
 // The line that ends a step is not one that COPY's text format can give.
@@ -52,10 +53,11 @@ var stepChunkers = sync.Pool{New: func() any { return &source.Chunker{Held: true
 // read returns what it has left of the span.
 func (s *stepper) read(ctx context.Context, conn *pgconn.PgConn, table *event.Table, from string, emit func([]event.Row, string) error) (blockSpan, error) {
 	span, emitted, end := s.rest, s.rest, stepEndSQL
+	s.chunker = *stepChunkers.Get().(*source.Chunker)
 	if s.packed {
 		end = ";" // that format has an end of its own
+		s.chunker.Buffer = slices.Grow(s.chunker.Buffer, packedChunkBytes+packedChunkBytes/4)
 	}
-	s.chunker = *stepChunkers.Get().(*source.Chunker)
 	s.chunker.Emit = func(rows []event.Row) error {
 		emitted, s.rows = s.rest, 0
 		return emit(rows, emitted.String())
