@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
@@ -51,45 +50,59 @@ func (s *Synchronizer) beginCopy(ctx context.Context, c listener.Copy) error {
 		return err
 	}
 	var tables, missing []*table
-	db, _ := s.db.(stagingDatabase)
 	for _, definition := range c.Tables {
 		name := definition.TableName
-		t := &table{record: record{
-			Definition: definition, Snapshot: c.Snapshot, Proof: c.Proof, Phase: loading, Created: found[name] == nil, View: c.Views[name], NoRows: c.NoRows,
-		}}
-		_, t.Staged = db.live[name]
-		t.Hidden = c.Hidden[name]
-		if progress, bySpans := c.Progress[name]; progress.Rows > 0 && (found[name] == nil || s.tables[name] == nil) {
-			return fmt.Errorf("table %s vanished from the target as its copy went on", name)
-		} else if bySpans {
-			t.begin(progress, s.tables[name])
-			t.loaded.Store(t.resumed)
+		t, err := s.newCopy(ctx, c, definition, found[name] != nil, occupied[name])
+		if err != nil {
+			return err
 		}
-		if c.NoRows {
-			t.Definition = withActionsOnly(definition)
-		}
-		t.Keep = occupied[name] && s.settings.Existing != replaceExisting
-		t.replaces = occupied[name] && !t.Keep && !c.NoRows
-		if earlier := s.tables[name]; earlier != nil && !t.Created {
-			if err := s.succeed(ctx, earlier, t); err != nil {
-				return err
-			}
-		}
-		s.tables[name] = t
-		if found[name] == nil {
+		if s.tables[name], tables = t, append(tables, t); found[name] == nil {
 			missing = append(missing, t)
 		}
-		tables = append(tables, t)
 	}
 	if err := s.createAll(ctx, s.designer(c.Attached), missing); err != nil {
 		return err
 	}
+	if err := s.bindCopies(ctx, names); err != nil {
+		return err
+	}
+	return s.empty(ctx, tables, found)
+}
+
+// newCopy returns a table at the start of its copy. It may exist on the target, and be occupied by others' rows.
+func (s *Synchronizer) newCopy(ctx context.Context, c listener.Copy, definition *event.Table, exists, occupied bool) (*table, error) {
+	name := definition.TableName
+	earlier, t := s.tables[name], &table{record: record{
+		Definition: definition, Snapshot: c.Snapshot, Proof: c.Proof, Phase: loading, Created: !exists, View: c.Views[name], NoRows: c.NoRows,
+	}}
+	db, _ := s.db.(stagingDatabase)
+	_, t.Staged = db.live[name]
+	t.Hidden = c.Hidden[name]
+	if progress, bySpans := c.Progress[name]; progress.Rows > 0 && (!exists || earlier == nil) {
+		return nil, fmt.Errorf("table %s vanished from the target as its copy went on", name)
+	} else if bySpans {
+		t.begin(progress, earlier)
+		t.loaded.Store(t.resumed)
+	}
+	if c.NoRows {
+		t.Definition = withActionsOnly(definition)
+	}
+	t.Keep = occupied && s.settings.Existing != replaceExisting
+	t.replaces = occupied && !t.Keep && !c.NoRows
+	if earlier == nil || !exists {
+		return t, nil
+	}
+	return t, s.succeed(ctx, earlier, t)
+}
+
+// bindCopies binds tables once all exist, and refuses those that cannot take their copies.
+func (s *Synchronizer) bindCopies(ctx context.Context, names []event.TableName) error {
 	stamps, err := s.stamps(ctx, s.sessions.main, names)
 	if err != nil {
 		return err
 	}
-	existed := found
-	if found, err = s.describe(ctx, names); err != nil {
+	found, err := s.describe(ctx, names)
+	if err != nil {
 		return err
 	}
 	for i, name := range names {
@@ -110,10 +123,7 @@ func (s *Synchronizer) beginCopy(ctx context.Context, c listener.Copy) error {
 			}
 		}
 	}
-	if err := s.refuseMeddlers(); err != nil {
-		return err
-	}
-	return s.empty(ctx, tables, existed)
+	return s.refuseMeddlers()
 }
 
 func errNoKeyToKeep(name event.TableName) error {
@@ -205,94 +215,4 @@ func (s *Synchronizer) stages(tables []*event.Table) [][]*event.Table {
 		stages, left = append(stages, now), later
 	}
 	return stages
-}
-
-var chunkAppliers = sync.Pool{New: func() any { return new(applier) }}
-
-func (s *Synchronizer) writeChunk(ctx context.Context, events []event.Event) error {
-	return s.load(ctx, s.tables[events[0].Table.TableName], events, func(target.Session) error { return nil })
-}
-
-// load writes one chunk of a copy, and what goes with it, in a transaction of its own.
-func (s *Synchronizer) load(ctx context.Context, t *table, events []event.Event, note func(target.Session) error) error {
-	a := chunkAppliers.Get().(*applier)
-	defer chunkAppliers.Put(a)
-	changes, err := a.prepare(s.tables, events)
-	if err != nil {
-		return err
-	}
-	return s.fencedTransact(ctx, func(session target.Session) error {
-		if err := note(session); err != nil || len(changes) == 0 {
-			return err
-		}
-		a.start(s, session)
-		if err := a.applyOrdered(ctx, changes); err != nil {
-			return err
-		}
-		return s.confirmChunk(ctx, session, t)
-	})
-}
-
-// FinishTable implements listener.Copier.
-func (s *Synchronizer) FinishTable(ctx context.Context, definition *event.Table) error {
-	t := s.tables[definition.TableName]
-	t.Written = t.Keep && !t.NoRows || t.loaded.Load()
-	return s.sessions.explain(ctx, s.finish(ctx, t))
-}
-
-func (s *Synchronizer) finish(ctx context.Context, t *table) error {
-	if done, err := s.finishSmall(ctx, t); done || err != nil {
-		return err
-	}
-	if err := s.index(ctx, t); err != nil {
-		return err
-	}
-	return s.enter(ctx, copied, t)
-}
-
-// enter records that tables have reached a phase.
-func (s *Synchronizer) enter(ctx context.Context, reached phase, tables ...*table) error {
-	return s.fencedTransact(ctx, func(session target.Session) error {
-		for _, t := range tables {
-			if t.Phase = reached; reached == ready {
-				t.copying = copying{Served: true}
-			}
-		}
-		if err := s.ledger.save(ctx, session, recordsOf(tables)...); err != nil || reached != ready {
-			return err
-		}
-		return s.ledger.clearSpans(ctx, session)
-	})
-}
-
-// Settle implements listener.Copier. Foreign keys can hold only now that the tables agree.
-func (s *Synchronizer) Settle(ctx context.Context) error {
-	if err := s.levelCounters(ctx); err != nil {
-		return s.sessions.explain(ctx, err)
-	}
-	var unsettled []*table
-	for _, t := range s.tables {
-		if t.Phase == copied {
-			unsettled = append(unsettled, t)
-		}
-	}
-	if len(unsettled) == 0 {
-		return nil
-	}
-	var err error
-	for _, t := range unsettled {
-		if err == nil && t.Served && t.Pending == nil { // an adopted copy may have brought new ones
-			err = s.buildIndexes(ctx, t)
-		}
-	}
-	if err == nil {
-		err = s.addForeignKeys(ctx)
-	}
-	if err == nil {
-		err = s.enter(ctx, ready, unsettled...)
-	}
-	if err == nil {
-		err = s.reloadTables(ctx)
-	}
-	return s.sessions.explain(ctx, err)
 }

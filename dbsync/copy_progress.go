@@ -114,21 +114,6 @@ func (s *Synchronizer) unfinished(ctx context.Context) (map[event.TableName]list
 	return unfinished, nil
 }
 
-// ProcessChunk implements listener.Resumer.
-func (s *Synchronizer) ProcessChunk(ctx context.Context, chunk listener.Chunk) error {
-	t := s.tables[chunk.Table.TableName]
-	note := func(session target.Session) error {
-		if t.Progress == nil {
-			return nil
-		}
-		return s.ledger.saveSpan(ctx, session, t.Attempt, chunk)
-	}
-	if chunk.Packed != nil {
-		return s.sessions.explain(ctx, s.loadPacked(ctx, t, chunk.Packed, note))
-	}
-	return s.sessions.explain(ctx, s.load(ctx, t, chunk.Events, note))
-}
-
 // RemoveRows implements listener.Resumer.
 func (s *Synchronizer) RemoveRows(ctx context.Context, definition *event.Table, by []string, events []event.Event) error {
 	t := s.tables[definition.TableName]
@@ -182,21 +167,6 @@ func (s *Synchronizer) writeResumed(ctx context.Context, t *table, write func(ta
 		}
 		return s.confirmChunk(ctx, session, t)
 	}))
-}
-
-// index builds a table's indexes, once. A staging table needs only that of its key.
-func (s *Synchronizer) index(ctx context.Context, t *table) (err error) {
-	if t.indexed {
-		return nil
-	}
-	built := t
-	if t.Staged {
-		built = &table{record: t.record, plan: t.plan}
-		built.Definition = bare(t.Definition)
-	}
-	err = s.buildIndexes(ctx, built)
-	t.indexed = err == nil
-	return err
 }
 
 // indexResumed is index for a table that has yet to be written. None of its chunks is under way.
