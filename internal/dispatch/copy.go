@@ -135,6 +135,9 @@ func (c *copier) skipRows(ctx context.Context, tables []event.TableName, capture
 	if c.SnapshotAfter == nil {
 		c.position, c.proof = position, c.at.CopyProofs[position]
 	}
+	if err := c.refuseEscapes(ctx); err != nil {
+		return tables, err
+	}
 	return tables, c.run(ctx)
 }
 

@@ -24,7 +24,7 @@ func (f *follower) handle(ctx, eager context.Context) (delivered bool, err error
 	if f.lens != nil {
 		ctx = f.View.Handling(ctx, batch.Events)
 		clear(f.shown)
-		f.shown, err = f.lens.Apply(f.shown[:0], batch.Events)
+		f.shown, err = f.show(batch.Events)
 		batch.Events = f.shown
 	}
 	batch.Events = f.withoutLosses(f.withoutRowsToCome(batch.Events))

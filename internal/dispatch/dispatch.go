@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -90,6 +91,8 @@ type Dispatcher struct {
 	attempts map[event.TableName]attempt
 	// limiter is nil unless the rate of copies is limited.
 	limiter *rate.Limiter
+	// escaped is set while the listener holds for data that may have escaped its options.
+	escaped atomic.Bool
 	staging
 }
 

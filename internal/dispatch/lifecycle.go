@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/listener"
@@ -19,7 +20,7 @@ const (
 	begunMark  = "resync begun"
 )
 
-func marksResync(stamp string) bool { return stamp == resyncMark || stamp == begunMark }
+func marksResync(stamp string) bool { return strings.HasPrefix(stamp, resyncMark) }
 
 // Rewind durably moves the listener back, so that it gets the transactions after a position
 // again. Run must not be running.
@@ -60,7 +61,7 @@ func (d *Dispatcher) Resync(selection event.Selection) error {
 	maps.Copy(marks, cursor.Views)
 	for _, table := range tables {
 		if len(selection) == 0 || selection.Matches(table) {
-			marks[table] = resyncMark
+			marks[table] = d.newResyncMark()
 		}
 	}
 	cursor.Views, d.mayHaveCopied = marks, true
@@ -76,11 +77,11 @@ func (d *Dispatcher) beginResync(ctx context.Context, at place) error {
 	asked := map[event.TableName]bool{}
 	var unfinished []event.TableName
 	for table, stamp := range at.cursor.Views {
-		if stamp != resyncMark || !stages || !forgets {
+		if strings.TrimSuffix(stamp, vouchedSuffix) != resyncMark || !stages || !forgets {
 			continue
 		}
 		name := d.View.Name(table)
-		asked[name], at.cursor.Views[table] = true, begunMark
+		asked[name], at.cursor.Views[table] = true, strings.Replace(stamp, resyncMark, begunMark, 1)
 		if _, found := at.Unfinished[name]; found {
 			unfinished = append(unfinished, name)
 		}

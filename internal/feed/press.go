@@ -48,7 +48,7 @@ type loaded struct {
 func newPress(config *Config) *press {
 	return &press{
 		Config: config, kept: pages{byKey: map[pageKey]*list.Element{}},
-		allowed: matcher{Selection: config.Tables}, lens: config.View.Lens(), encoder: event.JSONEncoder{Database: config.Database},
+		allowed: matcher{Selection: config.Tables}, lens: config.View.StreamLens(), encoder: event.JSONEncoder{Database: config.Database},
 	}
 }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/sqlsync-io/sqlsync/event"
 )
 
-// Options go by names, and a copy shows whatever has those names by then. These checks find the
-// copies that would show hidden data under another one.
+// Options go by names, and show whatever has those names by then. These checks find the tables and
+// columns that would show hidden data under another one.
 
 // workTable matches the names under which migration tools build a table's successor, or keep its old rows.
 var workTable = regexp.MustCompile(`^(?:_+(.+)_(?:gho|new|del|old)|new__(.+))$`)
@@ -22,7 +22,11 @@ func (v *View) Conceals() bool {
 
 // MayReveal reports whether an alteration may take hidden data to other names, or bring it to the table.
 func (v *View) MayReveal(table event.TableName, a event.Alteration) bool {
-	return a.Replaced && v.Conceals() && v.selected.Matches(table) || v.MayLeave(table, a) || v.CheckRenames(table, a) != nil
+	r := v.rule(table)
+	listed := func(column string) bool { return slices.Contains(r.Columns, column) }
+	movesListed := slices.ContainsFunc(slices.AppendSeq(r.vacated(a), maps.Keys(a.Renamed)), listed)
+	return a.Replaced && v.Conceals() && v.selected.Matches(table) || v.MayLeave(table, a) ||
+		movesListed || v.CheckRenames(table, []event.Alteration{a}) != nil
 }
 
 // MayLeave reports whether an alteration may part a table from the entry that hides its data by name.
@@ -30,16 +34,31 @@ func (v *View) MayLeave(table event.TableName, a event.Alteration) bool {
 	return v.ConcealsByName(table) && (a.Dropped || a.Recopy || !v.rule(table).hidesLike(v.rule(a.NewName(table))))
 }
 
-// CheckRenames fails if a column that an option hides by name has a new name under which it is shown.
-func (v *View) CheckRenames(table event.TableName, a event.Alteration) error {
+// CheckRenames fails if a table's alterations give a hidden column a name under which it is shown.
+// One that is hidden only by not being listed must also take the name from another column: else it is
+// the list that has followed the rename.
+func (v *View) CheckRenames(table event.TableName, alterations []event.Alteration) error {
 	r := v.rule(table)
-	for _, name := range slices.Sorted(maps.Keys(a.Renamed)) {
-		old := r.spell(a.Renamed[name], a.Definition)
-		if (slices.Contains(r.Exclude, old) || r.Mask[old] != "") && !r.conceals(name) {
-			return fmt.Errorf("table %s: %w", table, renamedError(old, name))
+	var vacated []string
+	for _, a := range alterations {
+		vacated = append(vacated, r.vacated(a)...)
+		for _, name := range slices.Sorted(maps.Keys(a.Renamed)) {
+			old := r.spell(a.Renamed[name], a.Definition)
+			hidden := slices.Contains(r.Exclude, old) || r.Mask[old] != "" || r.hides(old) && slices.Contains(vacated, name)
+			if hidden && !r.conceals(name) {
+				return fmt.Errorf("table %s: %w", table, renamedError(old, name))
+			}
 		}
 	}
 	return nil
+}
+
+// vacated returns the names that columns lose in an alteration.
+func (r *rule) vacated(a event.Alteration) (names []string) {
+	for _, old := range slices.AppendSeq(slices.Clone(a.Removed), maps.Values(a.Renamed)) {
+		names = append(names, r.spell(old, a.Definition))
+	}
+	return names
 }
 
 func renamedError(old, name string) error {

@@ -23,6 +23,8 @@ type Lens struct {
 	view   *View
 	shapes map[*event.Table]*shape
 	masker *masker
+	// checksTables is set if the Lens itself refuses a migration's work tables.
+	checksTables bool
 	// was and is hold the values of the event in hand.
 	was, is []event.Value
 	// row is where a row is built, and arena where it then stays.
@@ -35,6 +37,15 @@ func (v *View) Lens() *Lens {
 		return nil
 	}
 	return &Lens{view: v, shapes: map[*event.Table]*shape{}, masker: newMasker(v.secret)}
+}
+
+// StreamLens returns a Lens for readers whose tables are never attached, and so are checked as they come.
+func (v *View) StreamLens() *Lens {
+	l := v.Lens()
+	if l != nil {
+		l.checksTables = true
+	}
+	return l
 }
 
 // Apply appends to into the events as they are shown, and leaves the given ones unchanged, unless
@@ -57,7 +68,7 @@ func (l *Lens) Apply(into, events []event.Event) ([]event.Event, error) {
 			shown, err = l.show(s, &e)
 		}
 		if err != nil {
-			return into, &Error{e.Transaction.Position, err}
+			return into, Refuse(&e, err)
 		}
 		if shown {
 			into = append(into, e)
@@ -72,12 +83,20 @@ type Error struct {
 	error
 }
 
+// Refuse returns the Error of an event.
+func Refuse(e *event.Event, cause error) error { return &Error{e.Transaction.Position, cause} }
+
 // PartialRow reports whether the event lacks a value that the filter needs.
 func (e *Error) PartialRow() bool { return errors.Is(e.error, errPartialRow) }
 
 func (l *Lens) shape(table *event.Table) (s *shape, err error) {
 	if s = l.shapes[table]; s != nil {
 		return s, nil
+	}
+	if l.checksTables && l.view.selected.Matches(table.TableName) {
+		if err := l.view.CheckWorkTable(table.TableName); err != nil {
+			return nil, err
+		}
 	}
 	if s, err = l.view.shape(table); err == nil {
 		if len(l.shapes) == maxLensShapes {
