@@ -22,7 +22,7 @@ func openSQLite(ctx context.Context, c Config) (Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	conn, err := sqlite.Open(ctx, path, queryOnly)
+	conn, err := sqlite.OpenSkimmed(ctx, path, queryOnly)
 	return &sqliteCatalog{Conn: conn, path: path}, err
 }
 
@@ -60,7 +60,7 @@ func (s *sqliteCatalog) literal(_ event.Column, v event.Value) string {
 }
 
 func (s *sqliteCatalog) connect(ctx context.Context) (reader, error) {
-	conn, err := sqlite.Open(ctx, s.path, queryOnly)
+	conn, err := sqlite.OpenSkimmed(ctx, s.path, queryOnly)
 	return sqliteReader{conn}, err
 }
 
@@ -72,16 +72,8 @@ func (r sqliteReader) begin(ctx context.Context, _ reader) error {
 	return err
 }
 
-// read hides each column's declared type from the driver by a plus. The alias keeps a missing
-// column from being taken as text.
 func (r sqliteReader) read(ctx context.Context, q Query, where string, emit Emit) error {
-	var quote sqlite.Quoter
-	columns := make([]string, len(q.Columns))
-	for i, c := range q.Columns {
-		columns[i] = "+t." + quote.Name(c.Name)
-	}
-	query := "SELECT " + strings.Join(columns, ", ") + " FROM " + quote.Table(q.Table.TableName) + " AS t WHERE " + where
-	return readRows(ctx, r, query, sqlite.NewScanner(len(columns)).Append, emit)
+	return r.Each(ctx, emit, sqlite.SelectAll(q.Columns)+sqlite.Quoter{}.Table(q.Table.TableName)+" AS t WHERE "+where)
 }
 
 func (r sqliteReader) end(ctx context.Context) error {
