@@ -95,11 +95,24 @@ func (s *Synchronizer) refuseOccupied(tables []event.TableName, occupied map[eve
 
 func (s *Synchronizer) holdsRows(ctx context.Context, source event.TableName) (bool, error) {
 	place := s.db.Place(source)
-	err := s.sessions.main.QueryRowContext(ctx, "SELECT 1 FROM "+s.db.Table(place)+" LIMIT 1").Scan(new(int))
-	if err != nil && !errors.Is(err, sql.ErrNoRows) {
+	filled, err := hasRows(ctx, s.sessions.main, s.db.Table(place))
+	if err != nil {
 		return false, fmt.Errorf("reading table %s on the target: %w", place, classify(s.db, err))
 	}
-	return err == nil, nil
+	return filled, nil
+}
+
+func hasRows(ctx context.Context, session target.Session, quotedTable string) (bool, error) {
+	return yieldsRow(ctx, session, "SELECT 1 FROM "+quotedTable+" LIMIT 1")
+}
+
+// yieldsRow runs a query for one integer.
+func yieldsRow(ctx context.Context, session target.Session, query string) (bool, error) {
+	err := session.QueryRowContext(ctx, query).Scan(new(int))
+	if errors.Is(err, sql.ErrNoRows) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // refuseCollisions finds source tables that would share a table on the target.

@@ -232,13 +232,17 @@ func (s *Synchronizer) replicas(ctx context.Context, names []event.TableName) ([
 
 // attachReplicas takes the replicas among a copy's tables as copied, and then ends that copy.
 func (s *Synchronizer) attachReplicas(ctx context.Context, c listener.Copy) error {
-	var names []event.TableName
+	var all []event.TableName
 	for _, definition := range c.Tables {
-		names = append(names, definition.TableName)
+		all = append(all, definition.TableName)
 	}
-	names, err := s.replicas(ctx, names)
-	if err != nil || len(names) == 0 {
+	names, err := s.replicas(ctx, all)
+	if err != nil {
 		return err
+	} else if len(names) == 0 && c.NoRows {
+		return s.refuseHeadStart(ctx, all)
+	} else if len(names) == 0 {
+		return nil
 	}
 	found, err := s.describe(ctx, names)
 	if err != nil {
@@ -257,6 +261,35 @@ func (s *Synchronizer) attachReplicas(ctx context.Context, c listener.Copy) erro
 			r.authorship = echoedNow()
 			if err := s.ledger.save(ctx, session, r); err != nil {
 				return err
+			}
+		}
+		return nil
+	})
+}
+
+// refuseHeadStart fails if a table that is new to both sides of a loop would be attached without the
+// rows that it has. Some may be from before its capture, and the two sides are meant to be equal.
+func (s *Synchronizer) refuseHeadStart(ctx context.Context, names []event.TableName) error {
+	if s.stream.stored == 0 && !slices.ContainsFunc(s.tableNames(), func(name event.TableName) bool { return s.tables[name].Served }) {
+		return nil // these are the listener's first tables
+	}
+	if opposites, err := s.opposites(ctx); err != nil || opposites == nil {
+		return err
+	}
+	found, err := s.describe(ctx, names)
+	if err != nil {
+		return err
+	}
+	return s.visitSource(ctx, func(source sourceSession) error {
+		for _, name := range names {
+			if found[name] != nil {
+				continue
+			}
+			if filled, err := hasRows(ctx, source, source.db.Table(name)); err != nil {
+				return fmt.Errorf("reading table %s on the source: %w", name, err)
+			} else if filled {
+				return fmt.Errorf("source table %s is new, and may have rows from before its capture, which the target would lack since the listener takes no copies: "+
+					"to copy it, run sqlsync listener resync with --tables %[1]s", name)
 			}
 		}
 		return nil
