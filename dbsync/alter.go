@@ -90,6 +90,7 @@ func (s *Synchronizer) follow(ctx context.Context, e *event.Event, afterRows boo
 		if err := s.refuseCopy(t, whyCopy); err != nil {
 			return err
 		}
+		t.Replaced = a.Replaced && s.settings.Schema != mirrorSchema
 		m.Alteration, m.Why = schema.NamesOnly(t.Definition, a, t.copiedAt() <= a.After), whyCopy
 		if m.Recopy = true; !renamed && !m.MovesColumns() {
 			return s.copyAgain(ctx, t, whyCopy)
@@ -124,7 +125,14 @@ func (s *Synchronizer) reconcile(t *table, a event.Alteration) (_ event.Alterati
 
 func (s *Synchronizer) migration(r record, a event.Alteration) (*schema.Migration, error) {
 	policy := schema.Policy{Created: r.Created, Drops: s.settings.Schema == mirrorSchema, Retired: r.Retired}
-	return s.designer(append(s.liveTables(), a.Definition.TableName)).Migrate(r.Definition, a, policy)
+	designer := s.designer(nil)
+	designer.Attached = s.expects
+	return designer.Migrate(r.Definition, a, policy)
+}
+
+// expects reports whether a table is the listener's, though its copy may be still to come.
+func (s *Synchronizer) expects(name event.TableName) bool {
+	return s.stream.claim.Attached.Matches(name)
 }
 
 // liveTables lists the tables that the source still has.

@@ -16,6 +16,8 @@ type history struct {
 	authorship
 	// Dropped is set if the source's table is gone, and the target's was kept.
 	Dropped bool `json:"dropped,omitempty"`
+	// Replaced is set if another table has taken the source's name, until the old rows have been seen to.
+	Replaced bool `json:"replaced,omitempty"`
 	// Retired lists the columns that the source has dropped, and the target has kept.
 	Retired []string `json:"retired,omitempty"`
 	// Doubted is set while the source has yet to say which constraints the table still has.

@@ -90,6 +90,10 @@ func (s *Synchronizer) migrate(ctx context.Context, t *table) error {
 	return s.reloadTables(ctx, append(s.withParents(name), children...)...)
 }
 
+func (s *Synchronizer) saveRecord(ctx context.Context, t *table) error {
+	return s.fencedTransact(ctx, func(session target.Session) error { return s.ledger.save(ctx, session, t.record) })
+}
+
 func (s *Synchronizer) describeOne(ctx context.Context, name event.TableName) (*target.Description, error) {
 	found, err := s.describe(ctx, []event.TableName{name})
 	if err == nil && found[name] == nil {
@@ -138,14 +142,11 @@ func (s *Synchronizer) amendChildren(ctx context.Context, session target.Session
 	})
 }
 
-// adoptBirths notes the births that altering a table has changed, which would pass for those of tables made anew.
+// adoptBirths notes the birth that altering a table has given it, which would pass for that of a table made anew.
 func (s *Synchronizer) adoptBirths(ctx context.Context, session target.Session, altered event.TableName) error {
 	names := []event.TableName{altered}
-	if session.Server().Engine == event.SQLite {
-		names = append(names, s.tableNames()...)
-	}
 	return s.amendRecords(ctx, session, names, func(r *record) (bool, error) {
-		stamps, err := s.stamps(ctx, session, []event.TableName{r.Definition.TableName})
+		stamps, err := s.stamps(ctx, session, names)
 		if err != nil || stamps[0].Birth == r.Birth {
 			return false, err
 		}
@@ -205,6 +206,10 @@ func (a *alteration) run(ctx context.Context, statements []schema.Statement) err
 	return nil
 }
 
+func (a *alteration) runSQL(ctx context.Context, statement string) error {
+	return a.run(ctx, []schema.Statement{{SQL: statement}})
+}
+
 func (a *alteration) exec(ctx context.Context, statement schema.Statement) error {
 	switch err := a.alter(ctx, statement.SQL); {
 	case err == nil:
@@ -248,9 +253,10 @@ func (a *alteration) report() {
 }
 
 // tighten gives tables the constraints and indexes that came with their changes, once the rows
-// of those transactions are in. A table does without what the target refuses.
+// of those transactions are in. A table does without what the target refuses. A stage leaves
+// them to the listener that adopts its tables.
 func (s *Synchronizer) tighten(ctx context.Context) error {
-	if !s.stream.owes || s.stream.open != 0 || s.stream.altered > s.stream.stored {
+	if !s.stream.owes || s.sessions.ofStage || s.stream.open != 0 || s.stream.altered > s.stream.stored {
 		return nil
 	}
 	for _, t := range s.tables {
@@ -276,8 +282,12 @@ func (s *Synchronizer) tightenTable(ctx context.Context, t *table) error {
 	if t.Created {
 		var statements []schema.Statement
 		var err error
-		// A foreign key to a table that awaits its copy is left to Settle.
-		designer := s.designer(slices.DeleteFunc(s.liveTables(), func(name event.TableName) bool { return s.tables[name].Phase == loading }))
+		// A foreign key to a table that awaits its copy is left to Settle. SQLite's needs no parent yet.
+		designer := s.designer(nil)
+		designer.Attached = func(parent event.TableName) bool {
+			there := s.tables[parent]
+			return there != nil && there.Phase != loading || designer.Engine == event.SQLite && s.expects(parent)
+		}
 		if designer.Taken, err = s.takenNames(ctx, name); err == nil {
 			statements, err = designer.Tighten(t.Definition, t.plan.Description)
 		}

@@ -100,6 +100,9 @@ func (s *Synchronizer) prepareSwap(ctx context.Context, db stagingDatabase, stag
 	if w.there, err = s.describeOne(ctx, name); err != nil {
 		return nil, err
 	}
+	if err := w.keepFormerRows(ctx); err != nil {
+		return nil, err
+	}
 	if w.findOwn(); w.own != nil {
 		// An empty table may have left its own values there, in an earlier attempt.
 		filled, err := s.holdsRows(ctx, name)
