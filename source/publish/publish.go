@@ -13,6 +13,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/client/wire"
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/flow"
 	"github.com/sqlsync-io/sqlsync/source"
 )
 
@@ -27,7 +28,7 @@ type Source struct {
 	mu      sync.Mutex
 	current *traversal // nil between traversals
 	safe    event.Position
-	changed chan struct{}
+	changed flow.Signal
 }
 
 // traversal is one call of Traverse. A position that it gave out means nothing after it has ended,
@@ -49,7 +50,7 @@ func New(_ context.Context, given source.Params) (source.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Source{tables: tables, tasks: make(chan func(*traversal) error), changed: make(chan struct{})}
+	s := &Source{tables: tables, tasks: make(chan func(*traversal) error)}
 	s.selected, s.unknown = source.Select(given.Tables, declared)
 	return s, nil
 }
@@ -118,8 +119,7 @@ func (s *Source) update(edit func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	edit()
-	close(s.changed)
-	s.changed = make(chan struct{})
+	s.changed.Raise()
 }
 
 var errIdle = refuse(wire.Unavailable, "the group takes no writes at the moment: try again, or see sqlsync status")
@@ -245,7 +245,7 @@ func (s *Source) do(ctx context.Context, task func(*traversal) (refusal, failure
 func (c *Commit) Persisted(ctx context.Context) error {
 	for s := c.source; ; {
 		s.mu.Lock()
-		current, safe, changed := s.current, s.safe, s.changed
+		current, safe, changed := s.current, s.safe, s.changed.Next()
 		s.mu.Unlock()
 		switch {
 		case current != c.traversal:

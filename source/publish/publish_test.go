@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -139,15 +140,18 @@ func FuzzParse(f *testing.F) {
 
 func FuzzShortcutsAgreeWithTheGeneralWay(f *testing.F) {
 	for _, text := range []string{"0", "007", "123456789012345678", "2027-01-04T12:00:00Z", "2027-01-04T12:00:00.120Z", "2027-01-04T12:00:00.123456Z",
-		"2027-01-04T12:00:00,1Z", "2027-01-04T1:00:00.1Z", "0000-01-01T00:00:00Z", "2027-02-30T12:00:00Z"} {
+		"2027-01-04T12:00:00,1Z", "2027-01-04T1:00:00.1Z", "0000-01-01T00:00:00Z", "2027-02-30T12:00:00Z",
+		"0.00", "0.50", "00.50", "-0.00", "1.5", "1.e1", "123.45", "1234.56", "99999999.99", "999999999.99"} {
 		f.Add(text)
 	}
 	table := tables(f)["t"]
 	f.Fuzz(func(t *testing.T, text string) {
-		column, value := table.places["id"], text
+		column, value := 0, text
 		if isPlainInstant([]byte(text)) {
 			column, value = table.places["at"], `"`+text+`"`
-		} else if !isSmallInteger([]byte(text)) {
+		} else if column = slices.IndexFunc(table.Columns, func(c event.Column) bool { return isPlainDecimal(c.Type, []byte(text)) }); column >= 0 {
+			value = `"` + text + `"`
+		} else if column = table.places["id"]; !isSmallInteger([]byte(text)) {
 			return
 		}
 		got, _ := appendValue(nil, table.Table, column, []byte(value))

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/event"
@@ -15,7 +16,7 @@ import (
 // but for a json column the document itself.
 func appendValue(row event.Row, t *event.Table, column int, value []byte) (event.Row, error) {
 	kind := t.Columns[column].Type
-	if kind.Kind == event.KindInt && isSmallInteger(value) {
+	if kind.Kind == event.KindInt && isSmallInteger(value) || isPlainDecimal(kind, value) {
 		return row.Append(event.Value{Class: event.Plain, Data: value}), nil
 	}
 	if kind.Kind == event.KindJSON {
@@ -41,7 +42,7 @@ func appendValue(row event.Row, t *event.Table, column int, value []byte) (event
 		}
 	case bytes.IndexByte(text, 0) >= 0:
 		err = errors.New("it holds the character NUL, which not every database stores")
-	case kind.Kind == event.KindText && (kind.Size == 0 || int64(len(text)) <= kind.Size):
+	case kind.Kind == event.KindText && (kind.Size == 0 || int64(len(text)) <= kind.Size), isPlainDecimal(kind, text):
 		return row.Append(event.Value{Class: event.Plain, Data: text}), nil
 	case kind.Kind == event.KindInstant && isPlainInstant(text):
 		const zone, date = "+00", len("2006-01-02")
@@ -60,12 +61,18 @@ func misfit(t *event.Table, column int, cause error) error {
 // isSmallInteger recognises the JSON numbers that are already in the form of a 64-bit integer.
 func isSmallInteger(value []byte) bool {
 	const safeDigits = 18
-	for _, c := range value {
-		if c-'0' > 9 {
-			return false
-		}
-	}
-	return len(value) == 1 || len(value) > 1 && len(value) <= safeDigits && value[0] != '0'
+	return isDigits(value) && (len(value) == 1 || len(value) > 1 && len(value) <= safeDigits && value[0] != '0')
+}
+
+// isPlainDecimal recognises the numbers that fit a decimal type, and have as many places as it.
+func isPlainDecimal(t event.Type, text []byte) bool {
+	point := len(text) - 1 - t.Scale
+	return t.Kind == event.KindDecimal && t.Scale > 0 && point > 0 && int64(len(text)-1) <= t.Size &&
+		text[point] == '.' && isSmallInteger(text[:point]) && isDigits(text[point+1:])
+}
+
+func isDigits(text []byte) bool {
+	return !slices.ContainsFunc(text, func(c byte) bool { return c-'0' > 9 })
 }
 
 // isPlainInstant recognises the times in UTC whose digits are already those of an instant.

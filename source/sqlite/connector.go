@@ -14,6 +14,7 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect/sqlite"
+	"github.com/sqlsync-io/sqlsync/internal/flow"
 	"github.com/sqlsync-io/sqlsync/source"
 )
 
@@ -29,7 +30,7 @@ type Connector struct {
 
 	// conn lasts from Init to Destroy, and is Traverse's.
 	conn  *sqlite.Conn
-	wake  chan struct{}
+	wake  flow.Bell
 	spare spare
 
 	// mu is held for each write to the source, and guards the fields below it.
@@ -56,7 +57,7 @@ func New(config source.Config) (*Connector, error) {
 		return nil, err
 	}
 	return &Connector{
-		config: config, path: path, names: namesOf(config.Stream), wake: make(chan struct{}, 1),
+		config: config, path: path, names: namesOf(config.Stream), wake: flow.NewBell(),
 		log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
 	}, nil
 }
@@ -154,15 +155,8 @@ func (c *Connector) Barrier(ctx context.Context) (event.Position, error) {
 			return err
 		})
 	})
-	c.wakeUp()
+	c.wake.Ring()
 	return event.Position(head), err
-}
-
-func (c *Connector) wakeUp() {
-	select {
-	case c.wake <- struct{}{}:
-	default:
-	}
 }
 
 // Identity implements source.Database.

@@ -11,8 +11,8 @@ import (
 func (c *Connector) Present(ctx context.Context, _ event.Position) (event.Position, error) {
 	var head int64
 	err := c.connected(ctx, func(conn *sqlite.Conn) error {
-		tables, err := number(ctx, conn, "SELECT count(*) FROM sqlite_master WHERE name = ?", c.names.prefix+"changes")
-		if err == nil && tables > 0 {
+		isSetUp, err := c.isSetUp(ctx, conn)
+		if isSetUp {
 			head, err = c.head(ctx, conn)
 		}
 		return err

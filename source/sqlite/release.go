@@ -13,7 +13,6 @@ import (
 // Each deletion takes the write lock, and may collide with an application that does not wait for
 // locks. So they are rare and short, and give way.
 const (
-	releaseAtRows   = 100_000
 	releaseAtBytes  = 64 << 20
 	releaseAtQuiet  = 3 * time.Second
 	releaseSlice    = 20_000
@@ -49,7 +48,7 @@ func (c *Connector) SaveCheckpoint(ctx context.Context, safe source.Checkpoint, 
 func (p *poller) releaseIfDue(ctx context.Context) error {
 	safe := p.safe.Load()
 	rows := safe - p.oldest
-	due := rows >= releaseAtRows || rows*p.rowBytes >= releaseAtBytes || time.Since(p.lastChange) >= releaseAtQuiet
+	due := rows >= releaseSlice || rows*p.rowBytes >= releaseAtBytes || time.Since(p.lastChange) >= releaseAtQuiet
 	if rows <= 0 || !due || time.Now().Before(p.nextRelease) {
 		return nil
 	}

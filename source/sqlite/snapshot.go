@@ -29,7 +29,9 @@ func (c *Connector) Snapshot(ctx context.Context, tables []event.TableName) (sou
 }
 
 func (c *Connector) openSnapshot(ctx context.Context, s *snapshot, tables []event.TableName) (err error) {
-	readers := max(1, min(len(tables), source.Readers))
+	// Each connection parses every table's triggers, if only to pass over them, so many tables get few.
+	const parsedTables = 400
+	readers := max(1, min(len(tables), source.Readers, parsedTables/max(len(tables), 1)))
 	if c.config.CopyOnly {
 		readers = 1 // only the write lock could give several the same view
 	}
@@ -39,9 +41,7 @@ func (c *Connector) openSnapshot(ctx context.Context, s *snapshot, tables []even
 			return err
 		}
 		s.conns = append(s.conns, conn)
-		if s.free <- conn; conn.LacksTriggers() {
-			break // each connection would take long to pass over them
-		}
+		s.free <- conn
 	}
 	if c.config.CopyOnly {
 		err = c.beginUnmarked(ctx, s)
@@ -60,7 +60,7 @@ func (c *Connector) openSnapshot(ctx context.Context, s *snapshot, tables []even
 
 // beginMarked starts reading while nobody can commit, at a marker where the stream will be cut.
 func (c *Connector) beginMarked(ctx context.Context, s *snapshot) error {
-	defer c.wakeUp()
+	defer c.wake.Ring()
 	return c.connected(ctx, func(conn *sqlite.Conn) error {
 		return c.writeVerified(ctx, conn, func() (err error) {
 			if s.position, err = c.note(ctx, conn, opMarker); err != nil {

@@ -19,17 +19,6 @@ type listing struct {
 	triggers        []Trigger
 }
 
-// Folded is the same for all spellings of a name.
-func Folded(name string) string {
-	letters := []byte(name)
-	for i, c := range letters {
-		if 'A' <= c && c <= 'Z' {
-			letters[i] += 'a' - 'A'
-		}
-	}
-	return string(letters)
-}
-
 // readCatalog covers at least the given tables, and holds until the schema changes.
 func readCatalog(ctx context.Context, q dialect.Querier, names []event.TableName) (catalog, error) {
 	var only sql.NullString

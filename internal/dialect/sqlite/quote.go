@@ -35,3 +35,13 @@ func All(conditions []string) string {
 	half := len(conditions) / 2
 	return "(" + All(conditions[:half]) + ") AND (" + All(conditions[half:]) + ")"
 }
+
+// SelectAll starts a query for columns of a table, which the caller must name t. That keeps the name
+// of a missing column from being taken as text.
+func SelectAll(columns []event.Column) string {
+	names := make([]string, len(columns))
+	for i, column := range columns {
+		names[i] = "t." + Quoter{}.Name(column.Name)
+	}
+	return "SELECT " + strings.Join(names, ", ") + " FROM "
+}

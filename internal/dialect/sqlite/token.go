@@ -110,3 +110,14 @@ func SameName(a, b string) bool {
 	}
 	return true
 }
+
+// Folded is the same for all spellings of a name.
+func Folded(name string) string {
+	letters := []byte(name)
+	for i, c := range letters {
+		if 'A' <= c && c <= 'Z' {
+			letters[i] += 'a' - 'A'
+		}
+	}
+	return string(letters)
+}

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 
 	"github.com/dgraph-io/ristretto/v2/z"
+
+	"github.com/sqlsync-io/sqlsync/internal/durable"
 )
 
 const (
@@ -53,11 +55,7 @@ func createLog(dir string) (*log, error) {
 		return nil, err
 	}
 	l := &log{file: file, tail: append([]byte(magic), version)}
-	folder, err := os.Open(dir)
-	if err == nil {
-		err = errors.Join(folder.Sync(), folder.Close())
-	}
-	if err != nil {
+	if err := durable.SyncFolder(dir); err != nil {
 		return nil, errors.Join(err, l.close())
 	}
 	return l, nil
