@@ -212,7 +212,7 @@ func (s *stream) readTable(ctx context.Context, conn *mysql.Conn, name event.Tab
 	}
 	var tables []*event.Table
 	var foreign bool
-	err := touch(ctx, conn, name)
+	_, err := touch(ctx, conn, name)
 	if isDenied(err) {
 		return nil, nil
 	} else if err == nil {

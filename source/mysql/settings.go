@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -82,7 +81,7 @@ func (s settings) check(ctx context.Context, conn *mysql.Conn, r *refusal) {
 func isReplica(ctx context.Context, conn *mysql.Conn) (bool, error) {
 	query := "SHOW ALL SLAVES STATUS"
 	if conn.Engine == event.MySQL {
-		if query = "SHOW REPLICA STATUS"; olderThan(conn, 8, 1) {
+		if query = "SHOW REPLICA STATUS"; conn.OlderThan(8, 1) {
 			query = "SHOW SLAVE STATUS"
 		}
 	}
@@ -94,12 +93,6 @@ func isReplica(ctx context.Context, conn *mysql.Conn) (bool, error) {
 	return status["Slaves_running"] > "0", err
 }
 
-func olderThan(conn *mysql.Conn, major, minor int) bool {
-	version := make([]int, 2)
-	_, _ = fmt.Sscanf(conn.Version, "%d.%d", &version[0], &version[1]) // connecting has checked it
-	return slices.Compare(version, []int{major, minor}) < 0
-}
-
 // logStatus is where the server is writing its log, and which databases it filters.
 type logStatus struct {
 	file         string
@@ -109,7 +102,7 @@ type logStatus struct {
 
 func readLogStatus(ctx context.Context, conn *mysql.Conn) (logStatus, error) {
 	query := "SHOW BINARY LOG STATUS"
-	if conn.Engine == event.MariaDB || olderThan(conn, 8, 2) {
+	if conn.Engine == event.MariaDB || conn.OlderThan(8, 2) {
 		query = "SHOW MASTER STATUS"
 	}
 	rows, err := textRows(ctx, conn, query)

@@ -87,10 +87,8 @@ func (s *snapshot) open(ctx context.Context, c *Connector, control *mysql.Conn, 
 // did so later it could queue behind an ALTER TABLE that waits for another reader.
 func (s *snapshot) plan(ctx context.Context, names []event.TableName) (err error) {
 	for _, reader := range s.readers {
-		for _, name := range names {
-			if err := touch(ctx, reader, name); err != nil {
-				return fmt.Errorf("open %s: %w", name, err)
-			}
+		if opened, err := touch(ctx, reader, names...); err != nil {
+			return fmt.Errorf("open %s: %w", names[min(opened, len(names)-1)], err)
 		}
 		s.free <- reader
 	}

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -79,8 +80,7 @@ func (c *Connector) survey(ctx context.Context, conn *mysql.Conn, namedWereSeen 
 	if err := conn.QueryRowContext(ctx, "SELECT CURRENT_USER()").Scan(&check.user); err != nil {
 		return found, err
 	}
-	names = slices.DeleteFunc(names, func(name event.TableName) bool { return !check.mayRead(ctx, name) })
-	if found.tables, err = mysql.Describe(ctx, conn, names); err != nil {
+	if found.tables, err = mysql.Describe(ctx, conn, check.readable(ctx, names)); err != nil {
 		return found, err
 	}
 	if !c.copyOnly {
@@ -119,27 +119,36 @@ type privilegeCheck struct {
 	user string
 }
 
-// need reports whether an attempt that takes the privilege succeeded.
-func (p *privilegeCheck) need(privilege, object string, attempt error) bool {
+// need notes the outcome of an attempt that takes the privilege.
+func (p *privilegeCheck) need(privilege, object string, attempt error) {
 	if isDenied(attempt) {
 		p.add("the user lacks a privilege: run %w", mysql.Grant(privilege, object, p.user))
 	} else {
 		p.fail(attempt)
 	}
-	return attempt == nil
 }
 
-func (p *privilegeCheck) mayRead(ctx context.Context, table event.TableName) bool {
-	if table.Schema == "" {
-		table.Schema = p.conn.Database
+func (p *privilegeCheck) readable(ctx context.Context, tables []event.TableName) (readable []event.TableName) {
+	for {
+		opened, err := touch(ctx, p.conn, tables...)
+		if readable = append(readable, tables[:opened]...); opened == len(tables) {
+			p.fail(err)
+			return readable
+		}
+		closed := event.TableName{Schema: cmp.Or(tables[opened].Schema, p.conn.Database), Name: tables[opened].Name}
+		p.need("SELECT", mysql.Quoter.Table(closed), err)
+		tables = tables[opened+1:]
 	}
-	return p.need("SELECT", mysql.Quoter.Table(table), touch(ctx, p.conn, table))
 }
 
-// touch opens a table without reading it. Within a transaction, its definition then stays as it is.
-func touch(ctx context.Context, conn *mysql.Conn, table event.TableName) error {
-	_, err := conn.ExecContext(ctx, "SELECT * FROM "+mysql.Quoter.Table(table)+" LIMIT 0")
-	return err
+// touch opens tables without reading them, up to the first that fails, and returns how many did
+// not. Within a transaction, their definitions then stay as they are.
+func touch(ctx context.Context, conn *mysql.Conn, tables ...event.TableName) (opened int, err error) {
+	queries := make([]mysql.Query, len(tables))
+	for i, table := range tables {
+		queries[i].SQL = "SELECT * FROM " + mysql.Quoter.Table(table) + " LIMIT 0"
+	}
+	return conn.Ask(ctx, queries...)
 }
 
 func (p *privilegeCheck) logAccess(ctx context.Context, databases []string) {

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -20,6 +21,7 @@ import (
 const (
 	connectTimeout = 10 * time.Second
 	pingTimeout    = 5 * time.Second
+	largestPacket  = 1 << 30 // that any server takes
 )
 
 // SQLMode is every session's sql_mode. It is strict, but lets through each date and key that some
@@ -29,28 +31,23 @@ const (
 	LenientSQLMode = "ALLOW_INVALID_DATES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION"
 )
 
-// net_write_timeout is long because a copy is read only as fast as its listener takes it.
-const commonSettings = `SET NAMES utf8mb4 COLLATE utf8mb4_bin, SESSION sql_mode = '` + SQLMode + `',
+// net_write_timeout is long because a copy is read only as fast as its listener takes it. Only
+// MySQL runs the first comment, and only MariaDB the second.
+const settings = `SET NAMES utf8mb4 COLLATE utf8mb4_bin, SESSION sql_mode = '` + SQLMode + `',
 	time_zone = '+00:00', lc_messages = 'en_US', autocommit = 1, completion_type = 'NO_CHAIN',
 	lock_wait_timeout = 10, innodb_lock_wait_timeout = 10,
 	wait_timeout = 28800, net_read_timeout = 60, net_write_timeout = 3600,
 	sql_select_limit = 18446744073709551615, max_join_size = 18446744073709551615, sql_big_selects = 1,
 	sql_safe_updates = 0, sql_auto_is_null = 0, sql_buffer_result = 0, sql_notes = 1,
-	sql_quote_show_create = 1, explicit_defaults_for_timestamp = 1, `
+	sql_quote_show_create = 1, explicit_defaults_for_timestamp = 1
+	/*!80000 , max_execution_time = 0, information_schema_stats_expiry = 0 */
+	/*M! , max_statement_time = 0, idle_transaction_timeout = 0, idle_readonly_transaction_timeout = 0, idle_write_transaction_timeout = 0 */`
 
-// flavor is what differs between the two servers when connecting.
-type flavor struct {
+// oldest holds the oldest version of each product that is supported.
+var oldest = map[event.Engine]struct {
 	product      string
-	major, minor int // the oldest supported version
-	settings     string
-	serverID     string
-}
-
-var flavors = map[event.Engine]flavor{
-	event.MySQL: {"MySQL", 8, 0, "max_execution_time = 0, information_schema_stats_expiry = 0", "@@server_uuid"},
-	event.MariaDB: {"MariaDB", 10, 11, "max_statement_time = 0, idle_transaction_timeout = 0, " +
-		"idle_readonly_transaction_timeout = 0, idle_write_transaction_timeout = 0", "@@global.server_id"},
-}
+	major, minor int
+}{event.MySQL: {"MySQL", 8, 0}, event.MariaDB: {"MariaDB", 10, 11}}
 
 // Endpoint is how the address that answered was reached, for a client of another protocol.
 type Endpoint struct {
@@ -97,15 +94,23 @@ func (s *Server) Connect(ctx context.Context) (*Conn, error) {
 // CheckPrimary fails with dialect.ErrNotPrimary if the URL has several hosts, and this one has
 // read_only on. With one host it does nothing.
 func (c *Conn) CheckPrimary(ctx context.Context) error {
+	_, err := c.Ask(ctx, c.PrimaryCheck()...)
+	return err
+}
+
+// PrimaryCheck returns the queries of CheckPrimary. What is sent behind them runs even if they fail.
+func (c *Conn) PrimaryCheck() []Query {
 	if !c.followsPrimary {
 		return nil
 	}
-	var readOnly string
-	err := c.QueryRowContext(ctx, "SELECT @@global.read_only").Scan(&readOnly)
-	if err == nil && readOnly != "0" && readOnly != "OFF" {
-		return dialect.ErrNotPrimary
-	}
-	return err
+	return []Query{{SQL: "SELECT @@global.read_only", Scan: func(rows *sql.Rows) error {
+		var readOnly string
+		err := rows.Scan(&readOnly)
+		if err == nil && readOnly != "0" && readOnly != "OFF" {
+			return dialect.ErrNotPrimary
+		}
+		return err
+	}}}
 }
 
 // Ping fails on a connection that is closed or half-open.
@@ -136,7 +141,7 @@ func (s *Server) open(ctx context.Context, address string, credentials connectio
 	config.User, config.Passwd = credentials.User, credentials.Password
 	config.AllowFallbackToPlaintext = s.encryption.mode == sslPreferred
 	config.ClientFoundRows, config.MultiStatements, config.InterpolateParams = true, true, true
-	config.MaxAllowedPacket = 0 // asks the server
+	config.MaxAllowedPacket = largestPacket
 	config.Logger = &driver.NopLogger{}
 	unguarded, err := driver.NewConnector(config)
 	if err != nil {
@@ -183,31 +188,36 @@ func isWorking(ctx context.Context, pool *sql.DB, id uint64) (working bool) {
 }
 
 func (c *Conn) prepare(ctx context.Context) error {
-	if err := c.QueryRowContext(ctx, "SELECT VERSION() LIMIT 1").Scan(&c.Version); err != nil {
+	var name, cipher string
+	_, err := c.Ask(ctx, append([]Query{
+		{SQL: "SELECT VERSION() LIMIT 1", Scan: c.scanVersion},
+		{SQL: settings + "; SHOW SESSION STATUS LIKE 'Ssl_cipher'", Scan: Into(&name, &cipher)},
+		{SQL: `SELECT CONNECTION_ID(), DATABASE(), @@max_allowed_packet, @@lower_case_table_names > 0,
+			CONCAT_WS(' ', /*!80000 @@server_uuid */ /*M! @@global.server_id */, @@hostname, @@port, @@datadir, DATABASE())`,
+			Scan: Into(&c.ID, &c.Database, &c.MaxPacket, &c.foldsNames, &c.Identity)},
+	}, c.PrimaryCheck()...)...)
+	if cipher == "" {
+		c.Endpoint.TLS = nil
+	}
+	return err
+}
+
+func (c *Conn) scanVersion(rows *sql.Rows) error {
+	if err := rows.Scan(&c.Version); err != nil {
 		return err
 	}
 	if c.Engine = event.MySQL; strings.Contains(c.Version, "MariaDB") {
 		c.Engine = event.MariaDB
 	}
-	f := flavors[c.Engine]
-	var major, minor int
-	if _, err := fmt.Sscanf(c.Version, "%d.%d", &major, &minor); err != nil || major < f.major || major == f.major && minor < f.minor {
-		return connection.Rejected(fmt.Errorf("the server's version is %q; upgrade to %s %d.%d or later", c.Version, f.product, f.major, f.minor))
+	if o := oldest[c.Engine]; c.OlderThan(o.major, o.minor) {
+		return connection.Rejected(fmt.Errorf("the server's version is %q; upgrade to %s %d.%d or later", c.Version, o.product, o.major, o.minor))
 	}
-	if _, err := c.ExecContext(ctx, commonSettings+f.settings); err != nil {
-		return err
-	}
-	if err := c.CheckPrimary(ctx); err != nil {
-		return err
-	}
-	var name, cipher string
-	if err := c.QueryRowContext(ctx, "SHOW SESSION STATUS LIKE 'Ssl_cipher'").Scan(&name, &cipher); err != nil {
-		return err
-	}
-	if cipher == "" {
-		c.Endpoint.TLS = nil
-	}
-	return c.QueryRowContext(ctx, `SELECT CONNECTION_ID(), DATABASE(), @@max_allowed_packet, @@lower_case_table_names > 0,
-		CONCAT_WS(' ', `+f.serverID+`, @@hostname, @@port, @@datadir, DATABASE())`).
-		Scan(&c.ID, &c.Database, &c.MaxPacket, &c.foldsNames, &c.Identity)
+	return nil
+}
+
+// OlderThan compares the server's version. One that cannot be read is older than any.
+func (c *Conn) OlderThan(major, minor int) bool {
+	version := make([]int, 2)
+	_, err := fmt.Sscanf(c.Version, "%d.%d", &version[0], &version[1])
+	return err != nil || slices.Compare(version, []int{major, minor}) < 0
 }

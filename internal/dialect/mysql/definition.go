@@ -16,6 +16,8 @@ type definition struct {
 	database string // the URL's
 	// serverKey is the primary key's columns, or those of the unique index that stands in for it.
 	serverKey []string
+	// triggers are the last of its Extras.
+	triggers []string
 }
 
 var errAltered = errors.New("the table was altered while its definition was read; try again")

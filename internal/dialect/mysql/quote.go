@@ -83,11 +83,26 @@ func isNumber(text []byte) bool {
 
 func appendQuoted(dst, text []byte) []byte {
 	dst = append(dst, '\'')
-	for {
-		i := bytes.IndexAny(text, `'\`)
-		if i < 0 {
-			return append(append(dst, text...), '\'')
+	// Each search goes over the text once, and IndexByte is many times faster than IndexAny.
+	quote, backslash := indexFrom(text, 0, '\''), indexFrom(text, 0, '\\')
+	for from := 0; ; {
+		next := min(quote, backslash)
+		if next == len(text) {
+			return append(append(dst, text[from:]...), '\'')
 		}
-		dst, text = append(append(dst, text[:i+1]...), text[i]), text[i+1:]
+		dst, from = append(append(dst, text[from:next+1]...), text[next]), next+1
+		if next == quote {
+			quote = indexFrom(text, from, '\'')
+		} else {
+			backslash = indexFrom(text, from, '\\')
+		}
 	}
+}
+
+// indexFrom returns the length of the text if the byte is not in it.
+func indexFrom(text []byte, from int, c byte) int {
+	if i := bytes.IndexByte(text[from:], c); i >= 0 {
+		return from + i
+	}
+	return len(text)
 }

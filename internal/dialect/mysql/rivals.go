@@ -35,12 +35,13 @@ type RivalError string
 
 func (e RivalError) Error() string { return string(e) }
 
-// TakeSlot makes the session one of an owner's, whose name has at most 32 bytes.
-func (c *Conn) TakeSlot(ctx context.Context, owner string) error {
+// TakeSlot makes the session one of an owner's, whose name has at most 32 bytes. The queries
+// ahead share its round trip.
+func (c *Conn) TakeSlot(ctx context.Context, owner string, ahead ...Query) error {
 	c.slots = slotNames(owner, c.Database)
 	var taken bool
 	query := "SELECT CASE WHEN GET_LOCK(" + strings.Join(c.slots, ", 0) THEN 1 WHEN GET_LOCK(") + ", 0) THEN 1 ELSE 0 END"
-	if err := c.QueryRowContext(ctx, query).Scan(&taken); err != nil || taken {
+	if _, err := c.Ask(ctx, append(ahead, Query{SQL: query, Scan: Into(&taken)})...); err != nil || taken {
 		return err
 	}
 	return RivalError(fmt.Sprintf(

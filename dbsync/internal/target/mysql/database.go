@@ -41,7 +41,7 @@ func (d *database) Connect(ctx context.Context) (target.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Conn: conn, config: d.config}
+	s := &session{sender: sender{Conn: conn, filling: new(request)}, config: d.config}
 	if err := s.prepare(ctx, d.config.Owner); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}

@@ -49,14 +49,19 @@ func (e enumColumns) limit(maxRows int) int {
 	return max(1, min(maxRows, warnings/len(e)))
 }
 
-// store runs a statement that stores values, leniently if it has invalid enum values among them.
-func (s *session) store(ctx context.Context, b *statement, lenient enumColumns) (int, error) {
+// store queues a statement that stores values. One with invalid enum values among them runs at
+// once, and leniently.
+func (s *session) store(ctx context.Context, b *statement, lenient enumColumns, found *int) error {
 	if lenient == nil {
-		return s.change(ctx, b, nil)
+		return s.queue(ctx, b, nil, nil, addRowsTo(found))
+	}
+	if err := s.flush(ctx); err != nil {
+		return err
 	}
 	if err := s.exec(ctx, "SET SESSION sql_mode = '"+mysql.LenientSQLMode+"'"); err != nil {
-		return 0, err
+		return err
 	}
-	n, err := s.change(ctx, b, lenient)
-	return n, cmp.Or(s.exec(ctx, "SET SESSION sql_mode = '"+mysql.SQLMode+"'"), err)
+	o, err := s.run(ctx, b, lenient, nil)
+	*found += o.rows
+	return cmp.Or(s.exec(ctx, "SET SESSION sql_mode = '"+mysql.SQLMode+"'"), err)
 }

@@ -17,20 +17,23 @@ const (
 )
 
 func (s *session) UpdateExact(ctx context.Context, of *target.Table, old, row event.Row) (bool, error) {
-	t := quoted(of)
+	found, err := s.complete(ctx, func(found *int) error { return s.queueUpdateExact(ctx, quoted(of), old, row, found) })
+	return found > 0, err
+}
+
+func (s *session) queueUpdateExact(ctx context.Context, t *table, old, row event.Row, found *int) error {
 	pair := t.decode([]event.Row{old, row})
 	if err := s.wrapRespelledExact(ctx, t, s.respellable(t, t.all, []event.Row{row}), pair[0], pair[1]); err != nil {
-		return false, err
+		return err
 	}
 	b := s.start(t)
 	b.update(nil, t.all, pair[:1], pair[1:])
 	b.same(pair[0])
 	b.add(" LIMIT 1")
-	n, err := s.store(ctx, b, t.invalidEnums(t.all, []event.Row{row}))
-	return n > 0, err
+	return s.store(ctx, b, t.invalidEnums(t.all, []event.Row{row}), found)
 }
 
-func (s *session) DeleteExact(ctx context.Context, of *target.Table, rows []event.Row) (int, error) {
+func (s *session) DeleteExact(ctx context.Context, of *target.Table, rows []event.Row) (deleted int, err error) {
 	t := quoted(of)
 	var distinct []event.Row
 	var wanted []int
@@ -43,9 +46,12 @@ func (s *session) DeleteExact(ctx context.Context, of *target.Table, rows []even
 		}
 		wanted[place]++
 	}
-	return s.inBatches(t, exactRows, func(from, to int) (int, error) {
-		return s.deleteCopies(ctx, t, distinct[from:to], wanted[from:to])
+	err = s.inBatches(t, exactRows, func(from, to int) error {
+		n, err := s.deleteCopies(ctx, t, distinct[from:to], wanted[from:to])
+		deleted += n
+		return err
 	}, distinct)
+	return deleted, err
 }
 
 // deleteCopies deletes wanted[i] copies of rows[i]. Rows have no address here, so one statement can
@@ -104,7 +110,7 @@ func (s *session) deleteAll(ctx context.Context, t *table, rows [][]event.Value)
 		b.add(" THEN TRUE")
 	}
 	b.add(" END")
-	return s.change(ctx, b, nil)
+	return s.change(ctx, b)
 }
 
 func (s *session) deleteSome(ctx context.Context, t *table, row []event.Value, copies int) (int, error) {
@@ -112,7 +118,7 @@ func (s *session) deleteSome(ctx context.Context, t *table, row []event.Value, c
 	b.same(row)
 	b.add(" LIMIT ")
 	b.number(copies)
-	return s.change(ctx, b, nil)
+	return s.change(ctx, b)
 }
 
 // canPutBack reports whether deleting a row and inserting it again leaves no trace.

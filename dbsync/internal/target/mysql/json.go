@@ -36,7 +36,7 @@ func (s *session) wrapRespelled(ctx context.Context, t *table, by, places []int,
 			b.respelled(place, news[row][place])
 		}
 		b.add(" END")
-		if _, err := s.change(ctx, b, nil); err != nil {
+		if _, err := s.change(ctx, b); err != nil {
 			return err
 		}
 	}
@@ -54,7 +54,7 @@ func (s *session) wrapRespelledExact(ctx context.Context, t *table, places []int
 		b.add(") AND ")
 		b.respelled(place, row[place])
 		b.add(" LIMIT 1")
-		n, err := s.change(ctx, b, nil)
+		n, err := s.change(ctx, b)
 		if n > 0 {
 			old[place].Data = slices.Concat([]byte("["), old[place].Data, []byte("]"))
 		}

@@ -21,36 +21,31 @@ var settings = map[event.Engine]string{
 }
 
 type session struct {
-	*mysql.Conn
+	sender
 	transactional []string // the Options of tables whose storage engine can roll back
-	statement     statement
-	config        target.Config
-	trail         event.Trail // of the latest transaction
+	// warnsOnlyOfData is set if none of the writer's statements gets a warning for its syntax.
+	warnsOnlyOfData bool
+	statement       statement
+	config          target.Config
+	trail           event.Trail // of the latest transaction
 }
 
 func (s *session) prepare(ctx context.Context, owner string) error {
 	var logsStatements bool
-	err := s.QueryRowContext(ctx, `SET SESSION foreign_key_checks = 0, unique_checks = 1, default_storage_engine = InnoDB, `+
-		settings[s.Engine]+`; SELECT @@log_bin AND @@binlog_format = 'STATEMENT'`).Scan(&logsStatements)
-	if err != nil {
+	err := s.TakeSlot(ctx, owner,
+		mysql.Query{SQL: "SET SESSION foreign_key_checks = 0, unique_checks = 1, default_storage_engine = InnoDB, " + settings[s.Engine] +
+			"; SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED; SELECT @@log_bin AND @@binlog_format = 'STATEMENT'", Scan: mysql.Into(&logsStatements)},
+		mysql.Query{SQL: "SELECT ENGINE FROM information_schema.ENGINES WHERE TRANSACTIONS = 'YES' AND SAVEPOINTS = 'YES'", Scan: func(rows *sql.Rows) error {
+			var engine string
+			err := rows.Scan(&engine)
+			s.transactional = append(s.transactional, "ENGINE="+engine)
+			return err
+		}})
+	if s.warnsOnlyOfData = s.Engine == event.MariaDB && !logsStatements; err != nil || !logsStatements {
 		return err
 	}
 	// READ COMMITTED takes no gap locks, but InnoDB cannot log its statements.
-	isolation := "READ COMMITTED"
-	if logsStatements {
-		isolation = "REPEATABLE READ"
-	}
-	err = dialect.EachRow(ctx, s, func(rows *sql.Rows) error {
-		var engine string
-		err := rows.Scan(&engine)
-		s.transactional = append(s.transactional, "ENGINE="+engine)
-		return err
-	}, "SET SESSION TRANSACTION ISOLATION LEVEL "+isolation+
-		"; SELECT ENGINE FROM information_schema.ENGINES WHERE TRANSACTIONS = 'YES' AND SAVEPOINTS = 'YES'")
-	if err != nil {
-		return err
-	}
-	return s.TakeSlot(ctx, owner)
+	return s.exec(ctx, "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ")
 }
 
 func (s *session) Server() target.Server {

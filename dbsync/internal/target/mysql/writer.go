@@ -20,14 +20,17 @@ func (s *session) Truncate(ctx context.Context, tables []*target.Table) error {
 }
 
 func (s *session) Insert(ctx context.Context, into *target.Table, rows []event.Row) error {
-	t := quoted(into)
+	_, err := s.complete(ctx, func(written *int) error { return s.queueInsert(ctx, quoted(into), rows, written) })
+	return err
+}
+
+func (s *session) queueInsert(ctx context.Context, t *table, rows []event.Row, written *int) error {
 	lenient := t.invalidEnums(t.all, rows)
-	_, err := s.inBatches(t, lenient.limit(listRows), func(from, to int) (int, error) {
+	return s.inBatches(t, lenient.limit(listRows), func(from, to int) error {
 		b := s.start(t)
 		b.insert(t.all, to-from, func(i int) { b.literals(t.all, rows[from+i]) })
-		return s.store(ctx, b, lenient)
+		return s.store(ctx, b, lenient, written)
 	}, rows)
-	return err
 }
 
 // InsertMissing looks for the keys, since IGNORE and ON DUPLICATE KEY would also swallow a clash
@@ -42,11 +45,11 @@ func (s *session) InsertMissing(ctx context.Context, into *target.Table, rows []
 		b.add(" FROM DUAL WHERE NOT EXISTS (SELECT 1 FROM ", t.name, " WHERE ")
 		b.equal(t.Key, t.decode(rows)[0])
 		b.add(")")
-		_, err := s.store(ctx, b, t.invalidEnums(t.all, rows))
+		_, err := s.complete(ctx, func(written *int) error { return s.store(ctx, b, t.invalidEnums(t.all, rows), written) })
 		return err
 	}
 	var missing []event.Row
-	_, err := s.inBatches(t, 2*branchRows, func(from, to int) (int, error) {
+	err := s.inBatches(t, 2*branchRows, func(from, to int) error {
 		batch := t.decode(rows[from:to])
 		counts, err := s.count(ctx, t, batch,
 			func(b *statement, row []event.Value) { b.equal(t.Key, row) },
@@ -56,7 +59,7 @@ func (s *session) InsertMissing(ctx context.Context, into *target.Table, rows []
 				missing = append(missing, rows[from+i])
 			}
 		}
-		return 0, err
+		return err
 	}, rows)
 	if err != nil {
 		return err
@@ -100,11 +103,14 @@ func lookupRows(by []int) int {
 }
 
 func (s *session) Delete(ctx context.Context, of *target.Table, by []int, rows []event.Row) (int, error) {
-	t := quoted(of)
-	return s.inBatches(t, lookupRows(by), func(from, to int) (int, error) {
+	return s.complete(ctx, func(found *int) error { return s.queueDelete(ctx, quoted(of), by, rows, found) })
+}
+
+func (s *session) queueDelete(ctx context.Context, t *table, by []int, rows []event.Row, found *int) error {
+	return s.inBatches(t, lookupRows(by), func(from, to int) error {
 		b := s.start(t, "DELETE FROM ", t.name, " WHERE ")
 		b.equalAny(by, t.decode(rows[from:to]))
-		return s.change(ctx, b, nil)
+		return s.queue(ctx, b, nil, nil, addRowsTo(found))
 	}, rows)
 }
 
@@ -137,13 +143,13 @@ func (s *session) Select(ctx context.Context, of *target.Table, by, wanted []int
 		return nil
 	}
 	rows = distinctBy(by, rows)
-	_, err := s.inBatches(t, lookupRows(by), func(from, to int) (int, error) {
+	err := s.inBatches(t, lookupRows(by), func(from, to int) error {
 		b := s.start(t, "SELECT ", list, " FROM ", t.name, " WHERE ")
 		b.equalAny(by, t.decode(rows[from:to]))
 		b.add(" LIMIT ")
 		b.number(limit - len(found))
 		_, err := s.run(ctx, b, nil, scan)
-		return 0, err
+		return err
 	}, rows)
 	return found, err
 }
