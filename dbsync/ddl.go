@@ -151,7 +151,7 @@ func (s *Synchronizer) buildIndexes(ctx context.Context, t *table) error {
 		blueprint.Indexes[i] = part
 		if toAttach[i] = at < 0 || !existing[at].Constraint; at < 0 && part.Build != "" {
 			builds.Go(func() (err error) {
-				toAttach[i], err = run(buildCtx, part, part.Build)
+				toAttach[i], err = run(buildCtx, part, s.withSortMemory(part.Build))
 				return err
 			})
 		}
