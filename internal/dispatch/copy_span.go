@@ -3,16 +3,59 @@ package dispatch
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"errors"
+	"fmt"
 
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/listener"
 )
 
+// spanner is source.Spanner, which a Snapshot may be.
+type spanner interface {
+	Spans(ctx context.Context, table *event.Table) (origin string, spans []string, err error)
+	Continues(table *event.Table, origin string) bool
+	ReadSpan(ctx context.Context, table *event.Table, span string, emit func(rows []event.Row, rest string) error) error
+	ReadKeys(ctx context.Context, table *event.Table, keys []event.Row, emit func(rows []event.Row) error) error
+	Strays(ctx context.Context, table *event.Table, origin string, emit func(keys []event.Row) error) error
+}
+
 // packer is a spanner that has rows for a listener.Unpacker. It can also divide a table without a key.
 type packer interface {
 	spanner
 	ReadPacked(ctx context.Context, table *event.Table, span string, emit func(rows []event.Row, rest string) error) error
+}
+
+// divide gives each table that can be copied by spans its progress: the stored one, or a new one.
+func (c *copier) divide(ctx context.Context, tables []*tableCopy) error {
+	c.resumer, _ = c.Listener.(listener.Resumer)
+	if c.spanner, _ = c.snapshot.(spanner); c.resumer == nil || c.spanner == nil {
+		return nil
+	}
+	if err := c.takeUp(ctx, tables); err != nil {
+		return err
+	}
+	for _, t := range tables {
+		if t.progress != nil || len(t.shown.Key) == 0 {
+			continue
+		}
+		origin, spans, err := c.spanner.Spans(ctx, t.source)
+		if err != nil {
+			return fmt.Errorf("dividing table %s for its copy: %w", t.source, err)
+		}
+		if origin != "" {
+			t.progress = &listener.Progress{Snapshot: c.position, Proof: c.proof, Layout: t.layout(), Origin: origin, Spans: spans}
+		}
+	}
+	return nil
+}
+
+func (t *tableCopy) layout() string {
+	text, _ := json.Marshal(event.Table{Columns: t.source.Columns, Key: t.source.Key, Options: t.stamp}) // it holds only plain values
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:16])
 }
 
 // chooseForm settles whether a table is copied by spans, and whether its rows come packed.

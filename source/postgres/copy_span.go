@@ -26,18 +26,6 @@ const (
 
 var _ source.Spanner = (*snapshot)(nil)
 
-// heap is a table or partition that holds rows.
-type heap struct {
-	heapFile
-	from          string
-	bytes, blocks int64
-}
-
-type heapFile struct {
-	Table uint32 `json:"table"`
-	File  uint32 `json:"file"`
-}
-
 // spanOrigin describes the snapshot in which a copy began.
 type spanOrigin struct {
 	Version int        `json:"version"`
@@ -62,15 +50,6 @@ func (s blockSpan) String() string {
 
 func (s blockSpan) condition() string {
 	return fmt.Sprintf(" WHERE ctid > '(%d,%d)' AND ctid < '(%d,0)'", s.Block, s.Item, s.Before)
-}
-
-// spans covers the heap at its present size, beyond which no row of the snapshot lies.
-func (h heap) spans() []blockSpan {
-	spans := make([]blockSpan, max(min(h.bytes/partBytes, mostParts), 1))
-	for i := range spans {
-		spans[i] = blockSpan{heapFile: h.heapFile, Block: h.blocks * int64(i) / int64(len(spans)), Before: h.blocks * int64(i+1) / int64(len(spans))}
-	}
-	return spans
 }
 
 func (v *snapshot) noteHorizon(ctx context.Context) error {
