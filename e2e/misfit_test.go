@@ -54,8 +54,7 @@ func (p *pair) sourceLenient(statements string) {
 // awaitCopy waits until one listener of several has copied its table.
 func (p *pair) awaitCopy(process *testnode.Process, name string) {
 	p.Helper()
-	process.WaitStatus(p, "the copy of "+name, func(s testnode.Status) bool {
-		l := listenerOf(s, name)
+	process.WaitListener(p, name, "to be copied", func(l testnode.Listener) bool {
 		return l.State == "running" && l.Copy.TablesDone == 1
 	})
 }
@@ -63,8 +62,7 @@ func (p *pair) awaitCopy(process *testnode.Process, name string) {
 // awaitHold waits until one listener of several holds with all the phrases.
 func (p *pair) awaitHold(process *testnode.Process, name string, phrases ...string) {
 	p.Helper()
-	process.WaitStatus(p, fmt.Sprintf("%s to hold with %q", name, phrases), func(s testnode.Status) bool {
-		l := listenerOf(s, name)
+	process.WaitListener(p, name, fmt.Sprintf("to hold with %q", phrases), func(l testnode.Listener) bool {
 		return l.State == "holding" && !slices.ContainsFunc(phrases, func(phrase string) bool { return !strings.Contains(l.Error, phrase) })
 	})
 }

@@ -24,7 +24,7 @@ func TestCodeThatUnicodeLacksHolds(t *testing.T) {
 		}
 		process := p.run(listeners...)
 		for charset := range codes {
-			process.WaitStatus(p, "the copy", func(s testnode.Status) bool { return listenerOf(s, stepwise+charset).State == "running" })
+			process.WaitListener(p, stepwise+charset, "to run", func(l testnode.Listener) bool { return l.State == "running" })
 			p.Source.Exec(p, "INSERT INTO "+stepwise+charset+" VALUES (2, '??')")
 			insert(stepwise, charset)
 		}

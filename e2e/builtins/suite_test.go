@@ -53,16 +53,9 @@ func (s *shop) commit(rows int, pad string) {
 	s.rows += rows
 }
 
-func (s *shop) await(name, what string, condition func(testnode.Listener) bool) {
-	s.t.Helper()
-	s.process.WaitStatus(s.t, name+" "+what, func(status testnode.Status) bool {
-		return slices.ContainsFunc(status.Groups[0].Listeners, func(l testnode.Listener) bool { return l.Name == name && condition(l) })
-	})
-}
-
 func (s *shop) awaitHold(name string, phrases ...string) {
 	s.t.Helper()
-	s.await(name, fmt.Sprintf("to hold its events and say %q", phrases), func(l testnode.Listener) bool {
+	s.process.WaitListener(s.t, name, fmt.Sprintf("to hold its events and say %q", phrases), func(l testnode.Listener) bool {
 		return l.State == "holding" && l.Connection == "polling" && l.QueuedEvents > 0 &&
 			!slices.ContainsFunc(phrases, func(phrase string) bool { return !strings.Contains(l.Error, phrase) })
 	})
@@ -73,7 +66,7 @@ func (s *shop) requireAll() {
 	s.t.Helper()
 	s.process.Wait(s.t)
 	for name, sink := range s.sinks {
-		s.await(name, "to run", func(l testnode.Listener) bool { return l.State == "running" && l.Connection == "alive" })
+		s.process.WaitListener(s.t, name, "to run", func(l testnode.Listener) bool { return l.State == "running" && l.Connection == "alive" })
 		var firsts []envelope
 		seen := map[string]bool{}
 		for _, e := range sink.received() {
@@ -124,7 +117,7 @@ func TestEveryBuiltInOutlastsOutageSlownessRestartAndAHugeTransaction(t *testing
 				testdb.Eventually(t, other+" to go on while "+name+" is stuck", func() error { return hasRow(sink, s.rows) })
 			}
 		}
-		s.await(name, "to have a backlog", func(l testnode.Listener) bool { return l.QueuedEvents > 0 })
+		s.process.WaitListener(s.t, name, "to have a backlog", func(l testnode.Listener) bool { return l.QueuedEvents > 0 })
 		slow.mend()
 		s.requireAll()
 	}

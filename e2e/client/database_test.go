@@ -4,13 +4,8 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -35,20 +30,19 @@ groups:
 `
 
 // certify writes a certificate for the loopback address, and returns a configuration that trusts it.
-func certify(dir string) *tls.Config {
-	donor := httptest.NewTLSServer(http.NotFoundHandler())
-	defer donor.Close()
-	key := must(x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey))
-	check(os.WriteFile(filepath.Join(dir, "key.pem"), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
-	check(os.WriteFile(filepath.Join(dir, "cert.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}), 0o600))
-	return donor.Client().Transport.(*http.Transport).TLSClientConfig
+func certify(t *testing.T, dir string) *tls.Config {
+	authority, roots := testdb.NewAuthority(t), x509.NewCertPool()
+	_, _, err := authority.Issue(dir)
+	testdb.Must(t, err)
+	roots.AppendCertsFromPEM([]byte(testnode.Read(t, authority.File)))
+	return &tls.Config{RootCAs: roots}
 }
 
 func TestSubscriberOfADatabaseSeesOnlyWhatIsAllowed(t *testing.T) {
 	source, home, addr := testdb.New(t, testdb.Postgres), testnode.New(t), testdb.Ports(t)
 	source.Exec(t, "CREATE TABLE orders (id int PRIMARY KEY, status text, card text, email text); CREATE TABLE secrets (id int PRIMARY KEY)")
-	trust := certify(home.Dir)
-	check(os.WriteFile(filepath.Join(home.Dir, "sqlsync.yaml"), fmt.Appendf(nil, databaseConfig, addr, source.URL), 0o600))
+	trust := certify(t, home.Dir)
+	testnode.Write(t, home.Dir, "sqlsync.yaml", fmt.Sprintf(databaseConfig, addr, source.URL))
 	home.Start(t, "run", "-c", "sqlsync.yaml")
 	ctx, cancel := context.WithTimeout(t.Context(), 90*time.Second)
 	defer cancel()

@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
@@ -54,7 +53,7 @@ func startPair(t *testing.T) *pair {
 	key, arbiter := testnode.NewKey(t), testdb.New(t, testdb.Postgres)
 	for name, m := range p.members {
 		config := fmt.Sprintf(memberConfig, name, m.http, m.bind, p.members["a"].bind, p.members["b"].bind, key, arbiter.URL, p.target.URL)
-		check(os.WriteFile(filepath.Join(m.home.Dir, "sqlsync.yaml"), []byte(config), 0o600))
+		testnode.Write(t, m.home.Dir, "sqlsync.yaml", config)
 		m.start(t)
 	}
 	return p

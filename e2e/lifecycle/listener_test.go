@@ -23,7 +23,7 @@ func TestAListenerThatIsTakenOutKeepsItsEventsUntilItIsRemoved(t *testing.T) {
 	s.process.Stop(t)
 	s.run(stays)
 	s.insert("b", 3)
-	s.awaitListener("goes", "to have two events queued", stoppedWith(2))
+	s.process.WaitListener(s, "goes", "to have two events queued", stoppedWith(2))
 	s.command("listener start shop/goes").Expect(t, 1, "not in the configuration")
 	s.reload(stays, goes).Expect(t, 0)
 	s.expect("goes", "r:b1 c:b2 c:b3")
@@ -44,7 +44,7 @@ func TestManualStartWaitsForTheOperatorOnce(t *testing.T) {
 	s.run(manual)
 	s.expect("manual", "")
 	s.insert("a", 2)
-	s.awaitListener("manual", "to have an event queued", stoppedWith(1))
+	s.process.WaitListener(s, "manual", "to have an event queued", stoppedWith(1))
 	s.command("listener start shop/manual").Expect(t, 0)
 	s.expect("manual", "c:a2")
 

@@ -5,7 +5,6 @@ package lifecycle_test
 import (
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -72,14 +71,6 @@ func (s *site) reload(listeners ...string) testnode.Result {
 func (s *site) insert(table string, id int) {
 	s.Helper()
 	s.source.Exec(s, fmt.Sprintf("INSERT INTO %s VALUES (%d)", table, id))
-}
-
-// awaitListener waits until the status has a listener that meets a condition.
-func (s *site) awaitListener(name, what string, condition func(testnode.Listener) bool) {
-	s.Helper()
-	s.process.WaitStatus(s, name+" "+what, func(status testnode.Status) bool {
-		return slices.ContainsFunc(status.Groups[0].Listeners, func(l testnode.Listener) bool { return l.Name == name && condition(l) })
-	})
 }
 
 func stoppedWith(queued int) func(testnode.Listener) bool {

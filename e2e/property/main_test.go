@@ -15,8 +15,6 @@ import (
 
 func TestMain(m *testing.M) { testnode.Main(m) }
 
-var engines = testdb.Engines
-
 // byFamily chooses among the spellings for PostgreSQL, for MySQL and MariaDB, and for SQLite.
 func byFamily[T any](engine testdb.Engine, postgres, mysql, sqlite T) T {
 	switch {

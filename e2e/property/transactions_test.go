@@ -20,14 +20,14 @@ type replica struct {
 }
 
 func TestRandomTransactionsEndEqualOnTheFastAndTheOrderedPath(t *testing.T) {
-	for i, engine := range engines {
+	for i, engine := range testdb.Engines {
 		t.Run(string(engine), func(t *testing.T) {
 			t.Parallel()
 			// Each engine is a target on each path, for itself and for another.
-			fast, ordered := []testdb.Engine{engine, engines[(i+1)%4], testdb.Postgres}, []testdb.Engine{engine, engines[(i+2)%4]}
+			fast, ordered := []testdb.Engine{engine, testdb.Engines[(i+1)%4], testdb.Postgres}, []testdb.Engine{engine, testdb.Engines[(i+2)%4]}
 			rounds := 1
 			if testdb.Full() {
-				fast, ordered, rounds = engines, engines, 10
+				fast, ordered, rounds = testdb.Engines, testdb.Engines, 10
 			}
 			var replicas []replica
 			for _, target := range slices.Compact(slices.Sorted(slices.Values(fast))) {

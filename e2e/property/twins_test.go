@@ -20,7 +20,7 @@ var (
 )
 
 func TestValuesThatCompareEqualAreToldApart(t *testing.T) {
-	for _, engine := range engines {
+	for _, engine := range testdb.Engines {
 		t.Run(string(engine), func(t *testing.T) {
 			t.Parallel()
 			source, target, node := testdb.New(t, engine), testdb.New(t, engine), testnode.New(t)

@@ -5,12 +5,9 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"io"
-	"net"
 	"net/url"
 	"os"
 	"path/filepath"
-	"strconv"
 	"syscall"
 	"time"
 )
@@ -31,18 +28,14 @@ type Options struct {
 // Instance is a server process with a temporary data directory and a port that it keeps across
 // restarts. Its methods that start and stop it must not be called concurrently.
 type Instance struct {
+	plot
 	Engine  Engine
 	Options Options // read at every start
-	Addr    string  // host:port
-	Port    int
 	DataDir string
 
-	flavor      flavor
-	dir         string
-	janitor     *janitor
-	reservation io.Closer
-	process     *os.Process // nil while the server is down
-	exited      chan struct{}
+	flavor  flavor
+	process *os.Process // nil while the server is down
+	exited  chan struct{}
 }
 
 // Launch makes and starts a server, which the caller must close. It dies with this process.
@@ -59,18 +52,11 @@ func launch(engine Engine, options Options, fill func(s *Instance, daemon string
 	if err != nil {
 		return nil, err
 	}
-	if s.dir, err = os.MkdirTemp("", "sqlsync-"+string(engine)+"-"); err != nil {
+	_, crash := s.flavor.signals()
+	if s.plot, err = newPlot(string(engine), crash); err != nil {
 		return nil, err
 	}
 	s.DataDir = filepath.Join(s.dir, "data")
-	_, crash := s.flavor.signals()
-	if s.janitor, err = startJanitor(s.dir, crash); err != nil {
-		return nil, errors.Join(err, os.Remove(s.dir))
-	}
-	if s.Port, s.reservation, err = reservePort(); err != nil {
-		return nil, errors.Join(err, s.janitor.sweep())
-	}
-	s.Addr = net.JoinHostPort(loopback, strconv.Itoa(s.Port))
 	if err = fill(s, daemon); err == nil {
 		err = s.Start()
 	}
@@ -169,7 +155,7 @@ func (s *Instance) end(signal syscall.Signal) error {
 
 // Close ends the server and removes its files.
 func (s *Instance) Close() error {
-	return errors.Join(s.Crash(), s.janitor.sweep(), s.reservation.Close())
+	return errors.Join(s.Crash(), s.clear())
 }
 
 // URL returns the superuser's address of a database, as sqlsync takes it. It has no query part.

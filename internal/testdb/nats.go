@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -17,13 +16,11 @@ import (
 
 // NATS is a nats-server with JetStream on files, which keeps its port and streams across restarts.
 type NATS struct {
-	Addr string // host:port
-	URL  string // with User and Password
+	plot
+	URL string // with User and Password
 
-	program, dir string
-	janitor      *janitor
-	reservation  io.Closer
-	cmd          *exec.Cmd // nil while the server is down
+	program string
+	cmd     *exec.Cmd // nil while the server is down
 }
 
 // StartNATS gives the test a server of its own, and removes it when the test ends.
@@ -37,22 +34,14 @@ func StartNATS(t testing.TB) *NATS {
 
 // LaunchNATS makes and starts a server, which the caller must close. It dies with this process.
 func LaunchNATS() (*NATS, error) {
-	program, err := natsProgram()
+	program, err := natsServer.Program("nats-server")
 	if err != nil {
 		return nil, err
 	}
 	n := &NATS{program: program}
-	if n.dir, err = os.MkdirTemp("", "sqlsync-nats-"); err != nil {
+	if n.plot, err = newPlot("nats", syscall.SIGKILL); err != nil {
 		return nil, err
 	}
-	if n.janitor, err = startJanitor(n.dir, syscall.SIGKILL); err != nil {
-		return nil, errors.Join(err, os.Remove(n.dir))
-	}
-	var port int
-	if port, n.reservation, err = reservePort(); err != nil {
-		return nil, errors.Join(err, n.janitor.sweep())
-	}
-	n.Addr = net.JoinHostPort(loopback, strconv.Itoa(port))
 	n.URL = "nats://" + User + ":" + Password + "@" + n.Addr
 	if err := n.Start(); err != nil {
 		return nil, errors.Join(err, n.Close())
@@ -60,25 +49,10 @@ func LaunchNATS() (*NATS, error) {
 	return n, nil
 }
 
-func natsProgram() (string, error) {
-	const name = "nats-server"
-	root, err := installDir()
-	if err != nil {
-		return "", err
-	}
-	for _, place := range []string{filepath.Join(root, name, "bin", name), name, "/usr/sbin/" + name} {
-		if path, err := exec.LookPath(place); err == nil {
-			return path, nil
-		}
-	}
-	return "", fmt.Errorf("%s is %w", name, ErrNotInstalled)
-}
-
 // Start starts a server that is down, and returns once it greets a client.
 func (n *NATS) Start() error {
-	_, port, _ := net.SplitHostPort(n.Addr)
 	logPath := filepath.Join(n.dir, "log")
-	cmd := exec.Command(n.program, "--addr", loopback, "--port", port, "--user", User, "--pass", Password,
+	cmd := exec.Command(n.program, "--addr", loopback, "--port", strconv.Itoa(n.Port), "--user", User, "--pass", Password,
 		"--jetstream", "--store_dir", n.dir, "--log", logPath)
 	if err := cmd.Start(); err != nil {
 		return err
@@ -123,5 +97,5 @@ func (n *NATS) Crash() {
 // Close ends the server and removes its files.
 func (n *NATS) Close() error {
 	n.Crash()
-	return errors.Join(n.janitor.sweep(), n.reservation.Close())
+	return n.clear()
 }

@@ -2,16 +2,12 @@ package testdb
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"syscall"
 	"testing"
 )
-
-const pgBouncer Engine = "pgbouncer"
 
 const poolerConfig = `[databases]
 * = host=%[1]s port=%[2]d user=%[3]s password=%[4]s
@@ -38,30 +34,26 @@ func (d *Database) PooledAs(t testing.TB, user string, connections int) *Databas
 	t.Helper()
 	program, err := pgBouncer.Program("pgbouncer")
 	Must(t, err)
-	port, reservation, err := reservePort()
+	pooler, err := newPlot("pgbouncer", syscall.SIGKILL)
 	Must(t, err)
-	dir, err := os.MkdirTemp("", "sqlsync-pgbouncer-")
-	Must(t, err)
-	janitor, err := startJanitor(dir, syscall.SIGKILL)
-	Must(t, err)
-	t.Cleanup(func() { Must(t, janitor.sweep()); Must(t, reservation.Close()) })
+	t.Cleanup(func() { Must(t, pooler.clear()) })
 
-	config := filepath.Join(dir, "pgbouncer.ini")
-	Must(t, os.WriteFile(config, fmt.Appendf(nil, poolerConfig, loopback, d.Server.Port, user, Password, port, connections), 0o600))
+	config := filepath.Join(pooler.dir, "pgbouncer.ini")
+	Must(t, os.WriteFile(config, fmt.Appendf(nil, poolerConfig, loopback, d.Server.Port, user, Password, pooler.Port, connections), 0o600))
 	cmd := exec.Command(program, config)
 	if os.Geteuid() == 0 {
 		cmd.Args = append(cmd.Args, "--user=nobody")
 	}
 	Must(t, cmd.Start())
-	janitor.watch(cmd.Process.Pid)
+	pooler.janitor.watch(cmd.Process.Pid)
 	t.Cleanup(func() {
 		Must(t, cmd.Process.Kill())
 		_ = cmd.Wait() // it was killed
-		janitor.watch(0)
+		pooler.janitor.watch(0)
 	})
 
 	address := d.Server.url(d.Name)
-	address.Host = net.JoinHostPort(loopback, strconv.Itoa(port))
+	address.Host = pooler.Addr
 	pooled := &Database{Engine: d.Engine, Name: d.Name, URL: address.String(), Server: d.Server}
 	// With binary_parameters the driver prepares and runs a statement in one exchange.
 	pooled.open(t, "postgres", pooled.URL+"?sslmode=disable&binary_parameters=yes")

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/netip"
+	"strconv"
 	"testing"
 )
 
@@ -49,4 +50,21 @@ func probe(socket io.Closer, err error) error {
 		return err
 	}
 	return socket.Close()
+}
+
+// reservePort finds a free TCP port below the range of outgoing connections. Holding the UDP port
+// of the same number keeps other test processes off it while its server is down.
+func reservePort() (port int, reservation io.Closer, err error) {
+	for range 100 {
+		port = 10000 + rand.IntN(20000)
+		addr := net.JoinHostPort(loopback, strconv.Itoa(port))
+		if reservation, err = net.ListenPacket("udp", addr); err != nil {
+			continue
+		}
+		if err = probe(net.Listen("tcp", addr)); err == nil {
+			return port, reservation, nil
+		}
+		_ = reservation.Close()
+	}
+	return 0, nil, fmt.Errorf("find a free port: %w", err)
 }

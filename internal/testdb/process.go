@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -75,21 +73,3 @@ func startJanitor(dir string, crash syscall.Signal) (*janitor, error) {
 func (j *janitor) watch(pid int) { _, _ = fmt.Fprintln(j.pipe, pid) }
 
 func (j *janitor) sweep() error { return errors.Join(j.pipe.Close(), j.shell.Wait()) }
-
-// reservePort finds a free TCP port below the range of outgoing connections. Holding the UDP port
-// of the same number keeps other test processes off it while its server is down.
-func reservePort() (port int, reservation io.Closer, err error) {
-	for range 100 {
-		port = 10000 + rand.IntN(20000)
-		addr := net.JoinHostPort(loopback, strconv.Itoa(port))
-		if reservation, err = net.ListenPacket("udp", addr); err != nil {
-			continue
-		}
-		var probe net.Listener
-		if probe, err = net.Listen("tcp", addr); err == nil {
-			return port, reservation, probe.Close()
-		}
-		_ = reservation.Close()
-	}
-	return 0, nil, fmt.Errorf("find a free port: %w", err)
-}

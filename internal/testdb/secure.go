@@ -47,23 +47,30 @@ func writePEM(path, kind string, data []byte) error {
 	return os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: data}), 0o600)
 }
 
+// Issue writes cert.pem, a certificate for 127.0.0.1 and no name, and its key.pem into a folder.
+func (a *Authority) Issue(dir string) (certFile, keyFile string, err error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return "", "", err
+	}
+	encoded, err := x509.MarshalPKCS8PrivateKey(key)
+	certFile, keyFile = filepath.Join(dir, "cert.pem"), filepath.Join(dir, "key.pem")
+	certificate := &x509.Certificate{Subject: pkix.Name{CommonName: "test server"}, IPAddresses: []net.IP{net.ParseIP(loopback)}}
+	return certFile, keyFile, errors.Join(err, a.sign(certificate, key, certFile), writePEM(keyFile, "PRIVATE KEY", encoded))
+}
+
 // secureAccess lets only the superuser in without TLS.
 const secureAccess = "host all " + User + " all scram-sha-256\nhostssl all all all scram-sha-256\n"
 
-// StartSecure is Start for a server with TLS, whose certificate is for 127.0.0.1 and no name.
+// StartSecure is Start for a server with TLS, whose certificate the authority issues.
 func StartSecure(t testing.TB, engine Engine, authority *Authority) *Server {
 	t.Helper()
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	Must(t, err)
-	encoded, err := x509.MarshalPKCS8PrivateKey(key)
-	Must(t, err)
 	return start(t, engine, Options{}, func(s *Instance, daemon string) error {
-		certFile, keyFile, accessFile := filepath.Join(s.dir, "cert.pem"), filepath.Join(s.dir, "key.pem"), filepath.Join(s.dir, "hba.conf")
+		certFile, keyFile, err := authority.Issue(s.dir)
+		accessFile := filepath.Join(s.dir, "hba.conf")
 		if s.Options.Settings = map[string]string{"ssl-cert": certFile, "ssl-key": keyFile}; engine.IsPostgres() {
 			s.Options.Settings = map[string]string{"ssl": "on", "ssl_cert_file": certFile, "ssl_key_file": keyFile, "hba_file": accessFile}
 		}
-		certificate := &x509.Certificate{Subject: pkix.Name{CommonName: "test server"}, IPAddresses: []net.IP{net.ParseIP(loopback)}}
-		return errors.Join(s.fillDataDir(daemon), authority.sign(certificate, key, certFile), writePEM(keyFile, "PRIVATE KEY", encoded),
-			os.WriteFile(accessFile, []byte(secureAccess), 0o600))
+		return errors.Join(err, s.fillDataDir(daemon), os.WriteFile(accessFile, []byte(secureAccess), 0o600))
 	})
 }
