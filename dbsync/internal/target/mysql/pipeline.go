@@ -16,6 +16,13 @@ const (
 	errTooManyRows = 1242
 )
 
+// MariaDB reads quoted text faster if it need not look for the ends of characters. Literals and
+// names are UTF-8 all the same, in which no character holds the byte of a quote or a backslash.
+const (
+	sendBytes = "SET character_set_client = binary;"
+	sendText  = "SET character_set_client = utf8mb4;"
+)
+
 // pipeline queues writes, and leaves their counts to be checked as the answers come.
 type pipeline struct {
 	ctx     context.Context
@@ -29,7 +36,11 @@ type pipeline struct {
 
 func (s *session) BeginPipeline(ctx context.Context, guard string) target.Pipeline {
 	s.trail, s.brief = s.config.TrailOf(ctx), s.warnsOnlyOfData
-	s.filling.add(append(s.PrimaryCheck(), mysql.Query{SQL: "START TRANSACTION;" + guard + ";" + foundOne})...)
+	begin := "START TRANSACTION;"
+	if s.Engine == event.MariaDB {
+		begin, s.restore = begin+sendBytes, sendText
+	}
+	s.filling.add(append(s.PrimaryCheck(), mysql.Query{SQL: begin + guard + ";" + foundOne})...)
 	return &pipeline{ctx: ctx, session: s}
 }
 

@@ -2,6 +2,7 @@ package mysql_test
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -112,5 +113,59 @@ func TestPipelineWritesNothingPastItsGuard(t *testing.T) {
 			f.Errorf("got %v", err)
 		}
 		f.expect("SELECT COUNT(*) FROM t", "0")
+	})
+}
+
+func TestPipelineKeepsNamesAndValuesOfEveryKind(t *testing.T) {
+	onBoth(t, func(f fixture) {
+		samples := slices.DeleteFunc(slices.Concat(keySamples, otherSamples), func(s sample) bool {
+			return strings.Contains(s.declared, "auto_increment")
+		})
+		definition, set := "(id int PRIMARY KEY", []int{}
+		for i, s := range samples {
+			declared := strings.Replace(s.declared, "'😀')", "'😀') collate utf8mb4_bin", 1)
+			definition, set = definition+fmt.Sprintf(", `é日%d` %s NULL", i, declared), append(set, i+1)
+		}
+		table := f.guarded(definition+")", nil)
+		for shift := range 2 {
+			var rows []event.Row
+			for id := range 8 {
+				values := []string{fmt.Sprint(id)}
+				for _, s := range samples {
+					values = append(values, append(slices.Clone(s.values), null)[(id+shift)%(len(s.values)+1)])
+				}
+				rows = append(rows, row(values...))
+			}
+			p := f.pipeline(heldGuard)
+			if shift == 0 {
+				p.Insert(table, rows)
+			} else {
+				p.Update(table, []int{0}, set, rows, rows)
+			}
+			_, err := p.Finish(nil)
+			f.ok(err)
+			f.ok(f.Commit(f.Context()))
+			f.holds(table, []int{0}, rows)
+			f.expect("SELECT @@character_set_client", "utf8mb4")
+		}
+	})
+}
+
+func TestPipelineComparesAndRefusesTextAsTheWriterDoes(t *testing.T) {
+	onBoth(t, func(f fixture) {
+		table := f.guarded("(id varchar(9) CHARSET latin1 PRIMARY KEY, v varchar(2))", numbered(0, 3, "é#", ""))
+		p := f.pipeline(heldGuard)
+		p.Delete(table, []int{0}, numbered(0, 2, "É#", ""), 2)
+		_, err := p.Finish(nil)
+		f.ok(err)
+		f.ok(f.Rollback(f.Context()))
+		for _, bad := range []event.Row{row("日", ""), row("a", "\xff"), row("a", "ééé")} {
+			p := f.pipeline(heldGuard)
+			p.Insert(table, []event.Row{bad})
+			_, err := p.Finish(nil)
+			f.fails(err, target.BadData, "")
+			f.ok(f.Rollback(f.Context()))
+			f.expect("SELECT @@character_set_client", "utf8mb4")
+		}
 	})
 }

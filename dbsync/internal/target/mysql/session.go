@@ -26,8 +26,10 @@ type session struct {
 	// warnsOnlyOfData is set if none of the writer's statements gets a warning for its syntax.
 	warnsOnlyOfData bool
 	statement       statement
-	config          target.Config
-	trail           event.Trail // of the latest transaction
+	// restore undoes the settings of the open transaction.
+	restore string
+	config  target.Config
+	trail   event.Trail // of the latest transaction
 }
 
 func (s *session) prepare(ctx context.Context, owner string) error {
@@ -57,8 +59,20 @@ func (s *session) Begin(ctx context.Context) error {
 	return s.onPrimary(ctx, "START TRANSACTION")
 }
 
-func (s *session) Commit(ctx context.Context) error   { return s.onPrimary(ctx, s.markSQL()+"COMMIT") }
-func (s *session) Rollback(ctx context.Context) error { return s.exec(ctx, "ROLLBACK") }
+func (s *session) Commit(ctx context.Context) error {
+	return s.ended(s.onPrimary(ctx, s.restore+s.markSQL()+"COMMIT"))
+}
+
+func (s *session) Rollback(ctx context.Context) error {
+	return s.ended(s.exec(ctx, s.restore+"ROLLBACK"))
+}
+
+func (s *session) ended(err error) error {
+	if err == nil {
+		s.restore = ""
+	}
+	return err
+}
 
 // onPrimary keeps a privileged user, whom read_only does not stop, from writing to a demoted server.
 func (s *session) onPrimary(ctx context.Context, query string) error {
