@@ -115,6 +115,24 @@ func TestNoMessageOvertakesOneThatNATSRefused(t *testing.T) {
 	fails(t, l.send(inserts(11, 11, 1<<20)...), "max_payload")
 }
 
+func TestWhatIsSentAgainAfterABrokenChainIsFlagged(t *testing.T) {
+	t.Parallel()
+	n, dir := newNATSSink(t), t.TempDir()
+	testdb.Must(t, open(t, dir, "nats", n.params()).send(inserts(1, 5, 0)...))
+	// The chain's first messages are repeats, so its ends do not prove what became of it.
+	l := open(t, dir, "nats", n.params())
+	testdb.Must(t, l.send(inserts(1, 3, 0)...))
+	testdb.Must(t, l.send(inserts(4, 10, 0)...))
+	requireIDs(t, n.received(), 1, 10)
+	testdb.Must(t, open(t, dir, "nats", n.params()).send(slices.Concat(inserts(1, 1, 0), inserts(11, 13, 0))...))
+	requireIDs(t, n.received(), 1, 13)
+	for i, e := range n.received() {
+		if e.Repeat != (i >= 10) {
+			t.Errorf("event %s has possible_duplicate %t", e.ID, e.Repeat)
+		}
+	}
+}
+
 func TestNATSHasEachEventOnceThoughAcknowledgementsAreLost(t *testing.T) {
 	t.Parallel()
 	n := newNATSSink(t)

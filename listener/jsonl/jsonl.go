@@ -9,12 +9,14 @@ import (
 	"os"
 	"path/filepath"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/listener"
 	"github.com/sqlsync-io/sqlsync/listener/internal/outlet"
 )
 
-const writeSize = 1 << 20
+const pieceSize = 512 << 10
 
 type params struct {
 	Path string `yaml:"path" doc:"The file that events are appended to." required:"true"`
@@ -26,7 +28,7 @@ type writer struct {
 	path    string
 	log     *slog.Logger
 	encoder event.JSONEncoder
-	buffer  []byte
+	buffers [2][]byte
 	// listed is the file whose entry in its folder is known to be on disk.
 	listed os.FileInfo
 }
@@ -116,19 +118,27 @@ func makeFolder(path string) error {
 	return syncFolder(filepath.Dir(path))
 }
 
+// write encodes each piece while the one before it is being written.
 func (w *writer) write(file *os.File, events []event.Event) error {
-	w.buffer = outlet.Reuse(w.buffer)
-	for i := range events {
-		w.buffer = append(w.encoder.Append(w.buffer, &events[i]), '\n')
-		if len(w.buffer) >= writeSize {
-			if _, err := file.Write(w.buffer); err != nil {
-				return err
-			}
-			beginSync(file)
-			w.buffer = outlet.Reuse(w.buffer)
+	var writing errgroup.Group
+	for len(events) > 0 {
+		piece := outlet.Reuse(w.buffers[0])
+		for ; len(events) > 0 && len(piece) < pieceSize; events = events[1:] {
+			piece = append(w.encoder.Append(piece, &events[0]), '\n')
 		}
+		if err := writing.Wait(); err != nil {
+			return err
+		}
+		w.buffers = [2][]byte{w.buffers[1], piece}
+		writing.Go(func() error {
+			_, err := file.Write(piece)
+			if len(piece) >= pieceSize {
+				beginSync(file)
+			}
+			return err
+		})
 	}
-	if _, err := file.Write(w.buffer); err != nil {
+	if err := writing.Wait(); err != nil {
 		return err
 	}
 	return file.Sync()

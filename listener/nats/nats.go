@@ -4,16 +4,11 @@ package nats
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"strconv"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
-	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/listener"
@@ -25,8 +20,6 @@ const (
 	maxPending, maxPendingBytes = 2048, 2 << 20
 	// headerRoom covers a message's headers, but for the ids in them.
 	headerRoom = 128
-
-	errCodeWrongLastID jetstream.ErrorCode = 10070
 )
 
 type publisher struct {
@@ -41,7 +34,9 @@ type publisher struct {
 	scratch []byte
 	// window is how many messages are sent at once. It shrinks while others write the stream too.
 	window int
-	last   place
+	// wary is set once a chain has broken. From then on each message is acknowledged.
+	wary bool
+	last place
 }
 
 // place is where an event lies in the source's order, and in the stream.
@@ -126,83 +121,6 @@ func (p *publisher) encode(events []event.Event) (messages []message, rest []eve
 
 // partitionOf must never change, or a row's events would pass each other after an upgrade.
 func partitionOf(key []byte, partitions int) int { return int(xxhash.Sum64(key) % uint64(partitions)) }
-
-func (p *publisher) publish(ctx context.Context, messages []message) error {
-	for len(messages) > 0 {
-		sent := min(len(messages), p.window)
-		stored, err := p.publishChain(ctx, messages[:sent])
-		if err != nil {
-			return err
-		}
-		if stored == sent {
-			p.window = min(2*p.window, maxPending)
-		} else {
-			p.window = max(stored, 1)
-		}
-		messages = messages[stored:]
-	}
-	return nil
-}
-
-// publishChain sends messages without waiting between them. Each but the first names the one before
-// it, so that if the server loses or refuses one, it refuses the rest and none overtakes. Another
-// publisher's message breaks the chain too, which is no error: then it returns how many got in.
-func (p *publisher) publishChain(ctx context.Context, messages []message) (stored int, err error) {
-	futures := make([]jetstream.PubAckFuture, len(messages))
-	for i, m := range messages {
-		header := nats.Header{jetstream.MsgIDHeader: {m.id}}
-		if i > 0 {
-			header[jetstream.ExpectedLastMsgIDHeader] = []string{messages[i-1].id}
-		}
-		if futures[i], err = p.server.stream.PublishMsgAsync(&nats.Msg{Subject: m.subject, Header: header, Data: m.data}); err != nil {
-			return 0, p.server.explain(err)
-		}
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, p.timeout, fmt.Errorf("no acknowledgement within %s", p.timeout))
-	defer cancel()
-	for i, future := range futures {
-		select {
-		case ack := <-future.Ok():
-			if stored == i && p.settle(&messages[i], ack) {
-				stored++
-			}
-		case err := <-future.Err():
-			if refusal, ok := errors.AsType[*jetstream.APIError](err); !ok || refusal.ErrorCode != errCodeWrongLastID || i == 0 {
-				return 0, explainRefusal(messages[i], err)
-			}
-		case <-p.server.lost:
-			return 0, p.server.explain(errors.New("the connection was lost"))
-		case <-ctx.Done():
-			return 0, p.server.explain(context.Cause(ctx))
-		}
-	}
-	return stored, nil
-}
-
-// settle reports whether a message is in its place. The server may have dropped it as a repeat just
-// after it stored an older event again, as when a rewind reaches past the duplicate window. Old
-// values would then have the last word, so the message gets another id and must be sent again.
-func (p *publisher) settle(m *message, ack *jetstream.PubAck) bool {
-	at := place{m.event.Transaction.Position, m.event.TotalOrder, ack.Sequence}
-	follows := m.event.Op != event.OpRead && cmp.Or(cmp.Compare(at.position, p.last.position), cmp.Compare(at.order, p.last.order)) >= 0
-	if ack.Duplicate && follows && at.sequence < p.last.sequence {
-		m.id += "@" + strconv.FormatUint(p.last.sequence, 10)
-		return false
-	}
-	p.last = at
-	return true
-}
-
-func explainRefusal(m message, err error) error {
-	switch {
-	case errors.Is(err, jetstream.ErrNoStreamResponse):
-		return fmt.Errorf("no stream takes the subject %s: create one, or change params.subject", m.subject)
-	case errors.Is(err, jetstream.ErrStreamMessageExceedsMaximum):
-		return listener.BadEvent(m.event, fmt.Errorf("event %s takes %s, more than the stream allows: raise its max_msg_size, or exclude the table's large column",
-			m.event.ID(), outlet.Size(len(m.data))))
-	}
-	return fmt.Errorf("publishing to %s: %w", m.subject, err)
-}
 
 // Close implements io.Closer.
 func (p *publisher) Close() error {
