@@ -3,35 +3,24 @@ package postgres
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
 	pg "github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
 )
 
-// A backlog comes several times faster from a function call than from the stream. But a call
-// sends nothing until it has ended, and each reads the log again from the slot's restart address.
-// So chunks start small, that listeners may start early, and grow. Sizes are in bytes of log.
+// A backlog comes several times faster from function calls than from the stream. Sizes are in bytes
+// of log.
 const (
 	bulkThreshold = 4 << 20
-	firstShare    = 12
-	chunkGrowth   = 3
-	smallestChunk = 1 << 20
-	largestChunk  = 256 << 20
-	// longestReread is how far back the restart address may lie, as under a long transaction.
-	longestReread = 4 * largestChunk
-
+	// overlapThreshold is the size of a chunk beside whose delivery the next is decoded.
+	overlapThreshold = 2 << 20
 	// bulkRest is how long only the stream is used after reading in bulk has failed.
 	bulkRest = 10 * time.Minute
 )
-
-var bulkSettings = []pg.Setting{{Name: "work_mem", Value: "128MB"}, {Name: "idle_session_timeout", Value: "0"}}
 
 // restPeriod is a time during which something is not tried.
 type restPeriod struct{ until atomic.Int64 }
@@ -54,10 +43,10 @@ func rereadPays(slot *slotStatus, position event.Position) bool {
 	return span(slot.restart, position) < min(2*span(position, slot.bulkEnd()), longestReread)
 }
 
-// readInBulk reads up to the present head of the log through a temporary copy of the slot, which
+// readInBulk reads up to the present head of the log through temporary copies of the slot, which
 // can run ahead without releasing anything. Where that fails, the stream takes over.
 func (s *session) readInBulk(ctx context.Context, d *decoder) error {
-	b := &bulkRead{session: s, decoder: d, slot: s.temporaryName("bulk")}
+	b := &bulkRead{session: s, decoder: d}
 	from := d.position
 	err := b.run(ctx)
 	if err == nil && d.position > from && !s.farBehind(d.position) {
@@ -75,37 +64,38 @@ func (s *session) readInBulk(ctx context.Context, d *decoder) error {
 }
 
 type bulkRead struct {
-	session  *session
-	decoder  *decoder
-	slot     string
-	conn     *pgconn.PgConn
+	session *session
+	decoder *decoder
+	// readers[0] has the chunk in hand. The other, if there is one, decodes the next meanwhile.
+	readers [2]*chunkReader
+	// alone is set once a second reader was not to be had.
+	alone    bool
 	delivery error // from the decoder or the sink, which the stream would meet too
 	// messages counts those of the chunk that is being received. It is zero between chunks.
 	messages atomic.Uint64
 }
 
-func (b *bulkRead) connect(ctx context.Context) (err error) {
-	b.conn, err = b.session.connectRaw(ctx, "bulk", false, func(version int) string {
-		return pg.SetSession(append(pg.Settings(version), bulkSettings...)...)
-	})
-	return err
-}
-
-func (b *bulkRead) run(ctx context.Context) error {
+func (b *bulkRead) run(ctx context.Context) (err error) {
 	s, d := b.session, b.decoder
-	if err := b.connect(ctx); err != nil {
+	calling, abandon := context.WithCancel(ctx)
+	var beside sync.WaitGroup
+	defer func() {
+		abandon()
+		beside.Wait()
+		b.readers[0].close()
+		b.readers[1].close()
+	}()
+	if b.readers[0], err = s.newChunkReader(ctx); err != nil {
 		return err
 	}
-	defer hangUp(b.conn)
-
 	// A run that ends before it streams never reads the slot itself, and only reading it moves its
 	// restart address. That is made up for here, where it also shortens every chunk.
 	if slot := s.slot.Load(); span(slot.restart, slot.confirmed) > smallestChunk {
-		if err := s.release(ctx, b.conn, slot.confirmed); err != nil {
+		if err := s.release(ctx, b.readers[0].conn, slot.confirmed); err != nil {
 			return err
 		}
 	}
-	if err := b.copySlot(ctx); err != nil {
+	if err := b.readers[0].copySlot(ctx, s.name); err != nil {
 		return err
 	}
 	if err := s.use(ctx, func(conn *pg.Conn) error { return s.checkSlot(ctx, conn, d.position) }); err != nil {
@@ -116,103 +106,104 @@ func (b *bulkRead) run(ctx context.Context) error {
 		s.bulkRest.begin(releaseInterval)
 		return nil
 	}
-
-	ctx, cancel := context.WithCancel(ctx)
-	var beside sync.WaitGroup
-	beside.Go(func() { b.tend(ctx) })
-	defer beside.Wait()
-	defer cancel()
-	return b.readChunks(ctx, slot)
+	beside.Go(func() { b.tend(calling, abandon) })
+	s.log.Debug("reading the backlog in bulk", "bytes", uint64(span(d.position, slot.bulkEnd())))
+	return b.readChunks(ctx, calling, newChunkPlan(d.position, slot))
 }
 
-// readChunks returns once one has ended at the head of the log, or the next would not pay.
-func (b *bulkRead) readChunks(ctx context.Context, slot *slotStatus) error {
-	s, d, head := b.session, b.decoder, slot.bulkEnd()
-	s.log.Debug("reading the backlog in bulk", "bytes", uint64(span(d.position, head)))
-	for size := max(span(d.position, head)/firstShare, smallestChunk); d.position < head; size *= chunkGrowth {
-		reread := span(slot.restart, d.position)
-		if reread > longestReread {
-			s.bulkRest.begin(releaseInterval)
-			return nil
-		}
-		head, size = slot.bulkEnd(), min(max(size, reread/2), largestChunk)
-		end := d.position + size
-		if span(end, head) < size/2 {
-			end = head
-		}
-		empty, err := b.readChunk(ctx, end, false)
-		if err == nil && empty && d.position < head {
-			// This may be the inside of a huge transaction, which each chunk would decode anew. So
-			// would one for what follows it, which therefore comes along unless it could be much.
-			_, err = b.readChunk(ctx, head, span(d.position, head) > longestReread)
-		}
-		if err != nil || d.position >= head {
+// readChunks returns once one has ended at the head of the log, or the next would not pay. The
+// calls to the source end with calling.
+func (b *bulkRead) readChunks(ctx, calling context.Context, plan *chunkPlan) error {
+	b.readers[0].call(calling, plan.chunk)
+	for {
+		reader, current := b.readers[0], plan.chunk
+		empty, err := reader.await()
+		if err != nil {
 			return err
 		}
-		if err := s.use(ctx, func(conn *pg.Conn) (err error) {
-			slot, err = statusOf(ctx, conn, b.slot)
+		more, err := b.planNext(ctx, plan, empty)
+		if err != nil {
 			return err
-		}); err != nil {
+		}
+		ahead := more && !empty && span(current.start, current.end) > overlapThreshold && b.handOver(ctx)
+		if ahead {
+			b.readers[0].call(calling, plan.chunk)
+		}
+		if err := b.deliver(ctx, reader, current); err != nil || !more {
 			return err
+		}
+		if !ahead {
+			reader.call(calling, plan.chunk)
 		}
 	}
-	return nil
 }
 
-// copySlot leaves the last free slot to snapshots, which have no other way.
-func (b *bulkRead) copySlot(ctx context.Context) error {
-	results, err := b.conn.Exec(ctx, fmt.Sprintf(`SELECT pg_catalog.pg_copy_logical_replication_slot('%s', '%s', true)
-		WHERE pg_catalog.current_setting('max_replication_slots')::int > 1 + (SELECT count(*) FROM pg_catalog.pg_replication_slots)`,
-		b.session.name, b.slot)).ReadAll()
-	if err == nil && len(results[0].Rows) == 0 {
-		return errors.New("the source has no replication slot to spare; raise max_replication_slots")
+// planNext moves the plan past a chunk that has been decoded, and reports whether another follows.
+func (b *bulkRead) planNext(ctx context.Context, plan *chunkPlan, empty bool) (more bool, err error) {
+	if plan.isLast(empty) {
+		return false, nil
 	}
-	return err
+	err = b.session.use(ctx, func(conn *pg.Conn) error {
+		slot, err := statusOf(ctx, conn, b.readers[0].slot)
+		if more = err == nil && plan.advance(slot, empty); err == nil && !more {
+			b.session.bulkRest.begin(releaseInterval)
+		}
+		return err
+	})
+	return more, err
 }
 
-// readChunk delivers the transactions up to a position, or only the first of them.
-func (b *bulkRead) readChunk(ctx context.Context, end event.Position, onlyFirst bool) (empty bool, err error) {
-	const binary = 1
-	limit := "NULL"
-	if onlyFirst {
-		limit = "1" // the server looks at it only between transactions
+// handOver makes the other reader the first, with its slot where that of the first is now. It
+// reports whether it could.
+func (b *bulkRead) handOver(ctx context.Context) bool {
+	if b.alone {
+		return false
 	}
+	var err error
+	if b.readers[1] == nil {
+		b.readers[1], err = b.session.newChunkReader(ctx)
+	}
+	if err == nil {
+		err = b.readers[1].copySlot(ctx, b.readers[0].slot)
+	}
+	if b.alone = err != nil; b.alone {
+		b.session.log.Debug("the backlog is read on one connection", "cause", err)
+		return false
+	}
+	b.readers[0], b.readers[1] = b.readers[1], b.readers[0]
+	return true
+}
+
+func (b *bulkRead) deliver(ctx context.Context, reader *chunkReader, c chunk) error {
 	defer b.messages.Store(0)
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	result := b.conn.ExecParams(ctx, fmt.Sprintf(`SELECT data FROM pg_catalog.pg_logical_slot_get_binary_changes('%s', '%s', %s,
-		'proto_version', '1', 'publication_names', '%s', 'messages', 'true')`, b.slot, lsn(end), limit, b.session.name), nil, nil, nil, []int16{binary})
-	for result.NextRow() {
+	err := reader.each(func(message []byte) error {
 		b.messages.Add(1)
-		if b.delivery = b.decoder.decode(ctx, result.Values()[0]); b.delivery != nil {
-			cancel()
-			_, _ = result.Close() // it was cut short
-			return false, b.delivery
-		}
+		b.delivery = b.decoder.decode(ctx, message)
+		return b.delivery
+	})
+	if err != nil {
+		return err
 	}
-	if _, err := result.Close(); err != nil {
-		return false, err
-	}
-	if empty = b.messages.Load() == 0; empty || !onlyFirst {
-		b.decoder.reach(end)
+	if b.messages.Load() == 0 || !c.onlyFirst {
+		b.decoder.reach(c.end)
 	}
 	b.delivery = b.decoder.flush(true)
-	return empty, b.delivery
+	return b.delivery
 }
 
-// tend releases log now and then. It also ends the call if the sink has blocked for long, since
-// the call's snapshot keeps the source from vacuuming.
-func (b *bulkRead) tend(ctx context.Context) {
+// tend releases log now and then. It also abandons the calls if the sink has blocked for long,
+// since their snapshots keep the source from vacuuming.
+func (b *bulkRead) tend(ctx context.Context, abandon func()) {
 	const patience = 6
-	s, socket := b.session, b.conn.Conn()
+	s := b.session
 	var seen uint64
 	for stalls := 0; connection.Sleep(ctx, releaseInterval) == nil; {
 		if count := b.messages.Load(); count == 0 || count != seen {
 			seen, stalls = count, 0
 		} else if stalls++; stalls == patience {
-			socket.Close()
+			abandon()
 		}
-		if event.Position(s.safe.Load()) > s.slot.Load().confirmed {
+		if ctx.Err() == nil && event.Position(s.safe.Load()) > s.slot.Load().confirmed {
 			s.releaseBeside(ctx)
 		}
 	}

@@ -4,12 +4,15 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
+	"github.com/sqlsync-io/sqlsync/source"
 )
 
 const (
-	createPadded = "CREATE TABLE padded (id serial PRIMARY KEY, pad bytea);"
-	inBulk       = "reading the backlog in bulk"
+	createPadded    = "CREATE TABLE padded (id serial PRIMARY KEY, pad bytea);"
+	inBulk          = "reading the backlog in bulk"
+	onOneConnection = "read on one connection"
 	// backlog writes about 10 MiB of log in transactions of every kind of change.
 	backlog = `DO $$ BEGIN FOR i IN 1..200 LOOP
 		INSERT INTO padded (pad) SELECT convert_to(repeat(md5(g::text), 28), 'UTF8') FROM generate_series(1, 50) g;
@@ -40,7 +43,7 @@ func TestBulkAndStreamGiveTheSameEvents(t *testing.T) {
 			must(t, err)
 			r.reach(barrier)
 		}
-		same(t, []bool{bulk.logged(inBulk), bulk.logged("cannot be read in bulk"), streamed.logged(inBulk)}, []bool{true, false, false})
+		same(t, []bool{bulk.logged(inBulk), bulk.logged("cannot be read in bulk"), bulk.logged(onOneConnection), streamed.logged(inBulk)}, []bool{true, false, false, false})
 		same(t, len(bulk.lines), backlogEvents)
 		same(t, bulk.positions, streamed.positions)
 		same(t, bulk.take(), streamed.take())
@@ -95,6 +98,49 @@ func TestWithoutASpareSlotTheBacklogIsStreamed(t *testing.T) {
 	same(t, r.logged("no replication slot to spare"), true)
 }
 
+func TestWithOneSpareSlotTheBacklogIsReadOnOneConnection(t *testing.T) {
+	db := testdb.Start(t, testdb.Postgres, testdb.Options{Settings: map[string]string{"max_replication_slots": "3"}}).NewDatabase(t)
+	r := capture(t, db, createPadded)
+	r.stop()
+	db.Exec(t, backlog)
+	r.start()
+	same(t, len(r.take()), backlogEvents)
+	same(t, []bool{r.logged(onOneConnection), r.logged("cannot be read in bulk")}, []bool{true, false})
+}
+
+func TestLosingTheConnectionThatDecodesAheadLosesNothing(t *testing.T) {
+	db := testdb.New(t, testdb.Postgres)
+	r := capture(t, db, createPadded)
+	r.stop()
+	db.Exec(t, backlog)
+	must(t, r.init())
+	s := r.session.Load()
+	const readers = "FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE '% bulk %'"
+	sink := &interruptedSink{Sink: r.recorder, after: backlogEvents / 4, interrupt: func() {
+		same(t, db.Value(t, "SELECT count(*) "+readers), "2")
+		db.Exec(t, "SELECT pg_terminate_backend(pid, 60000) FROM (SELECT pid "+readers+" ORDER BY backend_start DESC LIMIT 1) latest")
+	}}
+	_ = s.readInBulk(t.Context(), newDecoder(s, sink, r.written.Position, progress{})) // it fails if a transaction was cut
+	same(t, r.logged("cannot be read in bulk"), true)
+	r.kill()
+	r.start()
+	same(t, len(r.take()), backlogEvents)
+}
+
+// interruptedSink calls interrupt after so many events.
+type interruptedSink struct {
+	source.Sink
+	after     int
+	interrupt func()
+}
+
+func (s *interruptedSink) Add(e *event.Event) error {
+	if s.after--; s.after == 0 {
+		s.interrupt()
+	}
+	return s.Sink.Add(e)
+}
+
 func TestABacklogThatIsMostlyOneTransactionArrivesWhole(t *testing.T) {
 	db := testdb.New(t, testdb.Postgres)
 	r := capture(t, db, "CREATE TABLE wide (id int PRIMARY KEY, pad char(1000) DEFAULT '')")
@@ -120,15 +166,16 @@ func TestAChunkCanEndWithItsFirstTransaction(t *testing.T) {
 	must(t, r.init())
 	defer r.Destroy()
 	s := r.session.Load()
-	b := &bulkRead{session: s, decoder: newDecoder(s, r.recorder, r.written.Position, progress{}), slot: s.temporaryName("bulk")}
-	must(t, b.connect(t.Context()))
-	defer hangUp(b.conn)
-	must(t, b.copySlot(t.Context()))
-	for _, lines := range []int{2, 3} {
-		_, err := b.readChunk(t.Context(), s.slot.Load().head, true)
-		must(t, err)
-		same(t, len(r.lines), lines)
-	}
+	reader, err := s.newChunkReader(t.Context())
+	must(t, err)
+	defer reader.close()
+	must(t, reader.copySlot(t.Context(), s.name))
+	b := &bulkRead{session: s, decoder: newDecoder(s, r.recorder, r.written.Position, progress{}), readers: [2]*chunkReader{reader}}
+	plan := newChunkPlan(r.written.Position, s.slot.Load())
+	plan.end, plan.onlyFirst = plan.head, true
+	must(t, b.readChunks(t.Context(), t.Context(), plan))
+	same(t, r.lines, []string{"c kv (1,NULL)", "c kv (2,NULL)", "c kv (3,NULL)"})
+	same(t, plan.start > r.positions[0] && plan.start < r.positions[2], true)
 }
 
 func TestTheStreamDoesNotDecodeAgainWhatWasReadInBulk(t *testing.T) {

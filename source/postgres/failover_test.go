@@ -29,12 +29,10 @@ func TestATakeoverEndsAllThatAFrozenNodeHolds(t *testing.T) {
 		old.expect()
 		view, s := old.snapshot("kv"), old.session.Load()
 		readAll(t, view, view.Tables()[0])
-		bulk := &bulkRead{session: s, slot: s.temporaryName("bulk")}
-		var err error
-		bulk.conn, err = s.connectRaw(t.Context(), "bulk", false, func(int) string { return "" })
+		bulk, err := s.newChunkReader(t.Context())
 		must(t, err)
-		must(t, bulk.copySlot(t.Context()))
-		defer hangUp(bulk.conn)
+		defer bulk.close()
+		must(t, bulk.copySlot(t.Context(), s.name))
 		sender, err := old.connectSender(t.Context())
 		must(t, err)
 		defer hangUp(sender)
