@@ -86,26 +86,33 @@ func TestPipelineIsNotBlockedByNotices(t *testing.T) {
 	expectRows(t, db, "SELECT count(*) FROM t", "250")
 }
 
-func TestPlanForAnEmptyTableIsNotKeptAsItGrows(t *testing.T) {
-	eachPostgres(t, func(t *testing.T, db *testdb.Database) {
-		key := []int{0}
-		w, begin := pipelining(t, db, "id int PRIMARY KEY, a text", key)
-		db.Exec(t, "INSERT INTO t VALUES (0, '')")
-		db.Exec(t, "VACUUM ANALYZE t")
-		var added []event.Row
-		for id := range 5000 {
-			added = append(added, rowsOf(db.Engine, fmt.Sprint(id+1, ",x"))...)
-		}
-		p, first := begin(passingGuard), rowsOf(db.Engine, "0,x")
-		p.Update(w.table, key, []int{1}, first, first)
-		p.Insert(w.table, added)
-		p.Update(w.table, key, []int{1}, added[:10], added[:10])
-		_, err := p.Finish(nil)
-		must(t, err)
-		var read int
-		must(t, w.QueryRowContext(t.Context(), "SELECT pg_stat_get_xact_tuples_returned('t_pkey'::regclass) + pg_stat_get_xact_tuples_returned('t'::regclass)").Scan(&read))
-		if read > 100 {
-			t.Errorf("read %d entries to update 11 rows", read)
-		}
-	})
+func TestPlanForANearlyEmptyTableStillProbesOnceItHasGrown(t *testing.T) {
+	for _, size := range []int{1, 100} {
+		t.Run(fmt.Sprint(size), func(t *testing.T) {
+			eachPostgres(t, func(t *testing.T, db *testdb.Database) { probeGrownTable(t, db, size) })
+		})
+	}
+}
+
+func probeGrownTable(t *testing.T, db *testdb.Database, size int) {
+	key := []int{0}
+	w, begin := pipelining(t, db, "id int PRIMARY KEY, a text", key)
+	db.Exec(t, fmt.Sprintf("INSERT INTO t SELECT -g, '' FROM generate_series(1, %d) g; ANALYZE t", size))
+	var added []event.Row
+	for id := range 2000 {
+		added = append(added, rowsOf(db.Engine, fmt.Sprint(id, ",x"))...)
+	}
+	p := begin(passingGuard)
+	for _, rows := range [][]event.Row{added[:1], added[1:]} {
+		p.Insert(w.table, rows)
+		p.Update(w.table, key, []int{1}, rows, rows)
+		p.Delete(w.table, key, rows, len(rows))
+	}
+	_, err := p.Finish(nil)
+	must(t, err)
+	var read int
+	must(t, w.QueryRowContext(t.Context(), "SELECT pg_stat_get_xact_tuples_returned('t_pkey'::regclass) + pg_stat_get_xact_tuples_returned('t'::regclass)").Scan(&read))
+	if read < 2*len(added) || read > 4*len(added) {
+		t.Errorf("read %d entries to update and delete %d rows", read, len(added))
+	}
 }

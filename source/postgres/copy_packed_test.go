@@ -35,7 +35,9 @@ func TestPackedRowsGoOnAfterEveryChunk(t *testing.T) {
 				for _, row := range rows {
 					data = append(data, row.At(0).Data...)
 				}
-				must(t, writer.CopyFrom(t.Context(), "COPY twin FROM STDIN (FORMAT binary)", append(data, pg.CopyTrailer...)))
+				must(t, writer.CopyFrom(t.Context(), pg.Statement{SQL: "COPY twin FROM STDIN (FORMAT binary)", Input: func(to []byte) ([]byte, bool) {
+					return append(append(to, data...), pg.CopyTrailer...), false
+				}}))
 				span, chunks = rest, chunks+1
 				return interrupted
 			})

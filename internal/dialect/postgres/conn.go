@@ -31,7 +31,7 @@ type Conn struct {
 	label     string
 	pool      *sql.DB
 	socket    net.Conn
-	// frontend reads the server's answers to CopyFrom and to pipelines.
+	// frontend reads the server's answers to pipelines.
 	frontend *pgproto3.Frontend
 	prepared prepared
 	// spare is the last pipeline's buffer.

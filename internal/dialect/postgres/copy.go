@@ -1,11 +1,9 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 )
 
@@ -18,52 +16,24 @@ const (
 // copyMessageSize is small enough for the server to start on the rows while more arrive.
 const copyMessageSize = 128 << 10
 
-// CopyFrom runs a COPY FROM STDIN in the connection's transaction, in one round trip.
-func (c *Conn) CopyFrom(ctx context.Context, statement string, data []byte) error {
-	return c.CopyStream(ctx, statement, func(to []byte) ([]byte, bool) {
-		size := min(len(data), copyMessageSize)
-		to, data = append(to, data[:size]...), data[size:]
-		return to, len(data) > 0
-	})
-}
-
-// CopyStream is CopyFrom for data that is made while the server loads it. On another goroutine, next
-// appends some of it, and says whether there is more. lib/pq has no binary COPY, so this borrows the
-// socket, on which the driver is idle between statements.
-func (c *Conn) CopyStream(ctx context.Context, statement string, next func(to []byte) ([]byte, bool)) error {
-	defer context.AfterFunc(ctx, func() { _ = c.socket.Close() })()
-	query, err := (&pgproto3.Query{String: statement}).Encode(nil)
-	if err != nil {
-		return err
-	}
-	// Triggers may send notices, so the server is read while it is written to.
-	sent := make(chan error, 1)
-	go func() { sent <- c.sendCopy(query, next) }()
-	var refusal error
-	for {
-		switch message, err := c.frontend.Receive(); m := message.(type) {
-		case nil:
-			_ = c.socket.Close() // ends the writing
-			return cmp.Or(ctx.Err(), refusal, err, <-sent)
-		case *pgproto3.ErrorResponse:
-			refusal = pgconn.ErrorResponseToPgError(m)
-		case *pgproto3.ReadyForQuery:
-			return cmp.Or(<-sent, refusal)
-		}
-	}
-}
-
-// sendCopy does not wait for the server, which ignores the rest once it has refused the statement or a row.
-func (c *Conn) sendCopy(messages []byte, next func([]byte) ([]byte, bool)) (err error) {
-	for more := true; more && err == nil; messages = messages[:0] {
-		length := len(messages) + 1
-		for messages = append(messages, 'd', 0, 0, 0, 0); more && len(messages)-length < copyMessageSize; {
-			messages, more = next(messages)
-		}
-		if binary.BigEndian.PutUint32(messages[length:], uint32(len(messages)-length)); !more {
-			messages = append(messages, 'c', 0, 0, 0, 4)
-		}
-		_, err = c.socket.Write(messages)
-	}
+// CopyFrom runs one COPY FROM STDIN, in one round trip. It uses the simple protocol, which every
+// pooler follows. lib/pq has no binary COPY.
+func (c *Conn) CopyFrom(ctx context.Context, s Statement) error {
+	p := c.Pipeline(ctx)
+	p.add(&pgproto3.Query{String: s.SQL})
+	p.sendInput(s.Input)
+	_, err := p.await()
 	return err
+}
+
+// sendInput does not wait for the server, which ignores the rest once it has refused the statement or a row.
+func (p *Pipeline) sendInput(next func([]byte) ([]byte, bool)) {
+	for more := true; more && !p.Failed(); p.flush(sendAt) {
+		length := len(p.out) + 1
+		for p.out = append(p.out, 'd', 0, 0, 0, 0); more && len(p.out)-length < copyMessageSize; {
+			p.out, more = next(p.out)
+		}
+		binary.BigEndian.PutUint32(p.out[length:], uint32(len(p.out)-length))
+	}
+	p.add(&pgproto3.CopyDone{})
 }

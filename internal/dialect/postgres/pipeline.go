@@ -3,7 +3,6 @@ package postgres
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"strconv"
 	"sync/atomic"
 
@@ -90,17 +89,6 @@ func (p *Pipeline) Send(s Statement) {
 	p.flush(sendAt)
 }
 
-func (p *Pipeline) sendInput(next func([]byte) ([]byte, bool)) {
-	for more := true; more && !p.Failed(); p.flush(sendAt) {
-		length := len(p.out) + 1
-		for p.out = append(p.out, 'd', 0, 0, 0, 0); more && len(p.out)-length < copyMessageSize; {
-			p.out, more = next(p.out)
-		}
-		binary.BigEndian.PutUint32(p.out[length:], uint32(len(p.out)-length))
-	}
-	p.add(&pgproto3.CopyDone{})
-}
-
 // parse returns the name under which the server will know the statement.
 func (p *Pipeline) parse(s Statement) string {
 	known := &p.conn.prepared
@@ -172,8 +160,12 @@ func (p *Pipeline) receive() (a answers) {
 
 // Finish waits for the results of all statements, or of those before the one that failed.
 func (p *Pipeline) Finish() ([]Result, error) {
-	defer p.release()
 	p.add(&pgproto3.Sync{})
+	return p.await()
+}
+
+func (p *Pipeline) await() ([]Result, error) {
+	defer p.release()
 	p.flush(0)
 	a := <-p.read
 	for _, skipped := range p.parses[a.parsed:] {

@@ -20,9 +20,9 @@ type arrays struct {
 	values []string
 	// typed holds each parameter as an array of its column's type, or "" where it is text.
 	typed []string
-	// asOneRow has the planner take the rows for one, so that it starts from them. If its statistics
-	// say that the table is nearly empty, it would otherwise go through all rows for each of the table's.
-	asOneRow bool
+	// probed is the first column of the index in which the rows are to be looked up, or "". The
+	// planner is then made to take the rows for one, so that it starts from them.
+	probed string
 }
 
 // add makes parameters of some columns, and returns their names in the relation of from.
@@ -88,7 +88,7 @@ func (a *arrays) arguments() []any {
 }
 
 func (a *arrays) unnest(array string) string {
-	if a.asOneRow {
+	if a.probed != "" {
 		array = "(SELECT " + array + ")" // an array of unknown length counts as ten rows
 	}
 	return "pg_catalog.unnest(" + array + ")"
@@ -101,7 +101,7 @@ func (a *arrays) from() string {
 		columns[i] = fmt.Sprintf("%s AS c%d", value, i)
 	}
 	limit := ""
-	if a.asOneRow {
+	if a.probed != "" {
 		limit = " LIMIT (SELECT NULL::bigint)" // no limit, but an unknown one counts as a tenth
 	}
 	return "(SELECT " + strings.Join(columns, ", ") + limit + ") d"
@@ -111,7 +111,12 @@ func (a *arrays) from() string {
 func (a *arrays) match(columns []int, rows []event.Row) string {
 	names := a.add(columns, rows)
 	for i, column := range columns {
-		names[i] = "t." + quote.Name(a.table.Columns[column].Name) + " = " + names[i]
+		c, condition := a.table.Columns[column], "t.%s = %s"
+		if c.Name == a.probed && c.Type.Kind != event.KindOther {
+			// In a table of one row, equality seems to pass over nothing, and so gets no bitmap scan.
+			condition += " AND t.%[1]s >= %[2]s"
+		}
+		names[i] = fmt.Sprintf(condition, quote.Name(c.Name), names[i])
 	}
 	return strings.Join(names, " AND ")
 }

@@ -5,43 +5,59 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"slices"
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
 )
 
-// Insert makes as few statements as it can, since each costs the server as much as a thousand rows.
 func (s *session) Insert(ctx context.Context, t *target.Table, rows []event.Row) (err error) {
-	if t.Description.Reacts { // rows that refer to each other pass only in one statement
-		if data := binaryCopy(nil, t, rows); data != nil {
-			return s.CopyFrom(ctx, copySQL(t, "binary"), data)
-		}
-	} else if encoders := encodersOf(t); encoders != nil {
-		rows, err = s.copyBinary(ctx, t, rows, func(to []byte, row event.Row) []byte { return appendTuple(to, encoders, row) })
+	copyRows(t, rows, func(statement postgres.Statement) bool {
+		err = s.CopyFrom(ctx, statement)
+		return err == nil
+	})
+	return err
+}
+
+// copyRows makes as few statements as it can, since each costs the server as much as a thousand rows.
+// send reads all of a statement's input, and says whether to go on.
+func copyRows(t *target.Table, rows []event.Row, send func(postgres.Statement) bool) {
+	encoders := encodersOf(t)
+	encode := func(to []byte, row event.Row) []byte { return appendTuple(to, encoders, row) }
+	// Rows that refer to each other pass only in one statement.
+	if encoders != nil && (!t.Description.Reacts || encodesAll(rows, encode)) && !send(binaryCopy(t, &rows, encode)) || len(rows) == 0 {
+		return
 	}
-	if err != nil || len(rows) == 0 {
-		return err
-	}
-	return s.CopyStream(ctx, copySQL(t, "text"), func(to []byte) ([]byte, bool) {
-		to, rows = textCopy(to, t, rows[:1]), rows[1:]
+	send(postgres.Statement{SQL: copySQL(t, "text"), Input: func(to []byte) ([]byte, bool) {
+		to, rows = appendLine(to, t, rows[0]), rows[1:]
 		return to, len(rows) > 0
+	}})
+}
+
+// rowEncoder appends a row in COPY's binary format, or returns nil.
+type rowEncoder func(to []byte, row event.Row) []byte
+
+func encodesAll(rows []event.Row, encode rowEncoder) bool {
+	var buffer []byte
+	return !slices.ContainsFunc(rows, func(row event.Row) bool {
+		buffer = encode(buffer[:0], row)
+		return buffer == nil
 	})
 }
 
-// copyBinary loads rows up to the first for which encode returns nil, and returns the rest.
-func (s *session) copyBinary(ctx context.Context, t *target.Table, rows []event.Row, encode func([]byte, event.Row) []byte) ([]event.Row, error) {
+// binaryCopy takes rows off a list as they are sent, up to the first that has no binary form.
+func binaryCopy(t *target.Table, rows *[]event.Row, encode rowEncoder) postgres.Statement {
 	header := postgres.CopyHeader
-	err := s.CopyStream(ctx, copySQL(t, "binary"), func(to []byte) ([]byte, bool) {
-		if to, header = append(to, header...), ""; len(rows) > 0 {
-			if longer := encode(to, rows[0]); longer != nil {
-				rows = rows[1:]
+	return postgres.Statement{SQL: copySQL(t, "binary"), Input: func(to []byte) ([]byte, bool) {
+		if to, header = append(to, header...), ""; len(*rows) > 0 {
+			if longer := encode(to, (*rows)[0]); longer != nil {
+				*rows = (*rows)[1:]
 				return longer, true
 			}
 		}
 		return append(to, postgres.CopyTrailer...), false
-	})
-	return rows, err
+	}}
 }
 
 func copySQL(t *target.Table, format string) string {
@@ -67,21 +83,6 @@ func encodersOf(t *target.Table) []encoder {
 		}
 	}
 	return encoders
-}
-
-// binaryCopy returns nil unless every value has a binary form.
-func binaryCopy(to []byte, t *target.Table, rows []event.Row) []byte {
-	encoders := encodersOf(t)
-	if encoders == nil {
-		return nil
-	}
-	to = append(to, postgres.CopyHeader...)
-	for _, row := range rows {
-		if to = appendTuple(to, encoders, row); to == nil {
-			return nil
-		}
-	}
-	return append(to, postgres.CopyTrailer...)
 }
 
 func appendTuple(to []byte, encoders []encoder, row event.Row) []byte {
@@ -111,25 +112,23 @@ func appendField(to []byte, encode encoder, v event.Value) []byte {
 
 var copyEscapes = [256]byte{'\\': '\\', '\t': 't', '\n': 'n', '\r': 'r'}
 
-func textCopy(to []byte, t *target.Table, rows []event.Row) []byte {
-	for _, row := range rows {
-		for i := range t.Columns {
-			if i > 0 {
-				to = append(to, '\t')
-			}
-			var v event.Value
-			switch v, row = row.Next(); {
-			case !v.HasData():
-				to = append(to, `\N`...)
-			case t.Columns[i].Type.Kind == event.KindBytes:
-				to = hex.AppendEncode(append(to, `\\x`...), v.Data)
-			default:
-				to = appendEscaped(to, v.Data)
-			}
+// appendLine adds a row in COPY's text format.
+func appendLine(to []byte, t *target.Table, row event.Row) []byte {
+	for i := range t.Columns {
+		if i > 0 {
+			to = append(to, '\t')
 		}
-		to = append(to, '\n')
+		var v event.Value
+		switch v, row = row.Next(); {
+		case !v.HasData():
+			to = append(to, `\N`...)
+		case t.Columns[i].Type.Kind == event.KindBytes:
+			to = hex.AppendEncode(append(to, `\\x`...), v.Data)
+		default:
+			to = appendEscaped(to, v.Data)
+		}
 	}
-	return to
+	return append(to, '\n')
 }
 
 func appendEscaped(to, text []byte) []byte {

@@ -28,9 +28,8 @@ func isPortable(t event.Type) bool {
 }
 
 func (s *session) InsertPacked(ctx context.Context, t *target.Table, rows []event.Row) error {
-	_, err := s.copyBinary(ctx, t, rows, func(to []byte, row event.Row) []byte {
+	return s.CopyFrom(ctx, binaryCopy(t, &rows, func(to []byte, row event.Row) []byte {
 		whole, _ := row.Next()
 		return append(to, whole.Data...)
-	})
-	return err
+	}))
 }

@@ -46,7 +46,7 @@ func (d *database) Connect(ctx context.Context) (target.Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{Conn: conn, config: d.config, advances: map[string]advance{}, added: map[*target.Table]int{}}
+	s := &session{Conn: conn, config: d.config, advances: map[string]advance{}}
 	if err := s.inspect(ctx); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}

@@ -47,7 +47,7 @@ func narrowingColumn(t *target.Table, typed []string, rows []event.Row) int {
 func (p *pipeline) exact(t *target.Table, rows int, build func(*arrays) string) *write {
 	w := &write{table: t, expected: rows}
 	p.probe(false)
-	p.sendArrays(w, build)
+	p.sendArrays(w, "", build)
 	return w
 }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/lib/pq"
 
@@ -30,9 +29,6 @@ type session struct {
 	advances map[string]advance
 	// buffer is for the data of a pipeline's next statement.
 	buffer []byte
-	// planned is when the server last forgot its plans, and added counts the rows inserted since.
-	planned time.Time
-	added   map[*target.Table]int
 }
 
 // asReplica switches off foreign-key checks and triggers, for the transaction or the session.
