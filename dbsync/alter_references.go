@@ -2,6 +2,7 @@ package dbsync
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/schema"
@@ -43,7 +44,7 @@ func (a *alteration) releaseColumns(ctx context.Context, was *event.Table, chang
 			continue
 		}
 		child.Owed = true
-		if err := a.fencedTransact(ctx, func(session target.Session) error { return a.ledger.save(ctx, session, child.record) }); err != nil {
+		if err := a.saveRecord(ctx, child); err != nil {
 			return err
 		}
 		if err := a.run(ctx, statements); err != nil {
@@ -59,4 +60,50 @@ func (s *Synchronizer) madeKeys(t *table) (func(event.ForeignKey) bool, error) {
 	return func(k event.ForeignKey) bool {
 		return slices.ContainsFunc(blueprint.ForeignKeys, func(p schema.Part) bool { return p.Name == k.Name })
 	}, err
+}
+
+// dropReferences removes the foreign keys that sqlsync made to the parents, and from the children.
+// PostgreSQL would hold them against tables that are not as the others. Settle adds them again.
+func (s *Synchronizer) dropReferences(ctx context.Context, parents, children []event.TableName, found map[event.TableName]*target.Description) error {
+	if len(parents) == 0 || s.sessions.main.Server().Engine != event.Postgres {
+		return nil
+	}
+	names, places := s.tableNames(), s.places(parents)
+	for _, name := range names {
+		child := s.tables[name]
+		if !child.Created || found[name] == nil {
+			continue
+		}
+		made, err := s.madeKeys(child)
+		if err != nil {
+			return err
+		}
+		for _, key := range found[name].ForeignKeys {
+			if !slices.Contains(places, key.Parent) && !slices.Contains(children, name) || !made(key) {
+				continue
+			}
+			if err := s.alter(ctx, "ALTER TABLE "+s.db.Table(s.db.Place(name))+" DROP CONSTRAINT "+s.db.Name(key.Name)); err != nil {
+				return fmt.Errorf("table %s: setting foreign key %q aside for a copy: %w", name, key.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+// isolate drops the foreign keys between a table that is no longer replicated and those that are.
+func (a *alteration) isolate(ctx context.Context) error {
+	names := a.liveTables()
+	found, err := a.describe(ctx, names)
+	if err != nil || found[a.table] == nil {
+		return err
+	}
+	for _, name := range names {
+		related := func(k event.ForeignKey) bool { return name == a.table || k.Parent == found[a.table].TableName }
+		if there := found[name]; there != nil && len(there.ForeignKeys) > 0 {
+			if err := a.run(ctx, a.designer(nil).Detach(there, related)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

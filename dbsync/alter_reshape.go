@@ -2,7 +2,6 @@ package dbsync
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
@@ -82,13 +81,12 @@ func (s *Synchronizer) reshape(ctx context.Context, session target.Session, plac
 	if err != nil {
 		return err
 	}
-	err = session.QueryRowContext(ctx, "SELECT 1 FROM "+s.db.Table(place)+" LIMIT 1").Scan(new(int))
-	empty := errors.Is(err, sql.ErrNoRows)
-	if err != nil && !empty {
+	filled, err := hasRows(ctx, session, s.db.Table(place))
+	if err != nil {
 		return classify(s.db, err)
 	}
 	work := &alteration{Synchronizer: s, table: definition.TableName, cause: causeOfReshape}
-	for _, statement := range plan.Reshape(there, empty) {
+	for _, statement := range plan.Reshape(there, !filled) {
 		guarded := statement.SQL
 		savepoint := statement.Optional && session.Server().Engine == event.Postgres
 		if savepoint {

@@ -14,7 +14,7 @@ import (
 
 // move gives a table its new name, if it has one. The record is saved once that name is free, so
 // finding the table there later proves the rename.
-func (a *alteration) move(ctx context.Context, t *table, save func() error) error {
+func (a *alteration) move(ctx context.Context, t *table) error {
 	name := t.Pending.Definition.TableName
 	place := a.db.Place(name)
 	if place == a.db.Place(a.table) {
@@ -37,14 +37,14 @@ func (a *alteration) move(ctx context.Context, t *table, save func() error) erro
 		t.Pending.Stage = schema.Relabelling
 		aside, err := a.freeName(ctx, place)
 		if err == nil {
-			err = save()
+			err = a.saveRecord(ctx, t)
 		}
 		if err != nil {
 			return err
 		}
 		return a.await(fmt.Sprintf("the target has a table %s of its own", place), designer.Move(other, aside).SQL)
 	}
-	if err := save(); err != nil {
+	if err := a.saveRecord(ctx, t); err != nil {
 		return err
 	}
 	return a.run(ctx, []schema.Statement{designer.Move(own, place)})
@@ -79,9 +79,10 @@ func childrenAmong(records []record, parent event.TableName) (names []event.Tabl
 // followDrop ends a table's replication. Only mirror drops it, and never with rows of the target's own.
 func (s *Synchronizer) followDrop(ctx context.Context, t *table, cause string) error {
 	name := t.Definition.TableName
+	drop := "DROP TABLE " + s.db.Table(s.db.Place(name))
 	if s.settings.Schema == holdSchema {
 		return fmt.Errorf("source table %s %s, and schema is hold. The listener goes on once the table is detached, or renamed on the target, or this has been run there: %w",
-			name, cause, script([]string{"DROP TABLE " + s.db.Table(s.db.Place(name))}))
+			name, cause, script([]string{drop}))
 	}
 	work := &alteration{Synchronizer: s, table: name, cause: cause}
 	if err := work.isolate(ctx); err != nil {
@@ -92,7 +93,7 @@ func (s *Synchronizer) followDrop(ctx context.Context, t *table, cause string) e
 	})
 	drops := s.settings.Schema == mirrorSchema && !t.Keep
 	if err == nil && drops {
-		err = work.run(ctx, []schema.Statement{{SQL: "DROP TABLE " + s.db.Table(s.db.Place(name))}})
+		err = work.runSQL(ctx, drop)
 	}
 	if err == nil {
 		err = s.fencedTransact(ctx, func(session target.Session) error {
@@ -110,24 +111,6 @@ func (s *Synchronizer) followDrop(ctx context.Context, t *table, cause string) e
 		s.log.Info("the source's table is gone, and the target keeps its own", "table", name.String(), "change", cause)
 	}
 	return listener.ErrResume
-}
-
-// isolate drops the foreign keys between a table that is no longer replicated and those that are.
-func (a *alteration) isolate(ctx context.Context) error {
-	names := a.liveTables()
-	found, err := a.describe(ctx, names)
-	if err != nil || found[a.table] == nil {
-		return err
-	}
-	for _, name := range names {
-		related := func(k event.ForeignKey) bool { return name == a.table || k.Parent == found[a.table].TableName }
-		if there := found[name]; there != nil && len(there.ForeignKeys) > 0 {
-			if err := a.run(ctx, a.designer(nil).Detach(there, related)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // setAside renames the table that the target has kept of a dropped one, whose name is needed again.
@@ -149,7 +132,7 @@ func (s *Synchronizer) setAside(ctx context.Context, name event.TableName) error
 	}
 	work.report()
 	delete(s.tables, name)
-	return s.fencedTransact(ctx, func(session target.Session) error { return s.ledger.forget(ctx, session, name) })
+	return s.forgetRecord(ctx, name)
 }
 
 func (s *Synchronizer) freeName(ctx context.Context, place event.TableName) (aside event.TableName, err error) {

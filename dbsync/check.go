@@ -82,15 +82,20 @@ func (s *Synchronizer) refuseOccupied(tables []event.TableName, occupied map[eve
 		}
 	}
 	if len(names) > 0 && s.settings.Existing == "" {
-		const shown = 5
-		if len(names) > shown {
-			names = append(names[:shown], fmt.Sprintf("and %d more", len(names)-shown))
-		}
 		return connection.Fatal(fmt.Errorf("the target is not empty: it holds rows that this stream did not write, in %s. "+
 			"Pass --existing replace to delete them, or --existing keep to overwrite by key and leave the others (in a config file, the parameter existing)",
-			strings.Join(names, ", ")))
+			listSome(names)))
 	}
 	return nil
+}
+
+// listSome joins the first few names, and counts the rest.
+func listSome(names []string) string {
+	const shown = 5
+	if len(names) <= shown {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s, and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
 }
 
 func (s *Synchronizer) holdsRows(ctx context.Context, source event.TableName) (bool, error) {

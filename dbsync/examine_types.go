@@ -88,15 +88,11 @@ func (f *fitting) share(table *event.Table, column string, risks ...convert.Risk
 }
 
 func (f *fitting) findings() []error {
-	const shown = 5
 	for _, s := range f.shared {
-		if more := len(s.columns) - shown; more > 0 {
-			s.columns = append(s.columns[:shown], fmt.Sprintf("and %d more", more))
-		}
 		if !s.Ruled {
 			s.Remedy += ", which params.types.columns does for a table that sqlsync creates"
 		}
-		f.found = append(f.found, finding.Warnf("in %s, a value that %s would hold the listener; %s", strings.Join(s.columns, ", "), s.Value, s.Remedy))
+		f.found = append(f.found, finding.Warnf("in %s, a value that %s would hold the listener; %s", listSome(s.columns), s.Value, s.Remedy))
 	}
 	return f.found
 }

@@ -67,7 +67,7 @@ func (s *Synchronizer) loadTables(ctx context.Context, only ...event.TableName) 
 func (s *Synchronizer) admit(ctx context.Context, t *table, exists bool) error {
 	switch name := t.Definition.TableName; {
 	case !exists:
-		return s.fencedTransact(ctx, func(session target.Session) error { return s.ledger.forget(ctx, session, name) })
+		return s.forgetRecord(ctx, name)
 	case s.stream.claim.Attached.Matches(name):
 		s.tables[name] = t
 	case !t.Voided:
@@ -197,11 +197,6 @@ func (s *Synchronizer) forgetRemade(ctx context.Context, found map[event.TableNa
 				return err
 			}
 		}
-		for _, r := range kept {
-			if err := s.ledger.save(ctx, session, r); err != nil {
-				return err
-			}
-		}
-		return nil
+		return s.ledger.save(ctx, session, kept...)
 	})
 }

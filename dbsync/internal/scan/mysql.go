@@ -92,21 +92,12 @@ func (r mysqlReader) begin(ctx context.Context, _ reader) error {
 
 func (r mysqlReader) read(ctx context.Context, q Query, where string, emit Emit) error {
 	query := "SELECT " + mysql.SelectList(q.Columns) + " FROM " + mysql.Quoter.Table(q.Table.TableName) + " WHERE " + where
-	return readRows(ctx, r, query, mysql.NewScanner(q.Columns).AppendRow, emit)
-}
-
-func (r mysqlReader) end(ctx context.Context) error {
-	_, err := r.ExecContext(ctx, "ROLLBACK")
-	return err
-}
-
-// readRows runs a query through database/sql.
-func readRows(ctx context.Context, q dialect.Querier, query string, appendRow func(event.Row, *sql.Rows) (event.Row, error), emit Emit) error {
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()
 	var row event.Row
-	return dialect.EachRow(ctx, q, func(rows *sql.Rows) (err error) {
-		if row, err = appendRow(row[:0], rows); err == nil {
+	scanner := mysql.NewScanner(q.Columns)
+	return dialect.EachRow(ctx, r, func(rows *sql.Rows) (err error) {
+		if row, err = scanner.AppendRow(row[:0], rows); err == nil {
 			err = emit(row)
 		}
 		if err != nil {
@@ -114,4 +105,9 @@ func readRows(ctx context.Context, q dialect.Querier, query string, appendRow fu
 		}
 		return err
 	}, query)
+}
+
+func (r mysqlReader) end(ctx context.Context) error {
+	_, err := r.ExecContext(ctx, "ROLLBACK")
+	return err
 }
