@@ -121,3 +121,8 @@ func (t Type) Widens(was Type) bool {
 	}
 	return t.Size == was.Size && t.Base == was.Base && (t.Native == was.Native || t.Kind != KindArray && t.Kind != KindOther)
 }
+
+// KeepsColumns reports whether a table keeps its name, its columns' names and its rows.
+func (a Alteration) KeepsColumns(table TableName) bool {
+	return !a.Dropped && !a.Recopy && a.NewName(table) == table && len(a.Added)+len(a.Renamed)+len(a.Removed) == 0
+}

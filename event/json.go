@@ -141,7 +141,7 @@ func (t *jsonTable) appendRow(dst []byte, row Row, keyOnly bool) []byte {
 		if len(dst) > start {
 			dst = append(dst, ',')
 		}
-		dst = appendJSONValue(append(dst, c.label...), c.kind, v)
+		dst = AppendValueJSON(append(dst, c.label...), c.kind, v)
 	}
 	return append(dst, '}')
 }

@@ -34,7 +34,7 @@ func appendJSONAlteration(dst []byte, e *Event) []byte {
 		for _, c := range table.Columns {
 			out.Columns = append(out.Columns, jsonDeclaration{c.Name, cmp.Or(c.Type.Native, string(c.Type.Kind))})
 			if v, added := a.Added[c.Name]; added && v.Class != Absent {
-				out.Added[c.Name] = appendJSONValue(nil, c.Type.Kind, v)
+				out.Added[c.Name] = AppendValueJSON(nil, c.Type.Kind, v)
 			}
 		}
 	}

@@ -10,8 +10,9 @@ import (
 	"unicode/utf8"
 )
 
-// appendJSONValue writes a value that lacks its kind's form, as SQLite allows, as what it is.
-func appendJSONValue(dst []byte, kind Kind, v Value) []byte {
+// AppendValueJSON adds a value that is not absent, as an event's JSON spells it. One that lacks its
+// kind's form, as SQLite allows, is written as what it is.
+func AppendValueJSON(dst []byte, kind Kind, v Value) []byte {
 	switch v.Class {
 	case Null:
 		return append(dst, "null"...)

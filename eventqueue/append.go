@@ -126,7 +126,7 @@ func (q *Queue) tryAppend(writes []Write) (shortage string, err error) {
 	defer q.mu.Unlock()
 	q.recent.add(x.blocks, q.options.MaxMemory)
 	if x.head.Mark != q.head.Mark || len(x.blocks) == 0 {
-		q.announce()
+		q.changed.Raise()
 	}
 	q.head, q.tail, q.tailBytes = x.head, x.tail, x.tailBytes
 	return "", nil

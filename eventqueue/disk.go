@@ -6,7 +6,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
+	"github.com/sqlsync-io/sqlsync/internal/durable"
 )
 
 // Badger writes through memory maps, where a full disk is a SIGBUS instead of an error. So the
@@ -27,14 +27,6 @@ type disk struct {
 	keys keyring
 }
 
-func freeSpace(dir string) (int64, error) {
-	var stat unix.Statfs_t
-	if err := unix.Statfs(dir, &stat); err != nil {
-		return 0, fmt.Errorf("read the free space of %s: %w", dir, err)
-	}
-	return int64(stat.Bavail * uint64(stat.Bsize)), nil
-}
-
 func (d disk) reserve() string { return filepath.Join(d.dir, "reserve") }
 
 // keepReserve makes the reserve if it is missing and the disk has room.
@@ -47,7 +39,7 @@ func (d disk) keepReserve() error {
 	}
 	filler := make([]byte, reserveSize)
 	_, _ = rand.Read(filler) // never fails; zeros would take no space where files are compressed
-	return replaceFile(d.reserve(), filler)
+	return durable.ReplaceFile(d.reserve(), filler)
 }
 
 // makeRoom gives up the reserve if the disk is all but full.

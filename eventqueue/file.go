@@ -11,6 +11,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/sqlsync-io/sqlsync/internal/durable"
 )
 
 // formatVersion covers the layout of the directory, of its files and of the segments' keys.
@@ -28,7 +30,7 @@ func saveFile[T any](d disk, name string, content T) error {
 	}
 	data := slices.Concat([]byte{formatVersion, byte(len(box.label))}, box.label, box.seal(encoded.Bytes(), []byte(name)))
 	data = binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
-	if err := replaceFile(filepath.Join(d.dir, name), data); err != nil {
+	if err := durable.ReplaceFile(filepath.Join(d.dir, name), data); err != nil {
 		return fmt.Errorf("save the queue's %s: %w: check the disk and its free space", name, err)
 	}
 	return nil
@@ -81,38 +83,4 @@ func damagedIfMissing(path string, err error) error {
 		return &DamagedError{path, fs.ErrNotExist}
 	}
 	return err
-}
-
-func replaceFile(path string, data []byte) error {
-	return writeAtomically(path, func(f *os.File) error {
-		_, err := f.Write(data)
-		return err
-	})
-}
-
-// writeAtomically durably replaces a file, or leaves it as it was.
-func writeAtomically(path string, write func(*os.File) error) error {
-	draft := path + ".new"
-	f, err := os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	if err = write(f); err == nil {
-		err = f.Sync()
-	}
-	if err := errors.Join(err, f.Close()); err != nil {
-		return errors.Join(err, os.Remove(draft))
-	}
-	if err := os.Rename(draft, path); err != nil {
-		return err
-	}
-	return syncDir(filepath.Dir(path))
-}
-
-func syncDir(dir string) error {
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
 }

@@ -32,7 +32,7 @@ func (q *Queue) Allow(readable, safe event.Position) {
 	defer q.mu.Unlock()
 	if g := &q.guard; readable > g.readable || safe > g.safe {
 		g.readable, g.safe = max(g.readable, readable), max(g.safe, safe)
-		q.announce()
+		q.changed.Raise()
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/durable"
 )
 
 const parcelsDir = "parked"
@@ -259,7 +260,7 @@ func (q *Queue) Inherit(old *Queue) error {
 		}
 		q.setParcel(letter.Position, &parcel)
 	}
-	return syncDir(dir)
+	return durable.SyncFolder(dir)
 }
 
 func (q *Queue) rekeyParcels() error {

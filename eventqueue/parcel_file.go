@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/durable"
 )
 
 // A parcel's file starts with a header of big-endian fields. Each block follows its uint32 length,
@@ -45,7 +46,7 @@ func (q *Queue) writeParcel(position event.Position, next func() (event.Block, e
 	if err := makePrivateDir(filepath.Dir(path)); err != nil {
 		return err
 	}
-	err = writeAtomically(path, func(f *os.File) error {
+	err = durable.ReplaceFileWith(path, func(f *os.File) error {
 		for number, continues := 0, true; continues; number++ {
 			block, err := next()
 			if err != nil {

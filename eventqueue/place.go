@@ -121,6 +121,6 @@ func (q *Queue) StartAt(place Place) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.head, q.tail, q.trimmedAt = head, head.Mark, trimmedAt
-	q.announce()
+	q.changed.Raise()
 	return nil
 }

@@ -19,6 +19,9 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/durable"
+	"github.com/sqlsync-io/sqlsync/internal/flow"
+	"github.com/sqlsync-io/sqlsync/internal/folder"
 )
 
 const (
@@ -95,6 +98,7 @@ type Queue struct {
 	closing     chan struct{}
 	tidier      sync.WaitGroup
 	close       func() error
+	changed     flow.Signal
 
 	// Locks are taken in this order. Only mu is never held while waiting for the disk.
 	parcelMu sync.Mutex // held to add or remove a parcel
@@ -128,14 +132,13 @@ type Queue struct {
 	revision      uint64
 	epoch         uint64
 	found         foundPlace
-	changed       chan struct{}
 	paused        string
 	pauseLogged   bool // and its end is not
 	pauseLoggedAt time.Time
 }
 
 // Open opens or creates the queue in dir, and drops an unfinished transaction at its end.
-func Open(dir string, options Options) (*Queue, error) { return open(dir, options, freeSpace) }
+func Open(dir string, options Options) (*Queue, error) { return open(dir, options, folder.Free) }
 
 func open(dir string, options Options, free func(dir string) (int64, error)) (*Queue, error) {
 	options.MaxMemory = cmp.Or(options.MaxMemory, defaultMaxMemory)
@@ -170,7 +173,7 @@ func makePrivateDir(dir string) error {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	return errors.Join(os.Chmod(dir, 0o700), syncDir(filepath.Dir(dir)))
+	return errors.Join(os.Chmod(dir, 0o700), durable.SyncFolder(filepath.Dir(dir)))
 }
 
 // Close saves the cursors and closes the queue. Calling it again is harmless.
@@ -191,7 +194,7 @@ func (q *Queue) shutDown() error {
 	defer q.writeMu.Unlock()
 	q.mu.Lock()
 	q.closed = true
-	q.announce()
+	q.changed.Raise()
 	q.mu.Unlock()
 
 	err = errors.Join(err, q.sealAtHead())
@@ -239,19 +242,4 @@ func (q *Queue) Stats() Stats {
 
 // Changed returns a channel that is closed at the next change of the head, of Revision, or of
 // what is readable or safe, or when the queue closes. Take it before looking at what it announces.
-func (q *Queue) Changed() <-chan struct{} {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.changed == nil {
-		q.changed = make(chan struct{})
-	}
-	return q.changed
-}
-
-// announce wakes those who wait on Changed. The caller holds mu.
-func (q *Queue) announce() {
-	if q.changed != nil {
-		close(q.changed)
-		q.changed = nil
-	}
-}
+func (q *Queue) Changed() <-chan struct{} { return q.changed.Next() }

@@ -106,7 +106,7 @@ func (q *Queue) apply(edit func(*Record)) error {
 	defer q.mu.Unlock()
 	edit(&q.record)
 	q.revision++
-	q.announce()
+	q.changed.Raise()
 	return nil
 }
 

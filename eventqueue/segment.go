@@ -16,6 +16,8 @@ import (
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/options"
+
+	"github.com/sqlsync-io/sqlsync/internal/durable"
 )
 
 const segmentSuffix = ".segment"
@@ -117,7 +119,7 @@ func (s *segment) syncNewFiles() error {
 			return err
 		}
 	}
-	if err := syncDir(s.dir); err != nil {
+	if err := durable.SyncFolder(s.dir); err != nil {
 		return err
 	}
 	s.files = names

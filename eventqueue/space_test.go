@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/folder"
 )
 
 func allocated(dir string) (bytes int64) {
@@ -90,7 +91,7 @@ func TestSuddenlyFullDiskLosesNothing(t *testing.T) {
 	dir := filepath.Join(mount, "queue")
 	check(t, os.WriteFile(filepath.Join(mount, "filler"), make([]byte, 90<<20), 0o600))
 	acknowledged := appendUntilKilled(t, dir, 0)
-	if free, err := freeSpace(mount); err != nil || free >= workingRoom || acknowledged == 0 {
+	if free, err := folder.Free(mount); err != nil || free >= workingRoom || acknowledged == 0 {
 		t.Fatalf("the process ended at %d with %d bytes free, %v", acknowledged, free, err)
 	}
 	checkSurvivors(t, mustOpen(t, dir, Options{}), acknowledged)

@@ -8,13 +8,14 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/flow"
 )
 
 var errInterrupted = errors.New("the source is not being traversed at the moment")
 
 // desk is where other goroutines ask a Scheduler for a full traversal, and learn of its tables.
 type desk struct {
-	bell     chan struct{}
+	bell     flow.Bell
 	defining sync.Mutex
 
 	mu       sync.Mutex
@@ -128,10 +129,7 @@ func (d *desk) ask(ctx context.Context, tables []event.TableName) (*request, err
 	} else if !running {
 		return nil, errInterrupted
 	}
-	select {
-	case d.bell <- struct{}{}:
-	default:
-	}
+	d.bell.Ring()
 	select {
 	case <-r.done:
 		return r, r.err

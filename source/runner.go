@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/internal/flow"
 )
 
 const (
@@ -30,7 +31,7 @@ type RunnerConfig struct {
 	// it gives the zero checkpoint, nothing is released.
 	Releasable     Progress
 	Delay          connection.DelayStrategy // by default connection.DefaultDelay
-	OnError        ErrorHandler             // by default RetryForever
+	OnError        ErrorHandler             // nil never gives up
 	StateListeners []connection.StateListener
 	Log            *slog.Logger
 }
@@ -45,16 +46,13 @@ type Runner struct {
 	mu      sync.Mutex
 	alive   bool
 	ended   error
-	changed chan struct{}
+	changed flow.Signal
 }
 
 // NewRunner returns a Runner that has not yet touched the source.
 func NewRunner(config RunnerConfig) *Runner {
 	if config.Delay == nil {
 		config.Delay = connection.DefaultDelay
-	}
-	if config.OnError == nil {
-		config.OnError = RetryForever
 	}
 	if config.Releasable == nil {
 		config.Releasable = config.Store
@@ -64,7 +62,6 @@ func NewRunner(config RunnerConfig) *Runner {
 		config:     config,
 		connection: connection.New(id, config.StateListeners...),
 		log:        cmp.Or(config.Log, slog.New(slog.DiscardHandler)).With("source", id),
-		changed:    make(chan struct{}),
 	}
 }
 
@@ -91,7 +88,7 @@ func (r *Runner) Run(ctx context.Context) (err error) {
 func (r *Runner) WaitAlive(ctx context.Context) error {
 	for {
 		r.mu.Lock()
-		alive, ended, changed := r.alive, r.ended, r.changed
+		alive, ended, changed := r.alive, r.ended, r.changed.Next()
 		r.mu.Unlock()
 		if alive || ended != nil {
 			return ended
@@ -107,8 +104,8 @@ func (r *Runner) WaitAlive(ctx context.Context) error {
 func (r *Runner) publish(alive bool, ended error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	close(r.changed)
-	r.alive, r.ended, r.changed = alive, ended, make(chan struct{})
+	r.alive, r.ended = alive, ended
+	r.changed.Raise()
 }
 
 // attempt runs the connector once, from Init to Destroy. It returns an error only to give up.
@@ -189,7 +186,7 @@ func (r *Runner) traverse(ctx context.Context, abort func(error), from Checkpoin
 // failed reports a failure to the connection. It returns nil if the connector is to be retried.
 func (r *Runner) failed(err error) error {
 	r.failures++
-	if !connection.IsFatal(err) && !r.config.OnError.Retry(err, r.failures) {
+	if !connection.IsFatal(err) && r.config.OnError != nil && !r.config.OnError.Retry(err, r.failures) {
 		err = connection.Fatal(fmt.Errorf("gave up on the source after attempt %d: %w", r.failures, err))
 	}
 	was := r.connection.State()

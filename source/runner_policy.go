@@ -7,13 +7,6 @@ type ErrorHandler interface {
 	Retry(err error, failures int) bool
 }
 
-// RetryForever never gives up. It is the default.
-var RetryForever ErrorHandler = retryForever{}
-
-type retryForever struct{}
-
-func (retryForever) Retry(error, int) bool { return true }
-
 // GiveUpAfter gives up at that many failures in a row.
 type GiveUpAfter int
 

@@ -17,6 +17,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/eventqueue"
 	"github.com/sqlsync-io/sqlsync/internal/capture"
+	"github.com/sqlsync-io/sqlsync/internal/testdb"
 	"github.com/sqlsync-io/sqlsync/source"
 )
 
@@ -26,12 +27,6 @@ var items = &event.Table{TableName: event.TableName{Name: "items"}, Key: []int{0
 
 func item(key, value string) event.Row {
 	return event.Row(nil).AppendString(event.Plain, key).AppendString(event.Plain, value)
-}
-
-func must(t *testing.T, err error) {
-	if t.Helper(); err != nil {
-		t.Fatal(err)
-	}
 }
 
 // shelf is a Traverser over a map. It notes each call, and lets a test decide how the call ends.
@@ -116,10 +111,10 @@ type rig struct {
 
 func newRig(t *testing.T) *rig {
 	queue, err := eventqueue.Open(t.TempDir(), eventqueue.Options{})
-	must(t, err)
+	testdb.Must(t, err)
 	t.Cleanup(func() { _ = queue.Close() })
 	all, err := event.ParsePattern("*")
-	must(t, err)
+	testdb.Must(t, err)
 	return &rig{T: t, queue: queue, config: source.SchedulerConfig{Dir: t.TempDir(), Tables: event.Selection{all}}}
 }
 
@@ -129,7 +124,7 @@ func (r *rig) run(s *shelf, as source.Traverser, beside func(context.Context, *s
 	defer stop()
 	r.stop, s.calls, s.times = stop, nil, map[string]int{}
 	scheduler, err := source.NewScheduler(as, r.config)
-	must(r.T, err)
+	testdb.Must(r.T, err)
 	hear := func(name string) func(connection.State, *connection.Connection) {
 		return func(connection.State, *connection.Connection) { _ = s.call(name) }
 	}
@@ -164,7 +159,7 @@ func (r *rig) sync(s *shelf) (calls string) {
 			r.Error(err)
 		}
 	})
-	must(r.T, err)
+	testdb.Must(r.T, err)
 	return calls
 }
 
@@ -172,16 +167,16 @@ func (r *rig) sync(s *shelf) (calls string) {
 func (r *rig) expect(want string) {
 	r.Helper()
 	reader, err := r.queue.Read(r.read)
-	must(r.T, err)
+	testdb.Must(r.T, err)
 	defer reader.Close()
 	var events []event.Event
 	for {
 		block, ok, err := reader.Next()
-		if must(r.T, err); !ok {
+		if testdb.Must(r.T, err); !ok {
 			break
 		}
 		events, err = new(event.Decoder).Decode(block, events)
-		must(r.T, err)
+		testdb.Must(r.T, err)
 	}
 	var shown []string
 	for _, e := range events {
@@ -295,7 +290,7 @@ func TestOnlyDifferencesAreSent(t *testing.T) {
 	r.expect("ubsecret cd4 da")
 
 	files, err := filepath.Glob(filepath.Join(r.config.Dir, "*", "*"))
-	if must(t, err); len(files) != 1 {
+	if testdb.Must(t, err); len(files) != 1 {
 		t.Fatalf("the state is in %q", files)
 	}
 	if content, err := os.ReadFile(files[0]); err != nil || strings.Contains(string(content), "secret") {
@@ -316,7 +311,7 @@ func TestAStoppedTraversalResumesAndStillFindsDeletes(t *testing.T) {
 		return map[string]error{"row c": context.Canceled}[call]
 	}
 	_, err := r.run(s, s, nil)
-	must(t, err)
+	testdb.Must(t, err)
 	r.expect("uc5")
 	if calls, err := r.run(s, s, nil); err != nil || calls != "init describe ALIVE allc SYNC destroy" {
 		t.Errorf("got %s, %v", calls, err)
@@ -371,7 +366,7 @@ func TestARowThatAListenerFetchedInPassingIsSentAgain(t *testing.T) {
 			t.Error(err)
 		}
 	})
-	must(t, err)
+	testdb.Must(t, err)
 	r.expect("ub2 uc3 dd")
 }
 
@@ -418,7 +413,7 @@ func TestSnapshotsHoldJustWhatTheStreamLacks(t *testing.T) {
 			t.Errorf("a later listener gets %q at %d", rows, at)
 		}
 	})
-	must(t, err)
+	testdb.Must(t, err)
 	r.expect("ub3")
 }
 

@@ -101,7 +101,7 @@ func New(config Config) (*Dispatcher, error) {
 	if config.Delay == nil {
 		config.Delay = connection.DefaultDelay
 	}
-	config.ErrorTries = cmp.Or(config.ErrorTries, DefaultErrorTries)
+	config.ErrorTries = cmp.Or(config.ErrorTries, defaultErrorTries)
 	if config.Inherited == nil {
 		config.Inherited = func() event.Position { return 0 }
 	}

@@ -2,8 +2,8 @@ package dispatch
 
 import "time"
 
-// DefaultErrorTries is how often a bad transaction is tried before it is parked.
-const DefaultErrorTries = 3
+// defaultErrorTries is how often a bad transaction is tried before it is parked.
+const defaultErrorTries = 3
 
 // Options are a listener's options. The zero value of each is its default.
 type Options struct {

@@ -8,6 +8,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/eventqueue"
+	"github.com/sqlsync-io/sqlsync/internal/flow"
 	"github.com/sqlsync-io/sqlsync/listener"
 )
 
@@ -90,7 +91,7 @@ func (s standing) least() event.Position {
 type progress struct {
 	mu          sync.Mutex
 	standing    standing
-	changed     chan struct{}
+	changed     flow.Signal
 	counts      counts
 	pacer       pacer
 	failures    uint64
@@ -104,10 +105,7 @@ func (p *progress) update(change func(*standing)) {
 	if change(&p.standing); p.standing.copy.differs(before) {
 		p.pacer.note(before, p.standing.copy, time.Now())
 	}
-	if p.changed != nil {
-		close(p.changed)
-		p.changed = nil
-	}
+	p.changed.Raise()
 }
 
 // failed counts a failure, and keeps it as the last.
@@ -136,10 +134,7 @@ func (p *progress) get() standing {
 func (p *progress) watch() (standing, <-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.changed == nil {
-		p.changed = make(chan struct{})
-	}
-	return p.standing, p.changed
+	return p.standing, p.changed.Next()
 }
 
 // Wait returns once the listener has acknowledged a position, and has copies of all its tables.

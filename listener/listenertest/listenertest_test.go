@@ -98,3 +98,25 @@ func TestATimeIsCutToMicroseconds(t *testing.T) {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
+
+// alterations keeps what it is told of schema changes.
+type alterations []event.Alteration
+
+func (a *alterations) ProcessEvents(_ context.Context, batch event.Batch) error {
+	for _, e := range batch.Events {
+		*a = append(*a, e.Alteration())
+	}
+	return nil
+}
+
+func TestSchemaChangesArriveAsData(t *testing.T) {
+	var got alterations
+	h := listenertest.New(t, func(context.Context, listener.Params) (listener.Listener, error) { return &got, nil }, "")
+	items := listenertest.NewTable("shop.items", listenertest.Key("id", event.KindInt))
+	if err := h.Commit(items.SchemaChange("lost a partition"), items.Alter(event.Alteration{Cause: "was dropped", Dropped: true})); err != nil {
+		t.Fatal(err)
+	}
+	if len(got) != 2 || got[0].Cause != "lost a partition" || !got[0].Recopy || !got[1].Dropped {
+		t.Errorf("the listener was told %+v", got)
+	}
+}

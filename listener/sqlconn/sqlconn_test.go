@@ -18,13 +18,6 @@ import (
 
 func TestMain(m *testing.M) { testdb.Main(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // onEngines gives a test a table with no key, in which a repeat shows.
 func onEngines(t *testing.T, test func(*testing.T, *testdb.Database), engines ...testdb.Engine) {
 	t.Parallel()
@@ -90,7 +83,7 @@ func TestEachTransactionIsAppliedOnceAndWhole(t *testing.T) {
 	onEngines(t, func(t *testing.T, db *testdb.Database) {
 		h, r := record(t, sqlconn.Config{URL: db.URL})
 		h.BatchSize = 1
-		must(t, h.Copy(numbers, listenertest.Row{"n": 1}))
+		testdb.Must(t, h.Copy(numbers, listenertest.Row{"n": 1}))
 		for _, failure := range []func() error{
 			func() error { return errors.New("refused") },
 			func() error { panic("slipped") },
@@ -104,8 +97,8 @@ func TestEachTransactionIsAppliedOnceAndWhole(t *testing.T) {
 			}
 			expectSeen(t, db, "[[1]]")
 		}
-		must(t, h.Takeover())
-		must(t, h.Takeover())
+		testdb.Must(t, h.Takeover())
+		testdb.Must(t, h.Takeover())
 		expectSeen(t, db, "[[1] [2] [2] [3] [3]]")
 	}, testdb.SQLite)
 }
@@ -113,7 +106,7 @@ func TestEachTransactionIsAppliedOnceAndWhole(t *testing.T) {
 func TestAFormerHolderIsShutOut(t *testing.T) {
 	onEngines(t, func(t *testing.T, db *testdb.Database) {
 		h, _ := record(t, sqlconn.Config{URL: db.URL})
-		must(t, h.Commit(number(1)))
+		testdb.Must(t, h.Commit(number(1)))
 		_, successor := record(t, sqlconn.Config{URL: db.URL})
 		if at, err := successor.Resume(t.Context(), listener.Claim{Epoch: 2, Holder: "b"}); err != nil || at.Position == 0 {
 			t.Fatalf("the successor found %+v, %v", at, err)
@@ -145,10 +138,10 @@ func TestBrokenConnectionsAreReplaced(t *testing.T) {
 			url += "?ssl-mode=disabled" // so that the proxy can see the COMMIT
 		}
 		h, r := record(t, sqlconn.Config{URL: url, States: []connection.StateListener{connection.StateFuncs{Alive: note, Polling: note, Dead: note}}})
-		must(t, h.Commit(number(1)))
+		testdb.Must(t, h.Commit(number(1)))
 
 		proxy.Freeze()
-		must(t, h.Commit(number(2)))
+		testdb.Must(t, h.Commit(number(2)))
 		if got := fmt.Sprint(states); got != "[alive polling alive]" {
 			t.Errorf("the states around a half-open socket were %s", got)
 		}
@@ -159,21 +152,21 @@ func TestBrokenConnectionsAreReplaced(t *testing.T) {
 			t.Fatalf("an outage gave %v in the state %s", err, r.Report().Connection)
 		}
 		proxy.Restore()
-		must(t, h.Retry())
+		testdb.Must(t, h.Retry())
 
 		r.after = func() error { proxy.LoseAnswer(regexp.MustCompile("COMMIT")); return nil }
 		if h.Commit(number(5)) == nil {
 			t.Fatal("a commit in doubt passed")
 		}
-		must(t, h.Retry())
+		testdb.Must(t, h.Retry())
 
 		// The server still holds this session's lock on the checkpoint.
 		conn, err := r.Conn(t.Context())
-		must(t, err)
+		testdb.Must(t, err)
 		_, err = conn.ExecContext(t.Context(), "BEGIN; UPDATE "+sqlconn.CheckpointTable+" SET proof = 'x'")
-		must(t, err)
+		testdb.Must(t, err)
 		proxy.Freeze()
-		must(t, h.Takeover())
+		testdb.Must(t, h.Takeover())
 		expectSeen(t, db, "[[1] [2] [3] [4] [5]]")
 	})
 }
@@ -181,15 +174,15 @@ func TestBrokenConnectionsAreReplaced(t *testing.T) {
 func TestArgumentsKeepTheirValues(t *testing.T) {
 	table := listenertest.NewTable("t", listenertest.Column("at", event.KindTimestamp), listenertest.Column("price", event.KindDecimal), listenertest.Column("n", event.KindInt))
 	row, err := event.NewRow(table.Table, "2024-01-02T03:04:05.5", "1.25", nil)
-	must(t, err)
+	testdb.Must(t, err)
 	onEngines(t, func(t *testing.T, db *testdb.Database) {
 		db.Exec(t, "CREATE TABLE t (at TIMESTAMP(1), price DECIMAL(5, 2), n INTEGER)")
 		conn, err := sqlconn.New(listenertest.Params(t, ""), sqlconn.Config{URL: db.URL})
-		must(t, err)
+		testdb.Must(t, err)
 		defer conn.Close()
 		args, err := conn.Args(event.Record{Table: table.Table, Row: row}.Fields()...)
-		must(t, err)
-		must(t, conn.Transact(t.Context(), func(tx *sql.Conn) error {
+		testdb.Must(t, err)
+		testdb.Must(t, conn.Transact(t.Context(), func(tx *sql.Conn) error {
 			_, err := tx.ExecContext(t.Context(), fmt.Sprintf("INSERT INTO t VALUES (%s, %s, %s)", conn.Placeholder(1), conn.Placeholder(2), conn.Placeholder(3)), args...)
 			return err
 		}))

@@ -124,10 +124,7 @@ func (d *decoder) commit() error {
 func (d *decoder) reach(position event.Position) {
 	if !d.inTxn && position > d.position {
 		d.position = position
-		select {
-		case d.session.logMoved <- struct{}{}:
-		default:
-		}
+		d.session.logMoved.Ring()
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sqlsync-io/sqlsync/event"
 	pg "github.com/sqlsync-io/sqlsync/internal/dialect/postgres"
+	"github.com/sqlsync-io/sqlsync/internal/flow"
 	"github.com/sqlsync-io/sqlsync/source"
 )
 
@@ -31,7 +32,7 @@ type session struct {
 	// seen is the latest view of the catalog that agrees with the ledger. It is stored after that.
 	seen atomic.Pointer[visibility]
 	// logMoved wakes the watcher.
-	logMoved chan struct{}
+	logMoved flow.Bell
 
 	// listing is held to tell the sink of the captured tables, and guards the last revision and
 	// the last list that it has had.
@@ -54,7 +55,7 @@ type session struct {
 
 func newSession(c *Connector, sink source.Sink) *session {
 	return &session{Connector: c, dialer: newDialer(c.server, c.name, new(atomic.Value)), sink: sink,
-		turn: make(chan struct{}, 1), logMoved: make(chan struct{}, 1)}
+		turn: make(chan struct{}, 1), logMoved: flow.NewBell()}
 }
 
 // use lends the control connection to work. After a failure it is closed, which ends any
