@@ -4,69 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/convert"
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/plan"
-	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
 	"github.com/sqlsync-io/sqlsync/event"
 )
-
-// badData is a fault that sqlsync found in a change, and that trying again cannot mend.
-type badData struct{ error }
-
-func (e badData) Unwrap() error { return e.error }
-
-// isBadData reports whether the error is due to the changes, not to the target's state of health.
-func isBadData(err error) bool {
-	return errors.As(err, new(badData)) || failed(err, target.BadData) || failed(err, target.Duplicate)
-}
-
-// badChange is bad data that has been traced to one transaction.
-type badChange struct {
-	error
-	position event.Position
-	table    *plan.Table // nil if it is not known
-}
-
-func (e *badChange) Unwrap() error { return e.error }
-
-var verbs = map[event.Op]string{event.OpRead: "copy", event.OpInsert: "insert", event.OpUpdate: "update", event.OpDelete: "delete"}
-
-// blame names the table and key of the event that failed.
-func blame(t *plan.Table, e *event.Event, cause error) error {
-	err := fmt.Errorf("table %s: cannot truncate it: %w", e.Table, cause)
-	if e.Op != event.OpTruncate {
-		err = fmt.Errorf("table %s, %s: cannot %s the row: %w", e.Table, identify(e), verbs[e.Op], cause)
-	}
-	return &badChange{badData{err}, e.Transaction.Position, t}
-}
-
-// identify shows an event's key, or the start of its row.
-func identify(e *event.Event) string {
-	row, label, columns := e.After, "key", e.Table.Key
-	if row == nil {
-		row = e.Before
-	} else if e.Before != nil {
-		row = event.Row(nil).AppendMerged(e.Before, row)
-	}
-	if columns == nil {
-		label, columns = "row", []int{0, 1, 2}[:min(3, len(e.Table.Columns))]
-	}
-	parts := make([]string, len(columns))
-	for i, column := range columns {
-		c, v := e.Table.Columns[column], row.At(column)
-		switch {
-		case !v.HasData():
-			parts[i] = c.Name + "=NULL"
-		case v.Class == event.Integer || v.Class == event.Plain && c.Type.Kind == event.KindInt:
-			parts[i] = c.Name + "=" + string(v.Data)
-		default:
-			parts[i] = fmt.Sprintf("%s=%.64q", c.Name, v.Data)
-		}
-	}
-	return label + " (" + strings.Join(parts, ", ") + ")"
-}
 
 // preparer turns events into changes of target tables. It keeps its buffers from call to call.
 type preparer struct {

@@ -149,37 +149,3 @@ func (s *Synchronizer) rejoin(ctx context.Context) error {
 	}
 	return s.levelCounters(ctx) // a column may have been given a sequence
 }
-
-// transact runs work in a transaction of its own.
-func (s *Synchronizer) transact(ctx context.Context, session target.Session, work func() error) error {
-	if err := session.Begin(ctx); err != nil {
-		return classify(s.db, err)
-	}
-	if err := work(); err != nil {
-		return s.abandon(ctx, session, err)
-	}
-	return classify(s.db, session.Commit(ctx))
-}
-
-// fencedTransact runs work in a transaction that only the checkpoint's holder can commit.
-func (s *Synchronizer) fencedTransact(ctx context.Context, work func(target.Session) error) error {
-	return s.sessions.with(ctx, func(session target.Session) error {
-		return s.transact(ctx, session, func() error {
-			if err := s.ledger.share(ctx, session); err != nil {
-				return err
-			}
-			return work(session)
-		})
-	})
-}
-
-// abandon rolls back after a failure. If that fails too, the session counts as lost.
-func (s *Synchronizer) abandon(ctx context.Context, session target.Session, cause error) error {
-	if failed(cause, target.Lost) {
-		return cause
-	}
-	if err := session.Rollback(ctx); err != nil {
-		return &serverError{errors.New(cause.Error()), target.Lost}
-	}
-	return cause
-}

@@ -33,28 +33,6 @@ func (s *sessions) open(ctx context.Context) (target.Session, error) {
 	return s.turn.Taking(session), nil
 }
 
-// serverError is an error that a session returned, as opposed to one that sqlsync found.
-type serverError struct {
-	error
-	failure target.Failure
-}
-
-func (e *serverError) Unwrap() error { return e.error }
-
-// classify wraps the error of a call on a session, and leaves nil alone.
-func classify(db target.Database, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &serverError{err, db.Classify(err)}
-}
-
-// failed reports whether the error came from a session, with the given meaning.
-func failed(err error, failure target.Failure) bool {
-	e, ok := errors.AsType[*serverError](err)
-	return ok && e.failure == failure
-}
-
 // connect replaces all sessions with a new main one.
 func (s *sessions) connect(ctx context.Context) error {
 	s.close()

@@ -110,3 +110,6 @@ func columnError(t *event.Table, column, format string, args ...any) error {
 }
 
 var errChanged = errors.New("these rows and the source's definition do not agree on it, so the table was altered; copy the table again")
+
+// SourcePlace returns the place in the source's definition of the column that feeds one of Columns.
+func (m *Mapping) SourcePlace(column int) int { return m.source.ColumnIndex(m.pairs[column].from.Name) }

@@ -145,7 +145,7 @@ type Writer interface {
 	InsertMissing(ctx context.Context, t *Table, rows []event.Row) error
 	// Update gives the set columns of news[i] to the rows whose by columns equal those of olds[i].
 	// It returns how many rows it found, changed or not. No row matches twice. If by and set
-	// overlap, there is one pair of rows.
+	// overlap, there is one pair of rows. Rows that swap unique values pass only in the given order.
 	Update(ctx context.Context, t *Table, by, set []int, olds, news []event.Row) (int, error)
 	// Delete removes the rows whose by columns equal those of a given row, and returns how many.
 	Delete(ctx context.Context, t *Table, by []int, rows []event.Row) (int, error)
