@@ -3,6 +3,7 @@ package dbsync
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -115,4 +116,29 @@ func probeGrownTable(t *testing.T, db *testdb.Database, size int) {
 	if read < 2*len(added) || read > 4*len(added) {
 		t.Errorf("read %d entries to update and delete %d rows", read, len(added))
 	}
+}
+
+func TestNothingStaysInAPoolersSession(t *testing.T) {
+	db, key := testdb.New(t, testdb.Postgres).Pooled(t, 1), []int{0}
+	w := beginWriting(t, db, "id int PRIMARY KEY, a text", key)
+	if _, pipelines := w.Session.(target.Pipeliner); pipelines {
+		t.Error("the connection was taken for a direct one")
+	}
+	rows := rowsOf(db.Engine, "1,x")
+	must(t, w.Insert(t.Context(), w.table, rows))
+	counted(t, 1)(w.Update(t.Context(), w.table, key, []int{1}, rows, rows))
+	must(t, w.Commit(t.Context()))
+	expectRows(t, db, "SELECT count(*), current_setting('session_replication_role') FROM pg_prepared_statements", "0,origin")
+}
+
+func TestPipelineOnABrokenConnectionIsLost(t *testing.T) {
+	db := testdb.New(t, testdb.Postgres)
+	w, begin := pipelining(t, db, "id int CHECK (id <> 5 OR pg_terminate_backend(pg_backend_pid())), a text", nil)
+	rows := slices.Repeat(rowsOf(db.Engine, "5,"+strings.Repeat("x", 100_000)), 250)
+	p := begin(passingGuard)
+	p.Insert(w.table, rows)
+	if _, err := p.Finish(nil); err == nil || w.db.Classify(err) != target.Lost {
+		t.Errorf("got %v", err)
+	}
+	expectRows(t, db, "SELECT n, (SELECT count(*) FROM t) FROM guard", "0,0")
 }

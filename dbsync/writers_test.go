@@ -15,12 +15,7 @@ import (
 
 func TestMain(m *testing.M) { testdb.Main(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testdb.Must
 
 // eachTarget runs one test against every engine.
 func eachTarget(t *testing.T, test func(t *testing.T, db *testdb.Database)) {
