@@ -5,12 +5,9 @@ package mysql
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"errors"
-	"fmt"
 	"log/slog"
 	"math/rand/v2"
-	"strings"
 	"sync/atomic"
 
 	"github.com/sqlsync-io/sqlsync/event"
@@ -128,44 +125,6 @@ func (c *Connector) Barrier(ctx context.Context) (event.Position, error) {
 // Identity implements source.Database.
 func (c *Connector) Identity(ctx context.Context) (string, error) {
 	return connected(ctx, c, func(conn *mysql.Conn) (string, error) { return conn.Identity, nil })
-}
-
-// FetchRow implements source.Database.
-func (c *Connector) FetchRow(ctx context.Context, table *event.Table, row event.Row) (found event.Row, err error) {
-	if len(table.Key) == 0 {
-		return nil, fmt.Errorf("table %s has no key to find a row by: give it a primary key", table)
-	}
-	conditions := make([]string, len(table.Key))
-	for i, place := range table.Key {
-		column := table.Columns[place]
-		conditions[i] = string(mysql.AppendLiteral([]byte(mysql.Quoter.Name(column.Name)+" = "), column.Type, row.At(place)))
-	}
-	conn := c.fetcher.Take()
-	if conn == nil {
-		if conn, err = c.server.Connect(ctx); err != nil {
-			return nil, err
-		}
-	}
-	hangUp := func(conn *mysql.Conn) { _ = conn.Close() } // it only reads
-	if found, err = firstRow(ctx, conn, table.Columns, selectFrom(table)+" WHERE "+strings.Join(conditions, " AND ")); err != nil {
-		hangUp(conn)
-		return nil, err
-	}
-	c.fetcher.Keep(conn, hangUp)
-	return found, nil
-}
-
-func selectFrom(table *event.Table) string {
-	return "SELECT " + mysql.SelectList(table.Columns) + " FROM " + mysql.Quoter.Table(table.TableName)
-}
-
-// firstRow returns the result of a query that gives one row, or nil if it gives none.
-func firstRow(ctx context.Context, conn *mysql.Conn, columns []event.Column, query string) (row event.Row, err error) {
-	err = dialect.EachRow(ctx, conn, func(rows *sql.Rows) (err error) {
-		row, err = mysql.NewScanner(columns).AppendRow(nil, rows)
-		return err
-	}, query)
-	return row, err
 }
 
 // RetainedBytes is zero: the server keeps no log for a reader's sake.

@@ -2,14 +2,12 @@ package mysql
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"strconv"
 	"time"
 
 	"github.com/go-mysql-org/go-mysql/client"
-	protocol "github.com/go-mysql-org/go-mysql/mysql"
 
 	"github.com/sqlsync-io/sqlsync/internal/dialect/mysql"
 	"github.com/sqlsync-io/sqlsync/source/mysql/internal/binlog"
@@ -60,12 +58,4 @@ func withDump(ctx context.Context, at mysql.Endpoint, file string, offset uint64
 	defer d.close()
 	defer context.AfterFunc(ctx, d.close)()
 	return read(d.Reader)
-}
-
-// errorNumber returns the number of an error that the server sent on either kind of connection.
-func errorNumber(err error) uint16 {
-	if sent, ok := errors.AsType[*protocol.MyError](err); ok {
-		return sent.Code
-	}
-	return mysql.ErrorNumber(err)
 }

@@ -36,9 +36,9 @@ func (c *Connector) Examine(ctx context.Context) ([]*event.Table, error) {
 // examineShutOut finds what it can without the source's database.
 func (c *Connector) examineShutOut(ctx context.Context, conn *mysql.Conn, shutOut error) error {
 	server, err := readSettings(ctx, conn)
-	check := privilegeCheck{conn: conn}
+	var check *privilegeCheck
 	if err == nil {
-		err = conn.QueryRowContext(ctx, "SELECT CURRENT_USER()").Scan(&check.user)
+		check, err = newPrivilegeCheck(ctx, conn)
 	}
 	if err != nil {
 		return errors.Join(shutOut, err)

@@ -25,7 +25,7 @@ func fill(column event.Column, d statement.Default) (value event.Value, known bo
 	text := d.Value
 	switch t.Kind {
 	case event.KindInt, event.KindDecimal, event.KindFloat:
-		known = d.Form != statement.Computed
+		known = true
 	case event.KindText:
 		known = d.Form == statement.Text && (!t.Fixed || !strings.HasSuffix(text, " ")) &&
 			(isASCII(text) && t.Charset != "swe7" || strings.HasPrefix(t.Charset, "utf8"))

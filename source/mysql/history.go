@@ -1,40 +1,23 @@
 package mysql
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sqlsync-io/sqlsync/connection"
+	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect/mysql"
 	"github.com/sqlsync-io/sqlsync/source/mysql/internal/binlog"
 	"github.com/sqlsync-io/sqlsync/source/mysql/internal/cursor"
 )
-
-// broken marks a failure after which the stream cannot go on without losing changes.
-func broken(format string, args ...any) error {
-	return connection.Fatal(fmt.Errorf(format+"; to start over, run `sqlsync teardown`, then make a new copy with `--existing replace`", args...))
-}
-
-// explain marks those failures to read the log that would come again.
-func explain(err error, at *cursor.Cursor) error {
-	switch {
-	case connection.IsFatal(err):
-		return err
-	case errorNumber(err) == errLogRefused:
-		return broken("the server cannot send its binary log after %s, most likely because it was purged or reset, or this is another server, such as one that was promoted while it lagged (%w)", at, err)
-	case errors.Is(err, binlog.ErrCorrupt):
-		return broken("near %s: %w", at, err)
-	}
-	return err
-}
 
 // logEnd returns a place at or past every transaction whose commit has returned.
 func logEnd(ctx context.Context, conn *mysql.Conn, scheme cursor.Scheme) (*cursor.Cursor, error) {
@@ -96,92 +79,6 @@ func loggedGTIDs(ctx context.Context, conn *mysql.Conn) (logged *cursor.Cursor, 
 	logged, _, err = gtidsIn(ctx, conn, fmt.Sprintf("SELECT CONCAT_WS(',', NULLIF(@@global.gtid_executed, ''), NULLIF(%s, ''))",
 		mysql.Quoter.Literal(owningThread.ReplaceAllString(owned, ""))))
 	return logged, owned == "", err
-}
-
-// prove checks that a place lies in this server's history. Whether the log after it is still
-// there shows when it is opened.
-func prove(ctx context.Context, conn *mysql.Conn, server settings, at *cursor.Cursor) error {
-	if err := proveReached(ctx, conn, server, at); err != nil || server.serverName() != at.Server {
-		return err
-	}
-	return proveFile(ctx, conn, at)
-}
-
-// proveReached checks that the server's log has come as far as a place.
-func proveReached(ctx context.Context, conn *mysql.Conn, server settings, at *cursor.Cursor) error {
-	same := server.serverName() == at.Server
-	if !same && (at.Scheme != server.scheme() || at.Scheme == cursor.Offsets || at.Position() == 1) {
-		return broken("the address now leads to another server (%s, not %s), where the saved position, %s, means nothing", server.serverName(), at.Server, at)
-	}
-	if at.Scheme != cursor.Offsets && at.Scheme != server.scheme() {
-		return broken("the stream follows GTIDs, but gtid_mode is no longer ON")
-	}
-	var end *cursor.Cursor
-	var err error
-	if at.Scheme == cursor.MySQLGTIDs {
-		end, _, err = loggedGTIDs(ctx, conn)
-	} else {
-		end, err = logEnd(ctx, conn, at.Scheme)
-	}
-	switch {
-	case err != nil:
-		return err
-	case !end.Covers(at) && same:
-		return broken("the server's log ends at %s, before the saved position, %s: it was reset, or the server was restored from a backup", end, at)
-	case !end.Covers(at):
-		return broken("the address now leads to another server (%s, not %s), which has %s and lacks some of the %s that were already read: "+
-			"it was promoted while it lagged, or it is not the primary and needs read_only = ON", server.serverName(), at.Server, end, at)
-	}
-	return nil
-}
-
-// proveFile checks that the log was not begun anew, and since written past the place.
-func proveFile(ctx context.Context, conn *mysql.Conn, at *cursor.Cursor) error {
-	files, err := logFiles(ctx, conn)
-	if err != nil {
-		return err
-	}
-	reset := broken("%s is no longer the file in which the saved position, %s, was read: the binary log was reset, or another server has taken this one's place", at.File, at)
-	if !slices.Contains(files, at.File) {
-		if at.Scheme == cursor.Offsets {
-			return broken("the binary log was purged past the saved position, %s", at)
-		}
-		start, err := logStart(ctx, conn, at.Scheme, files[0])
-		if err == nil && !start.Covers(at) {
-			return reset
-		}
-		return err
-	}
-	proved := false
-	err = withDump(ctx, conn.Endpoint, at.File, cmp.Or(at.LastStart, at.Offset), func(log *binlog.Reader) error {
-		if log.Created != at.Created {
-			return nil
-		}
-		// Reading on to the next transaction finds an incident that resuming by GTID would jump.
-		for proved = at.LastStart == 0; ; {
-			switch e, err := log.Next(); {
-			case err != nil:
-				return err
-			case e.Start == at.LastStart && e.Sum == at.LastSum:
-				proved = true
-			case !proved && e.End != 0 && e.Start != at.LastStart, proved && e.Class() == binlog.Opening:
-				return nil
-			case proved && e.Class() == binlog.Incident && (log.File != at.File || e.End > at.Offset):
-				return incident(log.File, e)
-			}
-		}
-	})
-	if err != nil && !errors.Is(err, io.EOF) {
-		return explain(err, at)
-	}
-	if !proved {
-		return reset
-	}
-	return nil
-}
-
-func incident(file string, e *binlog.Event) error {
-	return broken("at %s:%d the server recorded an incident: it made changes that it could not log", file, e.Start)
 }
 
 // logFiles lists the log's files, oldest first.
@@ -246,4 +143,31 @@ func mariadbPlace(ctx context.Context, conn *mysql.Conn, file string, offset uin
 			}
 		}
 	})
+}
+
+// logStatus is where the server is writing its log, and which databases it filters.
+type logStatus struct {
+	file         string
+	offset       uint64
+	only, except string
+}
+
+func readLogStatus(ctx context.Context, conn *mysql.Conn) (logStatus, error) {
+	query := "SHOW BINARY LOG STATUS"
+	if conn.Engine == event.MariaDB || conn.OlderThan(8, 2) {
+		query = "SHOW MASTER STATUS"
+	}
+	rows, err := textRows(ctx, conn, query)
+	if err != nil || len(rows) == 0 {
+		return logStatus{}, err
+	}
+	offset, err := strconv.ParseUint(rows[0][1], 10, 64)
+	return logStatus{rows[0][0], offset, rows[0][2], rows[0][3]}, err
+}
+
+func (s logStatus) excludes(database string) bool {
+	if s.only != "" {
+		return !slices.Contains(strings.Split(s.only, ","), database)
+	}
+	return slices.Contains(strings.Split(s.except, ","), database)
 }

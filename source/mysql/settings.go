@@ -2,11 +2,11 @@ package mysql
 
 import (
 	"context"
-	"slices"
-	"strconv"
+	"database/sql"
 	"strings"
 
 	"github.com/sqlsync-io/sqlsync/event"
+	"github.com/sqlsync-io/sqlsync/internal/dialect"
 	"github.com/sqlsync-io/sqlsync/internal/dialect/mysql"
 	"github.com/sqlsync-io/sqlsync/internal/finding"
 	"github.com/sqlsync-io/sqlsync/source/mysql/internal/cursor"
@@ -14,6 +14,27 @@ import (
 
 // settings holds global variables or counters by name. One that the server lacks is empty.
 type settings map[string]string
+
+// textRows returns the result of a SHOW statement, whose columns differ between versions.
+func textRows(ctx context.Context, conn *mysql.Conn, query string) (result [][]string, err error) {
+	err = dialect.EachRow(ctx, conn, func(rows *sql.Rows) error {
+		names, err := rows.Columns()
+		if err != nil {
+			return err
+		}
+		values, targets, row := make([]sql.NullString, len(names)), make([]any, len(names)), make([]string, len(names))
+		for i := range values {
+			targets[i] = &values[i]
+		}
+		err = rows.Scan(targets...)
+		for i, value := range values {
+			row[i] = value.String
+		}
+		result = append(result, row)
+		return err
+	}, query)
+	return result, err
+}
 
 func show(ctx context.Context, conn *mysql.Conn, what string, names ...string) (settings, error) {
 	rows, err := textRows(ctx, conn, "SHOW "+what+" WHERE Variable_name IN ('"+strings.Join(names, "', '")+"')")
@@ -91,31 +112,4 @@ func isReplica(ctx context.Context, conn *mysql.Conn) (bool, error) {
 	}
 	status, err := show(ctx, conn, "GLOBAL STATUS", "Slaves_running")
 	return status["Slaves_running"] > "0", err
-}
-
-// logStatus is where the server is writing its log, and which databases it filters.
-type logStatus struct {
-	file         string
-	offset       uint64
-	only, except string
-}
-
-func readLogStatus(ctx context.Context, conn *mysql.Conn) (logStatus, error) {
-	query := "SHOW BINARY LOG STATUS"
-	if conn.Engine == event.MariaDB || conn.OlderThan(8, 2) {
-		query = "SHOW MASTER STATUS"
-	}
-	rows, err := textRows(ctx, conn, query)
-	if err != nil || len(rows) == 0 {
-		return logStatus{}, err
-	}
-	offset, err := strconv.ParseUint(rows[0][1], 10, 64)
-	return logStatus{rows[0][0], offset, rows[0][2], rows[0][3]}, err
-}
-
-func (s logStatus) excludes(database string) bool {
-	if s.only != "" {
-		return !slices.Contains(strings.Split(s.only, ","), database)
-	}
-	return slices.Contains(strings.Split(s.except, ","), database)
 }

@@ -23,8 +23,8 @@ type Query struct {
 	Silent bool
 }
 
-// Ask runs queries in one round trip, up to the first that fails, and returns how many
-// are known to have succeeded.
+// Ask runs queries in one round trip, and returns how many are known to have succeeded. The server
+// stops at the first that it refuses, but not when a Scan fails.
 func (c *Conn) Ask(ctx context.Context, queries ...Query) (answered int, err error) {
 	if len(queries) == 0 {
 		return 0, nil

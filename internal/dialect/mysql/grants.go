@@ -55,16 +55,15 @@ func (g *Grants) add(line string) {
 	if parts == nil {
 		return // a role, a proxy or a routine
 	}
-	unquote := func(name string) string { return strings.ReplaceAll(name[1:len(name)-1], "``", "`") }
 	next := grant{privileges: strings.Split(parts[2], ", "), revoked: parts[1] == "REVOKE"}
 	if parts[4] != "*" {
-		next.table = unquote(parts[4])
+		next.table = unquoteName(parts[4])
 	}
 	switch {
 	case next.table != "" || next.revoked: // these name a database exactly
-		next.database = regexp.MustCompile("^" + regexp.QuoteMeta(unquote(parts[3])) + "$")
+		next.database = regexp.MustCompile("^" + regexp.QuoteMeta(unquoteName(parts[3])) + "$")
 	case parts[3] != "*":
-		next.database = regexp.MustCompile("(?s)^" + wildcards.Replace(regexp.QuoteMeta(unquote(parts[3]))) + "$")
+		next.database = regexp.MustCompile("(?s)^" + wildcards.Replace(regexp.QuoteMeta(unquoteName(parts[3]))) + "$")
 	}
 	g.lines = append(g.lines, next)
 }

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"bytes"
 	"context"
 	"slices"
 
@@ -103,12 +104,8 @@ func (s *session) deleteAll(ctx context.Context, t *table, rows [][]event.Value)
 	b := s.start(t, "DELETE FROM ", t.name, " WHERE ")
 	b.resemble(rows)
 	// Unlike OR, CASE is not searched for ranges of an index, which is slow for so many conditions.
-	b.add(" AND CASE")
-	for _, row := range rows {
-		b.add(" WHEN ")
-		b.same(row)
-		b.add(" THEN TRUE")
-	}
+	b.add(" AND ")
+	b.cases(len(rows), func(row int) { b.same(rows[row]) }, func(int) { b.add("TRUE") })
 	b.add(" END")
 	return s.change(ctx, b)
 }
@@ -150,4 +147,53 @@ func (b *statement) resemble(rows [][]event.Value) {
 		}
 		b.add(")")
 	}
+}
+
+// same adds the condition that every column is the same as a row's.
+func (b *statement) same(row []event.Value) {
+	for place, v := range row {
+		b.separate(place, " AND ")
+		name, t := b.names[place], b.Columns[place].Type
+		if t.Kind == event.KindText && t.Fixed {
+			v.Data = bytes.TrimRight(v.Data, " ")
+		}
+		if !v.HasData() {
+			b.add(name, " IS NULL")
+			continue
+		}
+		if indexable(t, v) {
+			b.add(name, "=")
+			b.literal(place, v)
+			if t.Kind != event.KindText {
+				continue
+			}
+			b.add(" AND ")
+		}
+		// A comparison with a binary string heeds case and trailing spaces.
+		switch {
+		case t.Kind == event.KindJSON && b.engine == event.MySQL:
+			b.sameDocument(place, v)
+		case t.Kind == event.KindBytes:
+			b.add("CAST(", name, " AS BINARY)=")
+			b.literal(place, v)
+		default:
+			b.add("CAST(CONVERT(", name, " USING utf8mb4) AS BINARY)=_binary")
+			b.literal(place, v)
+		}
+	}
+}
+
+// longestKey is the most bytes that InnoDB indexes.
+const longestKey = 3072
+
+// indexable reports whether a plain comparison with the value is right, and worth its bytes.
+func indexable(t event.Type, v event.Value) bool {
+	switch t.Kind {
+	case event.KindJSON:
+		return false
+	case event.KindBytes, event.KindText:
+		isGeometry := t.Kind == event.KindBytes && t.Size == 0
+		return !isGeometry && len(v.Data) <= longestKey
+	}
+	return true
 }

@@ -1,7 +1,6 @@
 package mysql
 
 import (
-	"bytes"
 	"strconv"
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
@@ -104,6 +103,17 @@ func (b *statement) insert(places []int, rows int, values func(row int)) {
 	}
 }
 
+// cases adds a CASE, up to its END, with a condition and a result for each of so many rows.
+func (b *statement) cases(rows int, when, then func(row int)) {
+	b.add("CASE")
+	for row := range rows {
+		b.add(" WHEN ")
+		when(row)
+		b.add(" THEN ")
+		then(row)
+	}
+}
+
 // equal adds the condition that the by columns equal a row's. Since the values are literals, each
 // takes its column's type and collation, and the index serves.
 func (b *statement) equal(by []int, row []event.Value) {
@@ -141,53 +151,4 @@ func (b *statement) in(place int, rows [][]event.Value) {
 		b.add("NULL")
 	}
 	b.add(")")
-}
-
-// same adds the condition that every column is the same as a row's.
-func (b *statement) same(row []event.Value) {
-	for place, v := range row {
-		b.separate(place, " AND ")
-		name, t := b.names[place], b.Columns[place].Type
-		if t.Kind == event.KindText && t.Fixed {
-			v.Data = bytes.TrimRight(v.Data, " ")
-		}
-		if !v.HasData() {
-			b.add(name, " IS NULL")
-			continue
-		}
-		if indexable(t, v) {
-			b.add(name, "=")
-			b.literal(place, v)
-			if t.Kind != event.KindText {
-				continue
-			}
-			b.add(" AND ")
-		}
-		// A comparison with a binary string heeds case and trailing spaces.
-		switch {
-		case t.Kind == event.KindJSON && b.engine == event.MySQL:
-			b.sameDocument(place, v)
-		case t.Kind == event.KindBytes:
-			b.add("CAST(", name, " AS BINARY)=")
-			b.literal(place, v)
-		default:
-			b.add("CAST(CONVERT(", name, " USING utf8mb4) AS BINARY)=_binary")
-			b.literal(place, v)
-		}
-	}
-}
-
-// longestKey is the most bytes that InnoDB indexes.
-const longestKey = 3072
-
-// indexable reports whether a plain comparison with the value is right, and worth its bytes.
-func indexable(t event.Type, v event.Value) bool {
-	switch t.Kind {
-	case event.KindJSON:
-		return false
-	case event.KindBytes, event.KindText:
-		isGeometry := t.Kind == event.KindBytes && t.Size == 0
-		return !isGeometry && len(v.Data) <= longestKey
-	}
-	return true
 }

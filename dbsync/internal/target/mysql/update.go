@@ -72,13 +72,7 @@ func (b *statement) update(by, set []int, olds, news [][]event.Value) {
 			b.literal(place, news[0][place])
 			continue
 		}
-		b.add("CASE")
-		for row := range news {
-			b.add(" WHEN ")
-			b.equal(by, olds[row])
-			b.add(" THEN ")
-			b.literal(place, news[row][place])
-		}
+		b.cases(len(news), func(row int) { b.equal(by, olds[row]) }, func(row int) { b.literal(place, news[row][place]) })
 		b.add(" END")
 	}
 	b.holdClocks(set)

@@ -72,13 +72,8 @@ func (s *session) InsertMissing(ctx context.Context, into *target.Table, rows []
 func (s *session) count(ctx context.Context, t *table, rows [][]event.Value,
 	match func(*statement, []event.Value), candidates func(*statement),
 ) ([]int, error) {
-	b := s.start(t, "SELECT CASE")
-	for i, row := range rows {
-		b.add(" WHEN ")
-		match(b, row)
-		b.add(" THEN ")
-		b.number(i)
-	}
+	b := s.start(t, "SELECT ")
+	b.cases(len(rows), func(row int) { match(b, rows[row]) }, b.number)
 	b.add(" ELSE ")
 	b.number(len(rows))
 	b.add(" END AS sqlsync_place, COUNT(*) FROM ", t.name, " WHERE ")

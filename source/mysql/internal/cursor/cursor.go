@@ -157,7 +157,7 @@ func (c *Cursor) AppendState(state []byte) []byte {
 
 // Parse reads a saved state.
 func Parse(state []byte) (*Cursor, error) {
-	unreadable := fmt.Errorf("the saved position %.80q was not written by this version of sqlsync for a MySQL or MariaDB source", state)
+	unreadable := fmt.Errorf("the saved position %.80q was not written by this version of sqlsync for a MySQL or MariaDB source: run the version that wrote it, or use another data directory", state)
 	fields := strings.SplitN(string(state), " ", 12)
 	if len(fields) != 12 || fields[0] != stateVersion || len(fields[1]) != 1 {
 		return nil, unreadable
@@ -172,3 +172,6 @@ func Parse(state []byte) (*Cursor, error) {
 	}
 	return c, nil
 }
+
+// IsOffset reports whether a position is of the scheme Offsets. No count of transactions is so high.
+func IsOffset(p event.Position) bool { return p>>offsetBits != 0 }

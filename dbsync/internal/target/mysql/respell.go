@@ -28,13 +28,8 @@ func (s *session) wrapRespelled(ctx context.Context, t *table, by, places []int,
 	for _, place := range places {
 		b := s.startWrapping(t, place)
 		b.equalAny(by, olds)
-		b.add(") AND CASE")
-		for row := range olds {
-			b.add(" WHEN ")
-			b.equal(by, olds[row])
-			b.add(" THEN ")
-			b.respelled(place, news[row][place])
-		}
+		b.add(") AND ")
+		b.cases(len(olds), func(row int) { b.equal(by, olds[row]) }, func(row int) { b.respelled(place, news[row][place]) })
 		b.add(" END")
 		if _, err := s.change(ctx, b); err != nil {
 			return err
