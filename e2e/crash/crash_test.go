@@ -131,9 +131,12 @@ func (s *scenario) killDuringCopy(kills int) {
 	}
 }
 
+// targetHasAllAccounts allows for a kill before the table was made again: a copy that goes on shows rows at once.
 func (s *scenario) targetHasAllAccounts() bool {
 	const count = "SELECT count(*) FROM pgbench_accounts"
-	return s.target.Value(s.T, count) == s.source.Value(s.T, count)
+	tables, err := testnode.Tables(s.target.Database)
+	testdb.Must(s.T, err)
+	return slices.Contains(tables, "pgbench_accounts") && s.target.Value(s.T, count) == s.source.Value(s.T, count)
 }
 
 // killTwice strikes a process that follows, and then its successor as it starts or catches up.
