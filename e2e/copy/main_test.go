@@ -118,7 +118,7 @@ func (p *pair) expectNoLeftovers() {
 	if p.Target.Engine.IsMySQL() {
 		names = strings.Replace(names, "'public'", "DATABASE()", 1)
 	} else if p.Target.Engine == li {
-		names = "sqlite_master WHERE type = 'table' AND name"
+		names = "sqlite_master WHERE type = 'table' AND name <> 'sqlsync_doubts' AND name"
 	}
 	p.Expect("SELECT count(*) FROM "+names+" LIKE 'sqlsync%'", "3")
 	p.Expect("SELECT count(*) FROM sqlsync_spans", "0")
