@@ -77,7 +77,7 @@ func (s *Synchronizer) follow(ctx context.Context, e *event.Event, afterRows boo
 	}
 	name := a.NewName(e.Table.TableName)
 	renamed := name != e.Table.TableName
-	if heir := s.tables[name]; a.Dropped || renamed && (heir != nil && !heir.Dropped || !s.stream.claim.Attached.Matches(name)) {
+	if heir := s.tables[name]; a.Dropped || renamed && (heir != nil && !heir.Dropped || !s.expects(name)) {
 		return s.followDrop(ctx, t, a.Cause)
 	}
 	m := &migration{step: step{Order: e.TotalOrder}, Position: e.Transaction.Position, Why: a.Cause, Doubted: !a.Whole}

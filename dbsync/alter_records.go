@@ -35,39 +35,33 @@ func (s *Synchronizer) conclude(ctx context.Context, r record, children []event.
 	})
 }
 
-// amendRecords saves those of the tables' records that edit has changed.
-func (s *Synchronizer) amendRecords(ctx context.Context, session target.Session, names []event.TableName, edit func(*record) (changed bool, err error)) error {
-	if len(names) == 0 {
+// amendChildren brings the foreign keys in the children's records in line with a change to their parent.
+func (s *Synchronizer) amendChildren(ctx context.Context, session target.Session, children []event.TableName, parent event.TableName, change event.Alteration) error {
+	if len(children) == 0 {
 		return nil
 	}
-	records, err := s.ledger.readRecords(ctx, session, names...)
-	for i := 0; i < len(records) && err == nil; i++ {
-		var changed bool
-		if changed, err = edit(&records[i]); changed && err == nil {
-			err = s.ledger.save(ctx, session, records[i])
-		}
+	records, err := s.ledger.readRecords(ctx, session, children...)
+	if err != nil {
+		return err
 	}
-	return err
-}
-
-func (s *Synchronizer) amendChildren(ctx context.Context, session target.Session, children []event.TableName, parent event.TableName, change event.Alteration) error {
-	return s.amendRecords(ctx, session, children, func(r *record) (bool, error) {
-		r.Definition.ForeignKeys, r.Owed = schema.Refer(r.Definition.ForeignKeys, parent, change), true
-		return true, nil
-	})
+	for i, r := range records {
+		r.Definition.ForeignKeys, records[i].Owed = schema.Refer(r.Definition.ForeignKeys, parent, change), true
+	}
+	return s.ledger.save(ctx, session, records...)
 }
 
 // adoptBirths notes the birth that altering a table has given it, which would pass for that of a table made anew.
 func (s *Synchronizer) adoptBirths(ctx context.Context, session target.Session, altered event.TableName) error {
-	names := []event.TableName{altered}
-	return s.amendRecords(ctx, session, names, func(r *record) (bool, error) {
-		stamps, err := s.stamps(ctx, session, names)
-		if err != nil || stamps[0].Birth == r.Birth {
-			return false, err
-		}
-		r.Birth = stamps[0].Birth
-		return true, nil
-	})
+	records, err := s.ledger.readRecords(ctx, session, altered)
+	if err != nil || len(records) == 0 {
+		return err
+	}
+	stamps, err := s.stamps(ctx, session, []event.TableName{altered})
+	if err != nil || stamps[0].Birth == records[0].Birth {
+		return err
+	}
+	records[0].Birth = stamps[0].Birth
+	return s.ledger.save(ctx, session, records...)
 }
 
 func (s *Synchronizer) thenResume(ctx context.Context, work func(target.Session) error) error {

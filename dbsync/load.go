@@ -68,7 +68,7 @@ func (s *Synchronizer) admit(ctx context.Context, t *table, exists bool) error {
 	switch name := t.Definition.TableName; {
 	case !exists:
 		return s.forgetRecord(ctx, name)
-	case s.stream.claim.Attached.Matches(name):
+	case s.expects(name):
 		s.tables[name] = t
 	case !t.Voided:
 		return s.fencedTransact(ctx, func(session target.Session) error { return s.void(ctx, session, t) })
