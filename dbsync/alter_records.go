@@ -31,7 +31,7 @@ func (s *Synchronizer) conclude(ctx context.Context, r record, children []event.
 		if err := s.ledger.save(ctx, session, r); err != nil {
 			return err
 		}
-		return s.adoptBirths(ctx, session, r.Definition.TableName)
+		return s.adoptBirth(ctx, session, r.Definition.TableName)
 	})
 }
 
@@ -50,8 +50,8 @@ func (s *Synchronizer) amendChildren(ctx context.Context, session target.Session
 	return s.ledger.save(ctx, session, records...)
 }
 
-// adoptBirths notes the birth that altering a table has given it, which would pass for that of a table made anew.
-func (s *Synchronizer) adoptBirths(ctx context.Context, session target.Session, altered event.TableName) error {
+// adoptBirth notes the birth that altering a table has given it, which would pass for that of a table made anew.
+func (s *Synchronizer) adoptBirth(ctx context.Context, session target.Session, altered event.TableName) error {
 	records, err := s.ledger.readRecords(ctx, session, altered)
 	if err != nil || len(records) == 0 {
 		return err

@@ -101,7 +101,7 @@ func (s *Synchronizer) followDrop(ctx context.Context, t *table, cause string) e
 			if err := s.void(ctx, session, t); err != nil {
 				return err
 			}
-			return s.adoptBirths(ctx, session, name)
+			return s.adoptBirth(ctx, session, name)
 		})
 	}
 	if err != nil {

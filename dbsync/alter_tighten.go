@@ -61,6 +61,6 @@ func (s *Synchronizer) tightenTable(ctx context.Context, t *table) error {
 		if err := s.ledger.save(ctx, session, t.record); err != nil {
 			return err
 		}
-		return s.adoptBirths(ctx, session, name)
+		return s.adoptBirth(ctx, session, name)
 	})
 }

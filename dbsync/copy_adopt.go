@@ -70,7 +70,7 @@ func (s *Synchronizer) adopt(ctx context.Context, st *stage, at event.Position, 
 				err = st.ledger.forget(ctx, session, name)
 			}
 			if err == nil {
-				err = s.adoptBirths(ctx, session, name)
+				err = s.adoptBirth(ctx, session, name)
 			}
 			if err != nil {
 				return err
