@@ -19,8 +19,9 @@ var sabotages = map[string]struct{ file, sound, broken, complaint string }{
 		"gave up waiting for|the recorder",
 	},
 	"a batch is committed in two halves": {
-		"dbsync/stream.go", "err = apply(&st.applier, ctx, changes)",
-		"half := len(changes) / 2; err = errors.Join(apply(&st.applier, ctx, changes[:half]), session.Commit(ctx), session.Begin(ctx), apply(&st.applier, ctx, changes[half:]))",
+		"dbsync/stream.go", "err := s.writeAll(ctx, batch, s.writeFastest)",
+		"if half := len(batch.Events) / 2; begins && !batch.Continues && s.writeAll(ctx, event.Batch{Events: batch.Events[:half]}, s.writeFastest) == nil " +
+			"{ batch.Events = batch.Events[half:] }; err := s.writeAll(ctx, batch, s.writeFastest)",
 		"the totals of accounts",
 	},
 	"a transaction is skipped now and then": {
