@@ -48,6 +48,7 @@ var workloads = slices.Concat(
 	pollWorkloads,
 	clientWorkloads,
 	tableWorkloads(testdb.Postgres, testdb.MariaDB, testdb.MySQL, testdb.SQLite),
+	[]workload{startUp(testdb.Postgres), startUp(testdb.MariaDB), startUp(testdb.MySQL), startUp(testdb.SQLite)},
 	verifyWorkloads,
 )
 

@@ -20,12 +20,15 @@ var payloads = table{"payloads", []string{"id", "payload"}}
 const (
 	statusPoll = 500 * time.Millisecond
 	// trimGrace is how long the data directory is given to shrink after the backlog is applied.
-	trimGrace = 30 * time.Second
+	trimGrace   = 30 * time.Second
+	trimmedSize = 30 << 20
 )
 
+// memoryWorkloads run each job at its full size and at a tenth, to show whether memory grows with it.
 func memoryWorkloads(engine testdb.Engine) []workload {
-	with := func(name string, job func(t *trial, source, target *database) result) workload {
+	with := func(name string, share float64, job func(t *trial, source, target *database) result) workload {
 		return workload{"memory/" + string(engine) + "-" + name, func(t *trial) []result {
+			t.scale *= share
 			source, target := t.source(engine), t.target(engine)
 			source.exec("CREATE TABLE payloads (id bigint PRIMARY KEY, payload varchar(1000) NOT NULL)")
 			t.syncOnce(source, target)
@@ -34,7 +37,10 @@ func memoryWorkloads(engine testdb.Engine) []workload {
 			return []result{r}
 		}}
 	}
-	return []workload{with("transaction", hugeTransaction), with("backlog", backlogWhileTargetIsDown)}
+	return []workload{
+		with("transaction-tenth", 0.1, hugeTransaction), with("transaction", 1, hugeTransaction),
+		with("backlog-tenth", 0.1, backlogWhileTargetIsDown), with("backlog", 1, backlogWhileTargetIsDown),
+	}
 }
 
 func hugeTransaction(t *trial, source, target *database) result {
@@ -80,7 +86,7 @@ func backlogWhileTargetIsDown(t *trial, source, target *database) result {
 	delivery := timed(wait)
 	deadline := time.Now().Add(trimGrace)
 	t.await("the queue to shrink", statusPoll, func() bool {
-		return allocatedSize(t.dataDir) < peakDisk/100 || time.Now().After(deadline)
+		return allocatedSize(t.dataDir) < trimmedSize || time.Now().After(deadline)
 	})
 	diskAfter := allocatedSize(t.dataDir)
 	second := p.stop()

@@ -22,10 +22,10 @@ type result struct {
 
 func (r result) String() string {
 	text := fmt.Sprintf("sqlsync %.2f s, %.0f MiB", r.sqlsync.elapsed.Seconds(), mebibytes(r.sqlsync.peakMemory))
-	if r.peer == "" {
-		return text + "; " + r.note
+	if r.peer != "" {
+		text += fmt.Sprintf("; %s %.2f s", r.peer, r.peerElapsed.Seconds())
 	}
-	return fmt.Sprintf("%s; %s %.2f s", text, r.peer, r.peerElapsed.Seconds())
+	return strings.TrimSuffix(text+"; "+r.note, "; ")
 }
 
 // row is every run of one workload against one peer.
