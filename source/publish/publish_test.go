@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -146,12 +145,15 @@ func FuzzShortcutsAgreeWithTheGeneralWay(f *testing.F) {
 	}
 	table := tables(f)["t"]
 	f.Fuzz(func(t *testing.T, text string) {
-		column, value := 0, text
-		if isPlainInstant([]byte(text)) {
-			column, value = table.places["at"], `"`+text+`"`
-		} else if column = slices.IndexFunc(table.Columns, func(c event.Column) bool { return isPlainDecimal(c.Type, []byte(text)) }); column >= 0 {
-			value = `"` + text + `"`
-		} else if column = table.places["id"]; !isSmallInteger([]byte(text)) {
+		column, value := table.places["id"], `"`+text+`"`
+		switch {
+		case isPlainInstant([]byte(text)):
+			column = table.places["at"]
+		case isPlainDecimal(table.Columns[table.places["d"]].Type, []byte(text)):
+			column = table.places["d"]
+		case isSmallInteger([]byte(text)):
+			value = text
+		default:
 			return
 		}
 		got, _ := appendValue(nil, table.Table, column, []byte(value))
