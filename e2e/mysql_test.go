@@ -52,7 +52,7 @@ var binlogCases = []struct {
 		p.Change(fmt.Sprintf(prepare, 3) + "XA ROLLBACK 'g'")
 		p.Change(fmt.Sprintf(prepare, 4))
 		process.Kill()
-		process = p.Follow()
+		p.Follow()
 		p.Expect("SELECT id FROM kv WHERE id > 2", "")
 		p.Change("XA COMMIT 'g'")
 		p.Expect("SELECT id FROM kv WHERE id > 2", "4")
