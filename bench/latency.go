@@ -11,15 +11,16 @@ import (
 const steadyRate = 2000 // transactions a second
 
 // commitToVisible measures how long a commit takes to show on the target, beside a steady load. Its times
-// are the 99th percentiles.
+// are the 99th percentiles. A busy machine may not reach the rate, so the one reached is shown.
 func commitToVisible(engine testdb.Engine) workload {
 	return workload{"latency/" + string(engine), func(t *trial) []result {
 		source := t.oltpSource(engine, 1_000_000)
 		source.exec("DROP TABLE marker")
 		replica, resume := nativeReplica(source.database, source.tables, 0)
 		probes, next := t.scaled(1500), 0
-		measure := func(target *database) (waits []time.Duration) {
+		measure := func(target *database) (waits []time.Duration, rate float64) {
 			source.settle(source.tables...)
+			before, began := source.commits(), time.Now()
 			defer source.keepBusy(steadyRate)()
 			for range probes {
 				time.Sleep(5 * time.Millisecond)
@@ -28,10 +29,10 @@ func commitToVisible(engine testdb.Engine) workload {
 				waits = append(waits, timed(func() { target.awaitRow(fmt.Sprint("marker WHERE id = ", next), 500*time.Microsecond) }))
 			}
 			slices.Sort(waits)
-			return waits
+			return waits, float64(source.commits()-before) / time.Since(began).Seconds()
 		}
 		resume()
-		native := measure(replica)
+		native, nativeRate := measure(replica)
 		replica.retire()
 
 		target := t.target(engine)
@@ -42,7 +43,7 @@ func commitToVisible(engine testdb.Engine) workload {
 		next++
 		source.exec(fmt.Sprintf("INSERT INTO marker VALUES (%d)", next))
 		target.awaitRow(fmt.Sprint("marker WHERE id = ", next), markerPoll)
-		ours := measure(target)
+		ours, rate := measure(target)
 		used := running.stop()
 		t.syncOnce(source.database, target)
 		t.requireEqual("sqlsync", target.digest(source.tables...), source.digest(source.tables...))
@@ -52,6 +53,7 @@ func commitToVisible(engine testdb.Engine) workload {
 		}
 		used.elapsed = at(ours, 99)
 		return []result{{sqlsync: used, peer: "native", peerElapsed: at(native, 99), note: fmt.Sprintf(
-			"median %s and p99 %s; native %s and %s", at(ours, 50), at(ours, 99), at(native, 50), at(native, 99))}}
+			"median %s and p99 %s at %.0f transactions a second; native %s and %s at %.0f",
+			at(ours, 50), at(ours, 99), rate, at(native, 50), at(native, 99), nativeRate)}}
 	}}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"strconv"
 
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
 )
@@ -64,6 +65,17 @@ func (o oltp) keepBusy(perSecond int) (stop func()) {
 		end()
 		o.t.await("the load's last commit", markerPoll, func() bool { return o.value("SELECT count(*) FROM "+sessions) == "0" })
 	}
+}
+
+// commits counts the load's transactions so far.
+func (o oltp) commits() int {
+	query := "SELECT variable_value FROM information_schema.global_status WHERE variable_name = 'Com_commit'"
+	if o.Engine.IsPostgres() {
+		query = "SELECT count(*) FROM pgbench_history"
+	}
+	n, err := strconv.Atoi(o.value(query))
+	o.t.check(err)
+	return n
 }
 
 // background runs a program until stop, which ends the trial if the program has ended by itself.
