@@ -12,6 +12,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/client"
 	"github.com/sqlsync-io/sqlsync/crypto"
 	"github.com/sqlsync-io/sqlsync/eventqueue"
+	"github.com/sqlsync-io/sqlsync/internal/testdb"
 	"github.com/sqlsync-io/sqlsync/internal/testformat"
 	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
@@ -142,4 +143,14 @@ func TestANewerFormatIsRefusedWithItsRemedy(t *testing.T) {
 			testnode.Mentions(t, c.try(newSite(t, testformat.Newest(t, c.set))), c.what, c.remedy)
 		})
 	}
+}
+
+// A newer record may have any shape, so its version must be read first.
+func TestANewerPublicationCommentIsNotTakenForALostOne(t *testing.T) {
+	t.Parallel()
+	p := testnode.NewPair(t, testdb.Postgres, testdb.SQLite)
+	p.Source.Exec(t, "CREATE TABLE items (id int PRIMARY KEY)")
+	p.CatchUp()
+	p.Source.Exec(t, fmt.Sprintf(`COMMENT ON PUBLICATION %s IS '{"version": %d, "tables": "otherwise"}'`, p.Source.Value(t, "SELECT pubname FROM pg_publication"), future))
+	p.Once().Expect(t, 1, "format 99", "newer sqlsync")
 }

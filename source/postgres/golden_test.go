@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
+	"strings"
 	"testing"
 
 	"github.com/sqlsync-io/sqlsync/internal/testformat"
+	"github.com/sqlsync-io/sqlsync/source"
 )
 
 func TestGoldenRecords(t *testing.T) {
@@ -27,4 +29,11 @@ func TestGoldenPublicationComment(t *testing.T) {
 			t.Errorf("the comment lists %s", names)
 		}
 	})
+}
+
+func TestANewerStateIsNotTakenForAnotherSource(t *testing.T) {
+	_, err := originOf(source.Checkpoint{State: []byte(`{"version": 99, "system": 7}`)})
+	if err == nil || !strings.Contains(err.Error(), "format 99") {
+		t.Errorf("got %v", err)
+	}
 }

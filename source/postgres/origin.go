@@ -30,11 +30,11 @@ type origin struct {
 }
 
 func originOf(from source.Checkpoint) (saved origin, err error) {
-	if json.Unmarshal(from.State, &saved) != nil || saved.System == "" {
-		return saved, fatalf("this data directory was made for another source, which is not PostgreSQL: use another data directory")
-	}
-	if saved.Version != originVersion {
+	switch err := json.Unmarshal(from.State, &saved); {
+	case saved.Version > originVersion:
 		return saved, fatalf("this data directory holds a checkpoint of format %d: run the newer sqlsync that wrote it", saved.Version)
+	case err != nil || saved.Version != originVersion || saved.System == "":
+		return saved, fatalf("this data directory was made for another source, which is not PostgreSQL: use another data directory")
 	}
 	return saved, nil
 }

@@ -40,11 +40,11 @@ func (c *Connector) readPublication(ctx context.Context, conn *pg.Conn) (*public
 	} else if err != nil {
 		return nil, err
 	}
-	if json.Unmarshal(comment, p.ledger) != nil || p.ledger.Version == 0 {
-		return p, gap("the comment on publication %s, in which sqlsync keeps what it knows of the tables, was replaced", c.name)
-	}
-	if p.ledger.Version != ledgerVersion {
+	switch err := json.Unmarshal(comment, p.ledger); {
+	case p.ledger.Version > ledgerVersion:
 		return nil, fatalf("publication %s holds a record of format %d: run the newer sqlsync that wrote it", c.name, p.ledger.Version)
+	case err != nil || p.ledger.Version != ledgerVersion:
+		return p, gap("the comment on publication %s, in which sqlsync keeps what it knows of the tables, was replaced", c.name)
 	}
 	p.entries, err = c.readEntries(ctx, conn)
 	return p, err
