@@ -122,14 +122,14 @@ func makeFolder(path string) error {
 func (w *writer) write(file *os.File, events []event.Event) error {
 	var writing errgroup.Group
 	for len(events) > 0 {
-		piece := outlet.Reuse(w.buffers[0])
+		piece := w.buffers[0]
 		for ; len(events) > 0 && len(piece) < pieceSize; events = events[1:] {
 			piece = append(w.encoder.Append(piece, &events[0]), '\n')
 		}
 		if err := writing.Wait(); err != nil {
 			return err
 		}
-		w.buffers = [2][]byte{w.buffers[1], piece}
+		w.buffers = [2][]byte{w.buffers[1], outlet.Reuse(piece)}
 		writing.Go(func() error {
 			_, err := file.Write(piece)
 			if len(piece) >= pieceSize {
