@@ -61,6 +61,11 @@ func (s *Synchronizer) createAll(ctx context.Context, designer schema.Designer, 
 			drafts = append(drafts, draft{t, blueprint})
 			continue
 		}
+		// A column may have the row type of an earlier table.
+		if err := s.createInLots(ctx, designer, drafts); err != nil {
+			return err
+		}
+		drafts = nil
 		if err := s.createForCopy(ctx, designer, t); err != nil {
 			return err
 		}
@@ -68,6 +73,10 @@ func (s *Synchronizer) createAll(ctx context.Context, designer schema.Designer, 
 			provided[object] = true
 		}
 	}
+	return s.createInLots(ctx, designer, drafts)
+}
+
+func (s *Synchronizer) createInLots(ctx context.Context, designer schema.Designer, drafts []draft) error {
 	lots := slices.Collect(slices.Chunk(drafts, tablesPerTransaction))
 	creating, creatingCtx := errgroup.WithContext(ctx)
 	creating.SetLimit(s.db.Writers())

@@ -1,6 +1,9 @@
 package copy
 
-import "testing"
+import (
+	"strings"
+	"testing"
+)
 
 // A table with an array is loaded in COPY's binary format only if its rows are packed, which the
 // target can tell by the statement.
@@ -58,4 +61,18 @@ func TestOneRefusalAmongManyTablesCostsTheOthersNothing(t *testing.T) {
 	p.expectLog("doubled", true)
 	p.Expect("SELECT count(*) FROM pg_constraint WHERE contype IN ('p', 'u') AND conrelid::regclass::text ~ '^t[0-9]'", "60")
 	p.Expect("SELECT count(*) FROM pg_attrdef WHERE adrelid::regclass::text ~ '^t[0-9]'", "29")
+}
+
+func TestATableIsCreatedAfterTheOneWhoseRowsItHolds(t *testing.T) {
+	t.Parallel()
+	p := newPair(t, pg, pg)
+	// Only c needs something new, and so is made alone.
+	p.Source.Exec(t, `CREATE TYPE mood AS ENUM ('sad', 'glad');
+		CREATE TABLE a (id int PRIMARY KEY);
+		CREATE TABLE b (id int PRIMARY KEY);
+		CREATE TABLE c (id int PRIMARY KEY, whole b, m mood);
+		INSERT INTO c VALUES (1, ROW(2), 'glad')`)
+	if log := p.CatchUp().Stderr; strings.Contains(log, "does not exist") {
+		t.Errorf("the target refused a table:\n%s", log)
+	}
 }
