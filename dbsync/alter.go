@@ -22,6 +22,7 @@ const (
 // followAlterations carries out a batch's schema changes, each after the transactions before its own,
 // and returns what is left of the batch.
 func (s *Synchronizer) followAlterations(ctx context.Context, batch event.Batch) (event.Batch, error) {
+	var loop loopCheck
 	for {
 		first := indexOfAlteration(batch.Events, s.isNews)
 		if first < 0 {
@@ -43,7 +44,7 @@ func (s *Synchronizer) followAlterations(ctx context.Context, batch event.Batch)
 			if e := &batch.Events[i]; e.Op != event.OpSchemaChange {
 				written[e.Table.TableName] = true
 			} else if s.isNews(e) {
-				err = s.follow(ctx, e, written[e.Table.TableName])
+				err = s.follow(ctx, e, written[e.Table.TableName], &loop)
 			}
 		}
 		if err == nil && restarts {
@@ -67,12 +68,12 @@ func (s *Synchronizer) isNews(e *event.Event) bool {
 }
 
 // follow carries out one schema change.
-func (s *Synchronizer) follow(ctx context.Context, e *event.Event, afterRows bool) error {
+func (s *Synchronizer) follow(ctx context.Context, e *event.Event, afterRows bool, loop *loopCheck) error {
 	if err := s.reviewNow(ctx, e.Table.TableName); err != nil || !s.isNews(e) {
 		return err
 	}
 	t, a := s.tables[e.Table.TableName], e.Alteration()
-	if absorbed, err := s.absorbEcho(ctx, t, e); absorbed || err != nil {
+	if absorbed, err := s.absorbEcho(ctx, t, e, loop); absorbed || err != nil {
 		return err
 	}
 	name := a.NewName(e.Table.TableName)

@@ -56,11 +56,19 @@ func (s *Synchronizer) noteForms(ctx context.Context) error {
 	return s.fencedTransact(ctx, func(session target.Session) error { return s.ledger.save(ctx, session, done...) })
 }
 
+// loopCheck spares a batch a visit to the source for each of its schema changes. They were all made
+// before the first visit, so none is an echo if no stream from the target wrote there by then.
+type loopCheck struct{ ruledOut bool }
+
 // absorbEcho takes a schema change into the table's record alone, if it began on the target.
-func (s *Synchronizer) absorbEcho(ctx context.Context, t *table, e *event.Event) (absorbed bool, _ error) {
+func (s *Synchronizer) absorbEcho(ctx context.Context, t *table, e *event.Event, loop *loopCheck) (absorbed bool, _ error) {
+	if loop.ruledOut {
+		return false, nil
+	}
 	name, a := e.Table.TableName, e.Alteration()
 	opposites, err := s.opposites(ctx, name)
 	if err != nil || opposites == nil {
+		loop.ruledOut = err == nil
 		return false, err
 	}
 	o := opposites[name]
