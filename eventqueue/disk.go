@@ -10,7 +10,7 @@ import (
 )
 
 // Badger writes through memory maps, where a full disk is a SIGBUS instead of an error. So the
-// queue looks at the free space before it lets Badger write.
+// queue looks at the free space before it lets Badger write, and each segment allocates its room.
 const (
 	// freeFloor is the free space that appends leave alone.
 	freeFloor = 64 << 20

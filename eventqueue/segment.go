@@ -38,6 +38,7 @@ type segment struct {
 	files     []string // those whose names are known to be durable
 	checksum  uint32   // set by seal
 	writtenAt time.Time
+	room      room
 
 	mu     sync.Mutex // held to read, open or close db
 	db     *badger.DB
@@ -70,8 +71,8 @@ func (s *segment) open() (err error) {
 	db, err := badger.Open(badger.DefaultOptions(s.dir).
 		WithReadOnly(s.sealed).WithSyncWrites(true).WithLogger(&s.fault).
 		WithVerifyValueChecksum(true).WithChecksumVerificationMode(options.OnBlockRead).
-		WithValueThreshold(4 << 10).WithValueLogFileSize(maxSegmentSize + 2*maxWriteSize).
-		WithMemTableSize(1 << 20).WithNumMemtables(2).
+		WithValueThreshold(valueThreshold).WithValueLogFileSize(maxSegmentSize + 2*maxWriteSize).
+		WithMemTableSize(memTableSize).WithNumMemtables(2).
 		// Keys only rise and a segment is small, so compaction would gain nothing.
 		WithNumCompactors(0).WithNumLevelZeroTablesStall(1 << 20).
 		WithCompression(options.None).WithBlockCacheSize(0).

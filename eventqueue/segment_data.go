@@ -106,11 +106,18 @@ func (w *segmentWriter) set(key, value []byte) {
 		w.fault.record(err)
 	}
 	w.size += len(value) + keyOverhead
+	if len(value) >= valueThreshold {
+		w.room.logged += int64(len(value) + keyOverhead)
+	}
 }
 
 func (w *segmentWriter) commit() {
 	defer w.txn.Discard()
 	if w.fault.err() != nil {
+		return
+	}
+	if err := w.makeRoom(); err != nil {
+		w.fault.record(err)
 		return
 	}
 	w.bytes.Add(int64(w.size))

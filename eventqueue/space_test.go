@@ -97,6 +97,36 @@ func TestSuddenlyFullDiskLosesNothing(t *testing.T) {
 	checkSurvivors(t, mustOpen(t, dir, Options{}), acknowledged)
 }
 
+// The queue is told that there is room, as it is when another program fills the disk just after the look.
+func TestDiskThatFillsBeforeAWriteGivesAnError(t *testing.T) {
+	mount := smallDisk(t)
+	filler := filepath.Join(mount, "filler")
+	q, err := open(filepath.Join(mount, "queue"), Options{}, func(string) (int64, error) { return 2 * freeFloor, nil })
+	check(t, err)
+	next := event.Position(1)
+	add := func(size int) (err error) {
+		if err = appendBlocks(t.Context(), q, transaction(next, 1, size), nil); err == nil {
+			next++
+		}
+		return err
+	}
+	check(t, add(10))
+	if err := os.WriteFile(filler, make([]byte, 100<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		t.Fatalf("the disk did not fill: %v", err)
+	}
+	for range 50 {
+		check(t, add(1000)) // these have their room already
+	}
+	if err := add(100_000); !errors.Is(err, syscall.ENOSPC) {
+		t.Fatalf("got %v", err)
+	}
+	check(t, os.Remove(filler), add(100_000))
+	if head := q.Head(); head.Position != 52 || head.Events != 52 {
+		t.Errorf("head %+v", head)
+	}
+	check(t, q.Close())
+}
+
 func TestCrashedQueueOnAFullDiskOpensAndDrains(t *testing.T) {
 	mount := smallDisk(t)
 	dir, filler := filepath.Join(mount, "queue"), filepath.Join(mount, "filler")
