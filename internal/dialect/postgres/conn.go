@@ -31,6 +31,8 @@ type Conn struct {
 	label     string
 	pool      *sql.DB
 	socket    net.Conn
+	// interrupt cancels the running statement and closes the socket.
+	interrupt func() error
 	// frontend reads the server's answers to pipelines.
 	frontend *pgproto3.Frontend
 	prepared prepared
@@ -64,6 +66,7 @@ func (c *Conn) adopt(ctx context.Context, raw *pgconn.PgConn) error {
 		greeting = append(greeting, &pgproto3.ParameterStatus{Name: name, Value: value})
 	}
 	socket := &openSession{Conn: session.Conn, raw: raw}
+	c.interrupt = socket.interrupt
 	for _, message := range append(greeting, &pgproto3.ReadyForQuery{TxStatus: session.TxStatus}) {
 		if socket.greeting, err = message.Encode(socket.greeting); err != nil {
 			return err
@@ -132,15 +135,19 @@ func (s *openSession) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// Dial is called a second time only to cancel a statement. That alone would leave the call blocked
-// on a half-open socket, so the socket is closed too.
+// Dial is called a second time only to cancel a statement.
 func (s *openSession) Dial(string, string) (net.Conn, error) {
 	if !s.dialed.Swap(true) {
 		return s, nil
 	}
+	return nil, errors.Join(net.ErrClosed, s.interrupt())
+}
+
+// interrupt closes the socket too, since cancelling alone would leave a call blocked on a half-open one.
+func (s *openSession) interrupt() error {
 	ctx, cancel := context.WithTimeout(context.Background(), cancelTimeout)
 	defer cancel()
-	return nil, errors.Join(net.ErrClosed, s.raw.CancelRequest(ctx), s.Close())
+	return errors.Join(s.raw.CancelRequest(ctx), s.Close())
 }
 
 func (s *openSession) DialTimeout(network, address string, _ time.Duration) (net.Conn, error) {

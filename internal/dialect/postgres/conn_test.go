@@ -76,6 +76,25 @@ func TestTheHostThatAnswersIsTaken(t *testing.T) {
 }
 
 func TestEndingTheContextCancelsTheStatement(t *testing.T) {
+	const sleep = "SELECT pg_sleep(600)"
+	t.Run("alone", func(t *testing.T) {
+		cancelSleeper(t, func(ctx context.Context, conn *Conn) error {
+			_, err := conn.ExecContext(ctx, sleep)
+			return err
+		})
+	})
+	t.Run("in a pipeline", func(t *testing.T) {
+		cancelSleeper(t, func(ctx context.Context, conn *Conn) error {
+			p := conn.Pipeline(ctx)
+			p.Send(Statement{SQL: sleep})
+			p.Send(Statement{SQL: sleep})
+			_, err := p.Finish()
+			return err
+		})
+	})
+}
+
+func cancelSleeper(t *testing.T, sleep func(context.Context, *Conn) error) {
 	db := testdb.New(t, testdb.Postgres)
 	proxy := testdb.NewProxy(t, db.Server.Addr)
 	conn := connect(t, db.URLVia(proxy))
@@ -89,10 +108,7 @@ func TestEndingTheContextCancelsTheStatement(t *testing.T) {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error)
-	go func() {
-		_, err := conn.ExecContext(ctx, "SELECT pg_sleep(600)")
-		done <- err
-	}()
+	go func() { done <- sleep(ctx, conn) }()
 	testdb.Eventually(t, "the statement runs", sleepers("1"))
 	proxy.Freeze()
 	cancel()

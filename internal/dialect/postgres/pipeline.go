@@ -63,10 +63,10 @@ type answers struct {
 	refusal, broken error
 }
 
-// Pipeline starts a pipeline. If the context ends, the connection is closed.
+// Pipeline starts a pipeline. If the context ends, it is cancelled and the connection is closed.
 func (c *Conn) Pipeline(ctx context.Context) *Pipeline {
 	p := &Pipeline{conn: c, ctx: ctx, out: c.spare[:0], read: make(chan answers, 1)}
-	p.release = context.AfterFunc(ctx, func() { _ = c.socket.Close() })
+	p.release = context.AfterFunc(ctx, func() { _ = c.interrupt() })
 	// The server stops reading while its answers and notices are not read.
 	go func() { p.read <- p.receive() }()
 	return p
@@ -175,8 +175,8 @@ func (p *Pipeline) await() ([]Result, error) {
 	if cap(p.out) <= 4<<20 { // a rare huge row should not pin its memory
 		p.conn.spare = p.out
 	}
-	if a.broken != nil {
+	if a.broken != nil || a.refusal != nil {
 		return a.results, cmp.Or(p.ctx.Err(), a.refusal, p.sendErr, a.broken)
 	}
-	return a.results, a.refusal
+	return a.results, nil
 }
