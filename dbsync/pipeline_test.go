@@ -118,6 +118,25 @@ func probeGrownTable(t *testing.T, db *testdb.Database, size int) {
 	}
 }
 
+func TestAnIndexWithItsOwnCollationIsNotProbed(t *testing.T) {
+	db, key := testdb.New(t, testdb.Postgres), []int{0}
+	w, begin := pipelining(t, db, `id text NOT NULL, a text); CREATE UNIQUE INDEX i ON t (id COLLATE "POSIX"`, key)
+	var rows []event.Row
+	for id := range 500 {
+		rows = append(rows, rowsOf(db.Engine, fmt.Sprint(id, ",x"))...)
+	}
+	p := begin(passingGuard)
+	p.Insert(w.table, rows)
+	p.Update(w.table, key, []int{1}, rows, rows)
+	_, err := p.Finish(nil)
+	must(t, err)
+	var read int
+	must(t, w.QueryRowContext(t.Context(), "SELECT pg_stat_get_xact_tuples_returned('i'::regclass) + pg_stat_get_xact_tuples_returned('t'::regclass)").Scan(&read))
+	if read < len(rows) || read > 2*len(rows) {
+		t.Errorf("read %d entries to update %d rows", read, len(rows))
+	}
+}
+
 func TestNothingStaysInAPoolersSession(t *testing.T) {
 	db, key := testdb.New(t, testdb.Postgres).Pooled(t, 1), []int{0}
 	w := beginWriting(t, db, "id int PRIMARY KEY, a text", key)
@@ -141,4 +160,24 @@ func TestPipelineOnABrokenConnectionIsLost(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	expectRows(t, db, "SELECT n, (SELECT count(*) FROM t) FROM guard", "0,0")
+}
+
+func TestKeptPlansFollowTheTable(t *testing.T) {
+	eachPostgres(t, func(t *testing.T, db *testdb.Database) {
+		key := []int{0}
+		db.Exec(t, "CREATE TYPE mood AS ENUM ('x', 'y')")
+		w, begin := pipelining(t, db, "id int PRIMARY KEY, a mood", key)
+		for _, change := range []string{
+			"SELECT",
+			"ALTER TABLE t RENAME TO old; CREATE TABLE t (a mood, id int PRIMARY KEY)",
+			"ALTER TYPE mood RENAME TO was; CREATE TYPE mood AS ENUM ('y', 'x'); ALTER TABLE t ALTER a TYPE mood USING 'x'",
+		} {
+			db.Exec(t, change+"; DELETE FROM t; INSERT INTO t (id, a) VALUES (1, 'x')")
+			p, rows := begin(passingGuard), rowsOf(db.Engine, "1,y")
+			p.Update(w.table, key, []int{1}, rows, rows)
+			_, err := p.Finish(nil)
+			must(t, errors.Join(err, w.Commit(t.Context())))
+			expectRows(t, db, "SELECT id, a::text FROM t", "1,y")
+		}
+	})
 }

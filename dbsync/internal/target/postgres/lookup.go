@@ -3,6 +3,7 @@ package postgres
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sqlsync-io/sqlsync/dbsync/internal/target"
 	"github.com/sqlsync-io/sqlsync/event"
@@ -29,13 +30,14 @@ func (p *pipeline) lookUp(t *target.Table, by []int, rows []event.Row, build fun
 }
 
 // probedColumn returns the first column of a unique index that finds rows by the given ones, or "".
-// Triggers' own queries must be planned freely.
+// An index with a collation of its own finds none, and triggers' own queries must be planned freely.
 func probedColumn(t *target.Table, by []int) string {
 	lacks := func(name string) bool {
 		return !slices.ContainsFunc(by, func(column int) bool { return t.Columns[column].Name == name })
 	}
 	for _, index := range t.Description.Indexes {
-		if index.Unique && index.Columns != nil && !slices.ContainsFunc(index.Columns, lacks) && !t.Description.Reacts {
+		usable := index.Unique && index.Columns != nil && !strings.Contains(index.Native, " COLLATE ")
+		if usable && !slices.ContainsFunc(index.Columns, lacks) && !t.Description.Reacts {
 			return index.Columns[0]
 		}
 	}
