@@ -169,3 +169,21 @@ func TestPipelineComparesAndRefusesTextAsTheWriterDoes(t *testing.T) {
 		}
 	})
 }
+
+func TestPipelineStampsADefinitionThatIsNotASCII(t *testing.T) {
+	onBoth(t, func(f fixture) {
+		table := f.guarded("(id int PRIMARY KEY, `é` varchar(9) DEFAULT '日' COMMENT 'ü' CHECK (`é` <> 'ß'), "+
+			"e enum('ä') DEFAULT 'ä', d text DEFAULT (CONCAT('ñ', 'x')), KEY `ö` (`é`))", nil)
+		table.Name.Name = "t日`é"
+		f.db.Exec(f.T, "RENAME TABLE t TO `t日``é`") // so the pipeline is the first to open it
+		p, names := f.pipeline(heldGuard), []event.TableName{table.Name}
+		p.Insert(table, []event.Row{row("1", "日", "ä", "")})
+		stamps, err := p.Finish(names)
+		f.ok(errors.Join(err, f.Commit(f.Context())))
+		f.db.Exec(f.T, "FLUSH TABLES `t日``é`")
+		alone, err := f.Stamps(f.Context(), names)
+		if f.ok(err); !slices.Equal(stamps, alone) || alone[0].Shape == "" {
+			f.Errorf("the stamps are %q, and by themselves %q", stamps, alone)
+		}
+	})
+}

@@ -205,4 +205,13 @@ func fitsPackets(f fixture) {
 	f.counts(31)(f.Update(ctx, table, id, []int{1}, rows, rows))
 	f.fails(f.Insert(ctx, table, []event.Row{row("99", strings.Repeat("x", 1<<20))}), target.BadData, "max_allowed_packet")
 	f.counts(31)(f.DeleteExact(ctx, table, rows))
+	f.ok(f.Commit(ctx))
+
+	table = f.guarded("(id int PRIMARY KEY, v longblob)", nil)
+	p := f.pipeline(heldGuard)
+	p.Insert(table, rows)
+	p.Update(table, id, []int{1}, rows, rows)
+	_, err := p.Finish([]event.TableName{table.Name})
+	f.ok(err)
+	f.holds(table, id, rows)
 }
