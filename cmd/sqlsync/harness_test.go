@@ -32,12 +32,7 @@ func redirected(n *testnode.Node, redirection string) *testnode.Node {
 	return &testnode.Node{Dir: n.Dir, Env: n.Env, Launcher: []string{"sh", "-c", `exec "$@" ` + redirection, "sh"}}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testdb.Must
 
 func write(t *testing.T, n *testnode.Node, name, content string) {
 	t.Helper()

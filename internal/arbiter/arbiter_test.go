@@ -43,12 +43,7 @@ func open(t *testing.T, url, group string) *arbiter.Arbiter {
 	return a
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testdb.Must
 
 func wantError(t *testing.T, err error, words string) {
 	t.Helper()

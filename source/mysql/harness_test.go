@@ -20,12 +20,7 @@ func TestMain(m *testing.M) { testdb.Main(m) }
 
 const createKV = "CREATE TABLE kv (id INT PRIMARY KEY, v INT);"
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testdb.Must
 
 func onBoth(t *testing.T, test func(*testing.T, *testdb.Database)) {
 	for _, engine := range []testdb.Engine{testdb.MySQL, testdb.MariaDB} {

@@ -27,12 +27,7 @@ const (
 
 func TestMain(m *testing.M) { testdb.Main(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testdb.Must
 
 func same[T any](t *testing.T, got, want T) {
 	t.Helper()

@@ -16,12 +16,7 @@ import (
 
 func TestMain(m *testing.M) { testdb.Main(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testdb.Must
 
 func connect(t *testing.T, url string) *Conn {
 	t.Helper()

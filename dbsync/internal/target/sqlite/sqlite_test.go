@@ -13,12 +13,7 @@ import (
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testdb.Must
 
 // begin creates table t and opens a transaction on it.
 func begin(t *testing.T, create string) (*testdb.Database, target.Session, *target.Table) {
