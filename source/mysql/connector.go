@@ -24,7 +24,7 @@ type Connector struct {
 	fullRows  selection
 	copyOnly  bool
 	log       *slog.Logger
-	// replicaID stays the same across reconnects, so that the server ends a half-open predecessor.
+	// replicaID stays the same across reconnects, so that a half-open predecessor is ended.
 	// It differs between nodes, whose readers would otherwise end each other.
 	replicaID uint32
 	charsets  binlog.Charsets

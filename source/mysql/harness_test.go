@@ -181,6 +181,12 @@ func (f *follower) start() (err error) {
 	if f.Connector, err = New(f.config); err != nil {
 		return err
 	}
+	return f.reconnect()
+}
+
+// reconnect resumes with the same connector, as a process does after a failure.
+func (f *follower) reconnect() error {
+	f.stop()
 	f.open = nil
 	if err := f.Init(f.t.Context(), f.written, f.recorder); err != nil {
 		return errors.Join(err, f.Destroy())

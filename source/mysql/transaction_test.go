@@ -166,9 +166,13 @@ func TestHalfOpenConnectionIsNoticed(t *testing.T) {
 		db.Exec(t, "INSERT INTO kv VALUES (1, 0)")
 		f.expect("c kv 1,0")
 		proxy.Freeze()
+		db.Exec(t, "CREATE TABLE other (filler LONGTEXT)")
+		for range 16 { // more than the sockets hold, so that the server's end is stuck in a write
+			db.Exec(t, "INSERT INTO other VALUES (REPEAT('x', 1 << 20))")
+		}
 		db.Exec(t, "INSERT INTO kv VALUES (2, 0)")
 		wantError(t, f.failure(), retriable, "heartbeat")
-		must(t, f.start())
+		must(t, f.reconnect())
 		f.expect("c kv 2,0")
 	})
 }

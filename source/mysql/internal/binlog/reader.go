@@ -41,8 +41,8 @@ type Request struct {
 	File   string
 	Offset uint64
 	GTIDs  mysql.GTIDSet
-	// ReplicaID makes the reader wait for more at the end of the log. The server ends an
-	// earlier reader that has the same one.
+	// ReplicaID makes the reader wait for more at the end of the log. An earlier reader
+	// that has the same one is ended.
 	ReplicaID uint32
 }
 
@@ -66,6 +66,11 @@ type Reader struct {
 // Open asks for the log over a fresh connection, and fails if the server refuses at once.
 // Closing the connection ends the reader.
 func Open(conn *client.Conn, request Request) (*Reader, error) {
+	if request.ReplicaID != 0 {
+		if err := endPredecessor(conn, request.ReplicaID); err != nil {
+			return nil, err
+		}
+	}
 	// A blocked consumer stalls the server's writes, which must not time out. The server is told
 	// that checksums are understood, and to leave them off the event that names the first file.
 	setup := fmt.Sprintf(`SET SESSION net_write_timeout = 31536000, @mariadb_slave_capability = 4,
