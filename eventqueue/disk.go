@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/sqlsync-io/sqlsync/internal/durable"
 )
@@ -18,6 +19,9 @@ const (
 	workingRoom = 2 << 20
 	// reserveSize is held in a file, and given up when others have filled the disk.
 	reserveSize = 2 * workingRoom
+	// settleTime lets a program that is filling the disk reach its end, before the queue counts on
+	// the rest. Closing a segment writes a new file, whose space cannot be allocated beforehand.
+	settleTime = 250 * time.Millisecond
 )
 
 // disk is a queue's directory: its free space, and the keys of its files.
@@ -61,6 +65,10 @@ func (d disk) needFree(bytes int64) error {
 
 // needRoom fails unless Badger can safely recover or seal a segment.
 func (d disk) needRoom() error {
+	if free, err := d.free(d.dir); err != nil || free >= freeFloor {
+		return err
+	}
+	time.Sleep(settleTime)
 	if err := d.makeRoom(); err != nil {
 		return err
 	}
