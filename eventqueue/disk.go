@@ -17,6 +17,8 @@ const (
 	freeFloor = 64 << 20
 	// workingRoom is enough to recover or seal a segment.
 	workingRoom = 2 << 20
+	// ampleRoom is asked for where closing a segment can be put off.
+	ampleRoom = 4 * workingRoom
 	// reserveSize is held in a file, and given up when others have filled the disk.
 	reserveSize = 2 * workingRoom
 	// settleTime lets a program that is filling the disk reach its end, before the queue counts on
@@ -61,6 +63,20 @@ func (d disk) needFree(bytes int64) error {
 		return err
 	}
 	return fmt.Errorf("the disk of %s has %s free: free at least %s more; nothing is lost", d.dir, size(free), size(freeFloor+bytes-free))
+}
+
+// hasSteadyRoom reports whether a segment can be closed without the reserve, on a disk that is not running full.
+func (d disk) hasSteadyRoom() bool {
+	before, err := d.free(d.dir)
+	if err != nil || before < ampleRoom {
+		return false
+	}
+	if before >= freeFloor {
+		return true
+	}
+	time.Sleep(settleTime)
+	after, err := d.free(d.dir)
+	return err == nil && after >= max(ampleRoom, before-workingRoom)
 }
 
 // needRoom fails unless Badger can safely recover or seal a segment.

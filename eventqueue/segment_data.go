@@ -116,7 +116,7 @@ func (w *segmentWriter) commit() {
 	if w.fault.err() != nil {
 		return
 	}
-	if err := w.makeRoom(); err != nil {
+	if err := w.allocateRoom(); err != nil {
 		w.fault.record(err)
 		return
 	}

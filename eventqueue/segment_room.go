@@ -23,8 +23,8 @@ type room struct {
 	logged, held int64
 }
 
-// makeRoom allocates what the next commit writes to the newest of each kind of log.
-func (s *segment) makeRoom() error {
+// allocateRoom allocates what the next commit writes to the newest of each kind of log.
+func (s *segment) allocateRoom() error {
 	r := &s.room
 	newest := map[string]string{}
 	for _, name := range s.files {

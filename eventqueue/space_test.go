@@ -142,3 +142,23 @@ func TestCrashedQueueOnAFullDiskOpensAndDrains(t *testing.T) {
 	eventually(t, "the queue is empty", func() bool { return q.Stats().DiskBytes == 0 })
 	check(t, os.Remove(filler), <-done)
 }
+
+func TestActiveSegmentIsTrimmedOnlyWithSteadyRoom(t *testing.T) {
+	var free, fallsBy atomic.Int64
+	free.Store(2 * freeFloor)
+	q, err := open(t.TempDir(), Options{}, func(string) (int64, error) { return free.Add(-fallsBy.Load()), nil })
+	check(t, err)
+	fill(t, q, 6, 1<<20)
+	for _, disk := range []struct {
+		free, fallsBy int64
+		trimmed       bool
+	}{{reserveSize, 0, false}, {freeFloor - 1, 2 * workingRoom, false}, {freeFloor / 2, 0, true}} {
+		free.Store(disk.free)
+		fallsBy.Store(disk.fallsBy)
+		check(t, q.SetCursor("c", Cursor{Position: 6}), q.tidy())
+		if trimmed := q.Stats().DiskBytes == 0; trimmed != disk.trimmed {
+			t.Errorf("%+v: trimmed %v", disk, trimmed)
+		}
+	}
+	check(t, q.Close())
+}

@@ -73,8 +73,8 @@ func (q *Queue) unlistDelivered(wanted int64) ([]*segment, error) {
 		n++
 	}
 	n = q.expendable(all[:n], wanted)
-	// Closing the active segment writes to it, so that waits for room.
-	if n > 0 && all[n-1] == q.active && (wanted == 0 && q.active.bytes.Load() <= keptDelivered || q.disk.needRoom() != nil) {
+	// Closing the active segment writes to it, and can wait for a better moment.
+	if n > 0 && all[n-1] == q.active && (wanted == 0 && q.active.bytes.Load() <= keptDelivered || !q.disk.hasSteadyRoom()) {
 		n--
 	}
 	if n == 0 {
