@@ -182,3 +182,20 @@ func TestPostgresProbesATableThatItsStatisticsCallEmpty(t *testing.T) {
 		}
 	}
 }
+
+func TestLargeValuesTakeLZ4UnlessAMethodWasChosen(t *testing.T) {
+	for _, c := range []struct{ name, setting, column, want string }{
+		{"nothing chosen", "RESET default_toast_compression", "text", "lz4"},
+		{"chosen for the database", "SET default_toast_compression = pglz", "text", "pglz"},
+		{"chosen for the column", "RESET default_toast_compression", "text COMPRESSION pglz", "pglz"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			db := testdb.New(t, testdb.Postgres)
+			db.Exec(t, "ALTER DATABASE "+db.Value(t, "SELECT quote_ident(current_database())")+" "+c.setting)
+			w := beginWriting(t, db, "id int PRIMARY KEY, a "+c.column, []int{0})
+			must(t, w.Insert(t.Context(), w.table, rowsOf(db.Engine, "1,"+strings.Repeat("large ", 5000))))
+			must(t, w.Commit(t.Context()))
+			expectRows(t, db, "SELECT pg_column_compression(a) FROM t", c.want)
+		})
+	}
+}

@@ -29,11 +29,15 @@ func asReplica(local bool) string {
 	return fmt.Sprintf("pg_catalog.set_config('session_replication_role', 'replica', %t)", local)
 }
 
+// lz4Query is true where the server has lz4, and nobody has chosen how large values are compressed.
+// Its own default, pglz, can take four fifths of the time of writing them.
+const lz4Query = `EXISTS (SELECT FROM pg_catalog.pg_settings WHERE name = 'default_toast_compression' AND source = 'default' AND 'lz4' = ANY (enumvals))`
+
 // inspect learns what the server is, and what this user may do.
 func (s *session) inspect(ctx context.Context) error {
 	p := s.Pipeline(ctx)
 	// Only trying tells whether checks may be switched off: managed services grant that in ways of their own.
-	for _, query := range []string{"SELECT pg_catalog.pg_backend_pid(), (" + postgres.IdentityQuery + ")", emitQuery, "SELECT " + asReplica(true)} {
+	for _, query := range []string{"SELECT pg_catalog.pg_backend_pid(), (" + postgres.IdentityQuery + "), " + lz4Query, emitQuery, "SELECT " + asReplica(true)} {
 		p.Send(postgres.Statement{SQL: query})
 	}
 	results, err := p.Finish()
@@ -44,16 +48,19 @@ func (s *session) inspect(ctx context.Context) error {
 	backend, emit := results[0].Rows[0], results[1].Rows[0]
 	s.Direct = backend[0] == fmt.Sprint(s.ProcessID)
 	s.server = target.Server{Engine: event.Postgres, Identity: backend[1], ChecksStayOn: checksStayOn}
-	s.begin = []string{"BEGIN ISOLATION LEVEL READ COMMITTED", s.settingsSQL(), "SET CONSTRAINTS ALL DEFERRED"}
+	s.begin = []string{"BEGIN ISOLATION LEVEL READ COMMITTED", s.settingsSQL(backend[2] == "t"), "SET CONSTRAINTS ALL DEFERRED"}
 	if s.marks = emit[0] == "t"; s.marks || s.config.Trail == nil {
 		return nil
 	}
 	return s.allowUnmarked(ctx, emit[1])
 }
 
-func (s *session) settingsSQL() string {
+func (s *session) settingsSQL(lz4 bool) string {
 	calls := []string{"CASE pg_catalog.current_setting('synchronous_commit') WHEN 'off' THEN pg_catalog.set_config('synchronous_commit', 'local', true) END"}
 	own := []postgres.Setting{{Name: "lock_timeout", Value: "10s"}, {Name: "jit", Value: "off"}, {Name: "row_security", Value: "off"}}
+	if lz4 {
+		own = append(own, postgres.Setting{Name: "default_toast_compression", Value: "lz4"})
+	}
 	for _, setting := range append(postgres.Settings(s.Version), own...) {
 		calls = append(calls, fmt.Sprintf("pg_catalog.set_config(%s, %s, true)", quote.Literal(setting.Name), quote.Literal(setting.Value)))
 	}
