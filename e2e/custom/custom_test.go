@@ -32,20 +32,20 @@ func listing(t *testing.T, phrase string) string {
 	return ""
 }
 
-// install runs the guide's commands on its code. They need no network, since the tests were built
-// from the same modules.
+// install runs the guide's commands on its code. They get their modules from the cache, which is
+// filled first, since "go get" wants some that no build on this platform does.
 func install(t *testing.T) (binary string) {
 	dir := t.TempDir()
 	clone, err := filepath.Abs("../..")
 	testdb.Must(t, err)
 	testdb.Must(t, os.WriteFile(filepath.Join(dir, "main.go"), []byte(listing(t, "sqlsync.Main()")), 0o600))
-	script := listing(t, "go mod init")
+	script := `go -C "$CLONE" mod download; export GOPROXY=off GOSUMDB=off` + "\n" + listing(t, "go mod init")
 	if testdb.Full() {
 		testdb.Must(t, os.WriteFile(filepath.Join(dir, "main_test.go"), []byte(listing(t, "func TestJournal")), 0o600))
 		script += "go test"
 	}
 	cmd := exec.Command("sh", "-ec", script)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "CLONE="+clone, "GOPROXY=off", "GOSUMDB=off", "GOWORK=off",
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "CLONE="+clone, "GOWORK=off",
 		"GOFLAGS="+os.Getenv("GOFLAGS")+" -buildvcs=false -ldflags=-w -race="+strconv.FormatBool(testnode.Race()))
 	if output, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v:\n%s", err, output)
