@@ -66,7 +66,7 @@ func TestTailPrintsChangesAndLeavesNothingBehind(t *testing.T) {
 			node.Command(t, "tail", db.URL, "--tables", "itms").Expect(t, 2, "items")
 			requireClean()
 
-			node.Launcher = []string{"bash", "-c", `exec "$@" > >(head -n 1)`, "bash"}
+			node.Launcher = []string{"bash", "-c", `exec "$@" > >(read -r line; printf "%s\n" "$line")`, "bash"}
 			p = node.Start(t, "tail", db.URL, "--json", "--tables", "items")
 			p.WaitLog(t, tailIsReady)
 			id := 10

@@ -2,11 +2,12 @@ package testnode
 
 import (
 	"fmt"
+	"io"
+	"math"
 	"os"
 	"os/exec"
 	"regexp"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -61,21 +62,24 @@ func mentions(text string, phrases []string) error {
 
 func tail(text string) string { return text[max(0, len(text)-4<<10):] }
 
-type output struct {
-	mu   sync.Mutex
-	text strings.Builder
+// output is a nameless file, which is closed when it is collected. A pipe's reader could lag, and then
+// miss a line that the process wrote before it answered a request.
+type output struct{ file *os.File }
+
+func newOutput(t testing.TB) output {
+	t.Helper()
+	file, err := os.CreateTemp("", "sqlsync-output")
+	testdb.Must(t, err)
+	testdb.Must(t, os.Remove(file.Name()))
+	return output{file}
 }
 
-func (o *output) Write(p []byte) (int, error) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.Write(p)
-}
-
-func (o *output) String() string {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.text.String()
+func (o output) String() string {
+	var text strings.Builder
+	if _, err := io.Copy(&text, io.NewSectionReader(o.file, 0, math.MaxInt64)); err != nil {
+		panic(err)
+	}
+	return text.String()
 }
 
 // Process is one run of the binary. It is killed when the test that started it ends.
@@ -95,8 +99,8 @@ func (n *Node) Start(t testing.TB, args ...string) *Process {
 		binary = Binary(t)
 	}
 	line := append(append(append([]string{}, n.Launcher...), binary), args...)
-	p := &Process{node: n, args: args, cmd: exec.Command(line[0], line[1:]...), exited: make(chan struct{})}
-	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = n.Dir, &p.stdout, &p.stderr, tethered()
+	p := &Process{node: n, args: args, cmd: exec.Command(line[0], line[1:]...), stdout: newOutput(t), stderr: newOutput(t), exited: make(chan struct{})}
+	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = n.Dir, p.stdout.file, p.stderr.file, tethered()
 	// The environment is bare, since libpq's variables would steer the connections.
 	p.cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + n.Dir, "GORACE=atexit_sleep_ms=0"}, n.Env...)
 	testdb.Must(t, p.cmd.Start())
