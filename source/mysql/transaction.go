@@ -69,12 +69,27 @@ func (t *transaction) size() int { return len(t.arena) + len(t.held)*eventOverhe
 
 func (t *transaction) hold(e *binlog.Event) {
 	if t.letGo = t.letGo || t.size()+len(e.Body) > maxHeldBytes; t.letGo {
+		t.held, t.arena = nil, nil
 		return
 	}
 	start := len(t.arena)
+	if start+len(e.Body) > cap(t.arena) {
+		t.grow(len(e.Body))
+	}
 	t.arena = append(t.arena, e.Body...)
 	t.held = append(t.held, heldEvent{*e, t.length})
 	t.held[len(t.held)-1].Body = slices.Clip(t.arena[start:])
+}
+
+// grow moves the held events to a larger arena, or they would keep alive each one that they outgrew.
+func (t *transaction) grow(room int) {
+	t.arena = slices.Grow(t.arena, room)
+	rest := t.arena
+	for i := range t.held {
+		n := len(t.held[i].Body)
+		t.held[i].Body, rest = rest[:n:n], rest[n:]
+	}
+	clear(t.held[len(t.held):cap(t.held)])
 }
 
 func (t *transaction) undo(from int) {
