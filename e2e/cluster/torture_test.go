@@ -46,7 +46,9 @@ func TestTorture(t *testing.T) {
 		r := newTorture(t, engine)
 		r.elder = r.nodes[0]
 		var usage []usage
-		for began := time.Now(); time.Since(began) < duration && !t.Failed(); {
+		// On a busy machine one round may outlast the last quarter of a short run.
+		spared := func(f fault) bool { return r.struck[f.name] == 0 }
+		for began := time.Now(); (time.Since(began) < duration || slices.ContainsFunc(totalFaults, spared)) && !t.Failed(); {
 			if r.elder != nil && time.Since(began) > duration*3/4 {
 				r.elder, r.due = nil, slices.Concat(totalFaults, r.due)
 			}
