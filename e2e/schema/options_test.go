@@ -58,8 +58,9 @@ func TestRenamedMaskedColumnHolds(t *testing.T) {
 		p.Source.Exec(p, people)
 		p.run("{name: people, mask: {email: hash}}", "")
 		p.Process.Settle(p)
-		p.Source.Exec(p, `ALTER TABLE people RENAME COLUMN email TO address; ALTER TABLE people ADD email varchar(40);
-			INSERT INTO people (id, address) VALUES (3, 'cy@secret')`)
+		p.Source.Exec(p, "ALTER TABLE people RENAME COLUMN email TO address")
+		p.Process.WaitHolding(p, `"email"`, `"address"`)
+		p.Source.Exec(p, "ALTER TABLE people ADD email varchar(40); INSERT INTO people (id, address) VALUES (3, 'cy@secret')")
 		p.Process.WaitHolding(p, `"email"`, `"address"`)
 		p.keepsSecrets()
 		p.reload("{name: people, mask: {email: hash, address: hash}}")

@@ -30,18 +30,27 @@ func (l *Lens) alter(e *event.Event) (event.Row, error) {
 	if a.Dropped {
 		return a.Event(table).After, nil
 	}
+	if err := was.checkRenames(a); err != nil {
+		return nil, fmt.Errorf("table %s %s: %w", table, a.Cause, err)
+	}
 	var s *shape
-	var err error
 	if a.Definition != nil {
+		var err error
 		if s, err = v.shape(a.Definition); err != nil {
 			return nil, err
 		}
 	}
-	shown, err := l.showAlteration(was, s, a)
-	if err != nil {
-		return nil, fmt.Errorf("table %s %s: %w", table, a.Cause, err)
+	return l.showAlteration(was, s, a).Event(table).After, nil
+}
+
+// checkRenames fails if a concealed column gets a name that is treated otherwise.
+func (r *rule) checkRenames(a event.Alteration) error {
+	for name, old := range a.Renamed {
+		if old = r.spell(old, a.Definition); r.conceals(old) && (r.hides(old) != r.hides(name) || r.Mask[old] != r.Mask[name]) {
+			return renamedError(old, name)
+		}
 	}
-	return shown.Event(table).After, nil
+	return nil
 }
 
 func (v *View) hasStar() bool {
@@ -52,13 +61,11 @@ func (v *View) hasStar() bool {
 }
 
 // showAlteration takes the shape of the new definition, if there is one.
-func (l *Lens) showAlteration(r *rule, s *shape, a event.Alteration) (event.Alteration, error) {
+func (l *Lens) showAlteration(r *rule, s *shape, a event.Alteration) event.Alteration {
 	shown := event.Alteration{Cause: a.Cause, After: a.After, Recopy: a.Recopy, Whole: a.Whole,
 		Added: map[string]event.Value{}, Renamed: map[string]string{}}
 	for name, old := range a.Renamed {
 		switch old = r.spell(old, a.Definition); {
-		case r.conceals(old) && (r.hides(old) != r.hides(name) || r.Mask[old] != r.Mask[name]):
-			return shown, renamedError(old, name)
 		case r.hides(old) && r.hides(name):
 		case r.hides(name) || r.Mask[old] != r.Mask[name]:
 			shown.Recopy = true
@@ -72,7 +79,7 @@ func (l *Lens) showAlteration(r *rule, s *shape, a event.Alteration) (event.Alte
 		}
 	}
 	if s == nil {
-		return shown, nil
+		return shown
 	}
 	shown.Definition = s.shown
 	for name, v := range a.Added {
@@ -90,7 +97,7 @@ func (l *Lens) showAlteration(r *rule, s *shape, a event.Alteration) (event.Alte
 			}
 		}
 	}
-	return shown, nil
+	return shown
 }
 
 // spell returns a column's old name as the options have it. A statement may have it in another case.
