@@ -52,7 +52,13 @@ func (st *stage) followMending(ctx context.Context) error {
 			live.there = live.lasting(found[place])
 			db.live[name] = live
 		}
-		if t, made := st.tables[name], found[stagePlace]; t != nil && made != nil && live.lend(made.Table, t.Definition) != nil {
+		t, made := st.tables[name], found[stagePlace]
+		if t == nil || made == nil {
+			continue
+		}
+		if like, err := st.lend(live, made.Table, t.Definition); err != nil {
+			return err
+		} else if like != nil {
 			outdated = append(outdated, name)
 		}
 	}

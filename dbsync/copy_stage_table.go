@@ -93,9 +93,9 @@ func (s *Synchronizer) createForCopy(ctx context.Context, designer schema.Design
 	if err != nil {
 		return err
 	}
-	like := db.live[name].lend(made.Table, t.Definition)
+	like, err := s.lend(db.live[name], made.Table, t.Definition)
 	if like == nil {
-		return nil
+		return err
 	}
 	designer.Overrides = schema.Overrides{}
 	blueprint, err := designer.Design(like)
@@ -113,22 +113,29 @@ func (s *Synchronizer) createForCopy(ctx context.Context, designer schema.Design
 
 // lend returns a staging table's definition with the live table's types wherever those will stay, so
 // that values are checked against them as they are loaded. It returns nil if none differs.
-func (l liveTable) lend(designed, source *event.Table) *event.Table {
+func (s *Synchronizer) lend(l liveTable, designed, source *event.Table) (*event.Table, error) {
+	plan, err := s.migration(l.record, schema.ByName(l.Definition, source))
+	if err != nil {
+		return nil, err
+	}
 	like, differs := *designed, false
 	like.TableName, like.Columns = source.TableName, slices.Clone(designed.Columns)
 	for i, c := range like.Columns {
 		was, is, own := l.Definition.ColumnIndex(c.Name), source.ColumnIndex(c.Name), findColumn(l.there.Table, c.Name)
-		if is < 0 || own < 0 || was >= 0 && !sameColumn(l.Definition.Columns[was], source.Columns[is]) || sameColumn(c, l.there.Columns[own]) {
+		if is < 0 || own < 0 || sameColumn(c, l.there.Columns[own]) {
+			continue
+		}
+		if was >= 0 && !sameColumn(l.Definition.Columns[was], source.Columns[is]) || plan.Retypes(c.Name) {
 			continue
 		}
 		like.Columns[i], differs = bareColumn(l.there.Columns[own], c.NotNull), true
 		like.Columns[i].Name = c.Name
 	}
 	if !differs {
-		return nil
+		return nil, nil
 	}
 	like.Indexes = bare(&like).Indexes
-	return &like
+	return &like, nil
 }
 
 func sameColumn(a, b event.Column) bool {

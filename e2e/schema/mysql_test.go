@@ -42,6 +42,18 @@ func TestMySQLRewrittenRowsAreCopiedAgain(t *testing.T) {
 	})
 }
 
+func TestMySQLTargetFitsItsIndexesToNewTypes(t *testing.T) {
+	const setup = "CREATE TABLE kv (id int PRIMARY KEY, v text NOT NULL, w int); CREATE INDEX by_w ON kv (w, id); INSERT INTO kv VALUES (1, 'one', 10)"
+	migrations(t, testdb.UsualAnd([]direction{{li, ma}}, direction{li, my}), setup, func(p *pair, migrate func(string) string) {
+		migrate("BEGIN IMMEDIATE;ALTER TABLE kv RENAME TO former;CREATE TABLE kv (id int PRIMARY KEY, v text NOT NULL, w text);" +
+			"INSERT INTO kv SELECT id, v, 'ten' FROM former;DROP TABLE former;COMMIT")
+		p.Expect("SELECT id, v, w FROM kv", "1,one,ten")
+		migrate("BEGIN IMMEDIATE;DROP TABLE kv;CREATE TABLE kv (id int, v text NOT NULL, w text, PRIMARY KEY (id, v));" +
+			"INSERT INTO kv VALUES (1, 'one', 'a'), (1, 'uno', 'b');COMMIT")
+		p.Expect("SELECT v, w FROM kv ORDER BY v", "one,a uno,b")
+	})
+}
+
 func TestMySQLTablesAreReplacedUnderTheirNames(t *testing.T) {
 	migrations(t, fromMySQL, kvRows, func(p *pair, migrate func(string) string) {
 		// As gh-ost does it.

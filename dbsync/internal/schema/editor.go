@@ -155,7 +155,7 @@ func (e *editor) addColumn(c *column) {
 func (e *editor) change(c *column, empty bool, edit func(*column)) {
 	was := *c
 	edit(c)
-	retyped := c.to.Native != was.to.Native || c.collation != was.collation
+	retyped := c.differsInType(&was)
 	if !retyped && c.NotNull == was.NotNull && c.Default == was.Default && c.Counter == was.Counter && c.Options == was.Options {
 		return
 	}
@@ -236,6 +236,22 @@ func (e *editor) dropPiece(p piece) {
 		serves := func(k event.ForeignKey) bool { return k.Columns[0] == index.Columns[0] }
 		if index.Columns != nil && (e.there.Referenced || slices.ContainsFunc(e.there.ForeignKeys, serves)) {
 			e.alter("ADD KEY (" + dialect.NameList(e.Quoter, index.Columns) + ")")
+		}
+	}
+}
+
+// dropOutgrownIndexes moves into MySQL's one statement the drops of indexes that cannot hold their
+// columns' new types. Afterwards would be too late.
+func (e *editor) dropOutgrownIndexes() {
+	for _, index := range e.there.Indexes {
+		drop := "DROP INDEX " + e.Quoter.Name(index.Name)
+		place := slices.Index(e.out, Statement{SQL: e.alterTable(drop), Optional: true})
+		if place < 0 {
+			continue
+		}
+		if _, cut := e.mysqlKeyParts(index.Columns); cut != nil {
+			e.out = slices.Delete(e.out, place, place+1)
+			e.alter(drop)
 		}
 	}
 }

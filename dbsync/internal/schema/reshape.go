@@ -32,6 +32,7 @@ func (m *Migration) Reshape(there *target.Description, empty bool) []Statement {
 		e.addColumn(&plain)
 		e.change(&plain, empty, func(own *column) { own.Default = wanted.Default })
 	}
+	e.dropOutgrownIndexes()
 	olds := m.was.pieces()
 	for _, p := range m.is.pieces() {
 		same := func(old piece) bool { return old.kind == p.kind && alike(old.text, p.text) }
@@ -46,6 +47,16 @@ func (m *Migration) Reshape(there *target.Description, empty bool) []Statement {
 	return e.statements()
 }
 
+// Retypes reports whether Reshape gives another type to a column that both definitions have.
+func (m *Migration) Retypes(name string) bool {
+	old, c := m.was.column(name), m.is.column(name)
+	return old != nil && c != nil && old.differsInType(c)
+}
+
+func (c *column) differsInType(other *column) bool {
+	return c.to.Native != other.to.Native || c.collation != other.collation
+}
+
 // redesign changes in a target's column what has changed in its design.
 func (m *Migration) redesign(own, old, wanted *column) {
 	if old == nil && (m.Created || slices.Contains(m.Retired, own.Name)) {
@@ -55,7 +66,7 @@ func (m *Migration) redesign(own, old, wanted *column) {
 	} else {
 		old = m.was.designed(old)
 	}
-	if old.to.Native != wanted.to.Native || old.collation != wanted.collation {
+	if old.differsInType(wanted) {
 		own.to, own.collation, own.Default, own.Options = wanted.to, wanted.collation, wanted.Default, wanted.Options
 	}
 	if old.Default != wanted.Default {
