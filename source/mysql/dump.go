@@ -38,6 +38,9 @@ func openDump(ctx context.Context, at mysql.Endpoint, request binlog.Request) (*
 			return socket.SetReadDeadline(time.Now().Add(loginTimeout))
 		})
 	if err == nil {
+		err = checkServerID(conn, at.ServerID)
+	}
+	if err == nil {
 		d.Reader, err = binlog.Open(conn, request)
 	}
 	if err != nil {
@@ -45,6 +48,20 @@ func openDump(ctx context.Context, at mysql.Endpoint, request binlog.Request) (*
 		return nil, fmt.Errorf("open the binary log of %s: %w", address, err)
 	}
 	return d, nil
+}
+
+// checkServerID fails if a failover has come between two connections: files and offsets mean nothing on another server.
+func checkServerID(conn *client.Conn, want uint64) error {
+	result, err := conn.Execute("SELECT @@global.server_id LIMIT 1")
+	if err != nil {
+		return err
+	}
+	defer result.Close()
+	id, err := result.GetUint(0, 0)
+	if err == nil && id != want {
+		return fmt.Errorf("the address has just moved from server %d to server %d", want, id)
+	}
+	return err
 }
 
 func (d *dump) close() { _ = d.socket.Close() } // it only reads, and may be closed already

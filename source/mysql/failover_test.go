@@ -4,11 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/dialect"
+	"github.com/sqlsync-io/sqlsync/internal/dialect/mysql"
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
+	"github.com/sqlsync-io/sqlsync/source/mysql/internal/binlog"
 )
 
 // withReplica gives the test a stream whose URL lists a replica before its primary.
@@ -23,6 +26,18 @@ func withReplica(t *testing.T, test func(t *testing.T, f *follower, primary, rep
 			test(t, f, primary, replica)
 		})
 	}
+}
+
+func TestTheLogOfAnotherServerAtTheSameAddressIsNotRead(t *testing.T) {
+	db, other := testdb.New(t, testdb.MariaDB), testdb.New(t, testdb.MySQL)
+	proxy := testdb.NewProxy(t, db.Server.Addr)
+	connector, err := New(newFollower(t, db.URLVia(proxy), "kv").config)
+	must(t, err)
+	_, err = connected(t.Context(), connector, func(conn *mysql.Conn) (struct{}, error) {
+		proxy.Redirect(other.Server.Addr)
+		return struct{}{}, withDump(t.Context(), conn.Endpoint, "", binlog.FirstOffset, func(*binlog.Reader) error { return nil })
+	})
+	wantError(t, err, func(err error) bool { return retriable(err) && strings.Contains(err.Error(), "has just moved") })
 }
 
 func positionsOf(events []event.Event) (positions []event.Position) {

@@ -29,6 +29,8 @@ type Endpoint struct {
 	Credentials connection.Credentials
 	// TLS is nil if the connection is not encrypted.
 	TLS *tls.Config
+	// ServerID tells whether the address still leads to the same server.
+	ServerID uint64
 }
 
 // Conn is one session, with the same settings whatever the server's are. A query may hold several
@@ -154,7 +156,7 @@ func (s *Server) open(ctx context.Context, address string, credentials connectio
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{pool: sql.OpenDB(guarded), Endpoint: Endpoint{host, port, credentials, config.TLS}, followsPrimary: s.FollowsPrimary}
+	c := &Conn{pool: sql.OpenDB(guarded), Endpoint: Endpoint{Host: host, Port: port, Credentials: credentials, TLS: config.TLS}, followsPrimary: s.FollowsPrimary}
 	if c.Conn, err = c.pool.Conn(ctx); err != nil {
 		_ = c.pool.Close() // it holds no session
 		return nil, err

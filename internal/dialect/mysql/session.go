@@ -41,9 +41,9 @@ func (c *Conn) prepare(ctx context.Context) error {
 	_, err := c.Ask(ctx, append([]Query{
 		{SQL: "SELECT VERSION() LIMIT 1", Scan: c.scanVersion},
 		{SQL: settings + "; SHOW SESSION STATUS LIKE 'Ssl_cipher'", Scan: Into(&name, &cipher)},
-		{SQL: `SELECT CONNECTION_ID(), DATABASE(), @@max_allowed_packet, @@lower_case_table_names > 0,
+		{SQL: `SELECT CONNECTION_ID(), DATABASE(), @@max_allowed_packet, @@lower_case_table_names > 0, @@global.server_id,
 			CONCAT_WS(' ', /*!80000 @@server_uuid */ /*M! @@global.server_id */, @@hostname, @@port, @@datadir, DATABASE())`,
-			Scan: Into(&c.ID, &c.Database, &c.MaxPacket, &c.foldsNames, &c.Identity)},
+			Scan: Into(&c.ID, &c.Database, &c.MaxPacket, &c.foldsNames, &c.Endpoint.ServerID, &c.Identity)},
 	}, c.PrimaryCheck()...)...)
 	if cipher == "" {
 		c.Endpoint.TLS = nil
