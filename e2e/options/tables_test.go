@@ -97,7 +97,7 @@ func TestOptionsThatDoNotFitHoldAndNothingIsLost(t *testing.T) {
 	g.Process.Settle(t)
 	g.change("INSERT INTO users VALUES (2, '4112')")
 	g.Source.Exec(t, "ALTER TABLE users RENAME card TO pan; INSERT INTO users VALUES (3, '4113')")
-	g.bothHold(`exclude: there is no column "card"`, 1)
+	g.bothHold(`column "card" is left out or masked, and is now called "pan"`, 1)
 	g.expect("r users 1", "c users 2")
 
 	g.Process.Stop(t)
