@@ -72,6 +72,17 @@ func (c *Connector) isSetUp(ctx context.Context, conn *sqlite.Conn) (bool, error
 	return count == 3, err
 }
 
+// withReached gives a proof the place that capture has reached. The proof must begin its transaction
+// only then, since an older view lacks that change. If capture has moved on, the change may be released.
+func (c *Connector) withReached(prove func(*anchor) error) error {
+	for {
+		reached := c.reached.Load()
+		if err := prove(reached); !connection.IsFatal(err) || c.reached.Load() == reached {
+			return err
+		}
+	}
+}
+
 // proveFile checks that the checkpoint was made for this file, or for one that it is a copy of.
 func (c *Connector) proveFile(ctx context.Context, conn *sqlite.Conn, from *anchor, isSetUp bool) error {
 	if !isSetUp && from.Path == c.path {

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/sqlsync-io/sqlsync/connection"
 	"github.com/sqlsync-io/sqlsync/event"
 	"github.com/sqlsync-io/sqlsync/internal/testdb"
@@ -92,4 +94,24 @@ func TestCopyOnlyChangesNothing(t *testing.T) {
 	if len(copied) != 1 || copied["kv 1,2"] != 1 || !bytes.Equal(before, after) {
 		t.Errorf("copied %v; the file is the same: %v", copied, bytes.Equal(before, after))
 	}
+}
+
+func TestSnapshotsBesideAMovingStreamFindNoGap(t *testing.T) {
+	s := capture(t, "CREATE TABLE kv (id INTEGER PRIMARY KEY)")
+	var copies errgroup.Group
+	for range 8 {
+		copies.Go(func() error {
+			for range 120 {
+				snapshot, err := s.Snapshot(t.Context(), []event.TableName{{Name: "kv"}})
+				if err == nil {
+					err = snapshot.Close()
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	must(t, copies.Wait())
 }

@@ -48,7 +48,9 @@ func expectSchema(ctx context.Context, conn *sqlite.Conn, expected int64) error 
 // writeVerified is readVerified for a write transaction.
 func (c *Connector) writeVerified(ctx context.Context, conn *sqlite.Conn, work func() error) error {
 	for {
-		err := c.readVerified(ctx, conn, func(int64) error { return c.proveOwnFile(ctx, conn, c.reached.Load()) })
+		err := c.withReached(func(reached *anchor) error {
+			return c.readVerified(ctx, conn, func(int64) error { return c.proveOwnFile(ctx, conn, reached) })
+		})
 		if err == nil {
 			err = c.whileRunning(func() error {
 				return writing(ctx, conn, lockPatience, func() error {
@@ -89,11 +91,13 @@ func (c *Connector) reconcile(ctx context.Context, conn *sqlite.Conn) error {
 func (c *Connector) tryReconcile(ctx context.Context, conn *sqlite.Conn) error {
 	var p plan
 	var head int64
-	err := reading(ctx, conn, func() (err error) {
-		if p, err = c.survey(ctx, conn, c.reached.Load()); err == nil {
-			head, err = c.head(ctx, conn)
-		}
-		return err
+	err := c.withReached(func(reached *anchor) error {
+		return reading(ctx, conn, func() (err error) {
+			if p, err = c.survey(ctx, conn, reached); err == nil {
+				head, err = c.head(ctx, conn)
+			}
+			return err
+		})
 	})
 	// The sink must know of a break before the evidence is gone.
 	if c.renames = p.renames; err == nil && slices.ContainsFunc(p.tables, func(r *refit) bool { return r.broken || r.layout == nil }) {
