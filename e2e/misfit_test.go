@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sqlsync-io/sqlsync/internal/testdb"
 	"github.com/sqlsync-io/sqlsync/internal/testnode"
 )
 
@@ -68,7 +69,8 @@ func (p *pair) awaitHold(process *testnode.Process, name string, phrases ...stri
 }
 
 func TestValueThatDoesNotFitHoldsUntilTheTargetIsMended(t *testing.T) {
-	inDirections(t, []direction{{pg, pg}, {pg, my}, {my, pg}, {ma, ma}, {ma, li}, {li, pg}, {li, ma}}, func(p *pair) {
+	all := testdb.UsualAnd([]direction{{pg, pg}, {pg, my}, {ma, ma}, {ma, li}}, direction{my, pg}, direction{li, pg}, direction{li, ma})
+	inDirections(t, all, func(p *pair) {
 		cases := slices.DeleteFunc(slices.Clone(misfits), func(m misfit) bool {
 			return !m.from.has(p.Source.Engine) || !m.to.has(p.Target.Engine)
 		})

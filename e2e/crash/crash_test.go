@@ -30,11 +30,10 @@ func TestKillsAndOutagesLoseAndDoubleNothing(t *testing.T) {
 	// A scenario mostly waits, so more of them run at once than t.Parallel would allow.
 	var running sync.WaitGroup
 	room := make(chan struct{}, 4)
-	for _, d := range []testnode.Direction{
-		{testdb.MySQL, testdb.MySQL}, {testdb.Postgres, testdb.MySQL}, {testdb.MariaDB, testdb.MariaDB},
-		{testdb.Postgres, testdb.Postgres}, {testdb.MariaDB, testdb.Postgres}, {testdb.SQLite, testdb.Postgres},
-		{testdb.Postgres, testdb.SQLite}, {testdb.SQLite, testdb.SQLite},
-	} {
+	for _, d := range testdb.UsualAnd([]testnode.Direction{
+		{testdb.MySQL, testdb.MySQL}, {testdb.MariaDB, testdb.MariaDB}, {testdb.Postgres, testdb.Postgres},
+		{testdb.SQLite, testdb.Postgres}, {testdb.Postgres, testdb.SQLite}, {testdb.SQLite, testdb.SQLite},
+	}, testnode.Direction{testdb.Postgres, testdb.MySQL}, testnode.Direction{testdb.MariaDB, testdb.Postgres}) {
 		room <- struct{}{}
 		running.Go(func() {
 			defer func() { <-room }()

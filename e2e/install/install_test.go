@@ -23,12 +23,12 @@ const (
 	release = "0.9.1"
 )
 
-// shell runs a script in a folder. Its Go flags are those of scripts/package, so that all builds
-// here share their compiled dependencies.
+// shell runs a script in a folder. Its Go flags are those of scripts/test, so that all builds
+// share their compiled dependencies.
 func shell(t *testing.T, dir, script string, env ...string) string {
 	t.Helper()
 	cmd := exec.Command("bash", "-euo", "pipefail", "-c", script)
-	cmd.Dir, cmd.Env = dir, append(append(os.Environ(), "GOFLAGS=-trimpath -modcacherw", "CGO_ENABLED=0"), env...)
+	cmd.Dir, cmd.Env = dir, append(append(os.Environ(), "GOFLAGS=-trimpath -gcflags=all=-dwarf=false -modcacherw", "CGO_ENABLED=0"), env...)
 	output, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%s: %v\n%s", script, err, output)
