@@ -33,11 +33,10 @@ var (
 
 func (e engines) has(engine testdb.Engine) bool { return e == nil || slices.Contains(e, engine) }
 
-// directions returns ones in which each engine is source and target, to its own kind and to
-// another. A full run takes all sixteen.
+// directions returns ones in which each engine is source and target. A full run takes all sixteen.
 func directions() []direction {
-	return testdb.UsualAnd([]direction{{pg, pg}, {pg, my}, {pg14, li}, {my, my}, {my, pg}, {ma, ma}, {ma, li}, {li, li}, {li, ma}},
-		[]direction{{pg, ma}, {my, ma}, {my, li}, {ma, pg}, {ma, my}, {li, my}, {li, pg14}}...)
+	return testdb.UsualAnd([]direction{{pg, pg}, {pg14, li}, {my, my}, {my, pg}, {ma, ma}, {li, ma}},
+		[]direction{{pg, my}, {ma, li}, {li, li}, {pg, ma}, {my, ma}, {my, li}, {ma, pg}, {ma, my}, {li, my}, {li, pg14}}...)
 }
 
 var (

@@ -105,6 +105,9 @@ func TestEachWayToInstallGivesAWorkingProgram(t *testing.T) {
 		process.Stop(t)
 	})
 
+	if !testdb.Full() {
+		return // what follows unpacks every module again
+	}
 	t.Run("go install", func(t *testing.T) {
 		home := t.TempDir()
 		// The release gets a module cache of its own, which is filled from the usual one.

@@ -189,7 +189,7 @@ func (p *Proxy) serve(client net.Conn) {
 		return
 	}
 	l := &link{client: client, server: server}
-	if !p.admit(l) {
+	if !p.admit(l, addr) {
 		l.close()
 		return
 	}
@@ -199,13 +199,15 @@ func (p *Proxy) serve(client net.Conn) {
 	back.Wait()
 }
 
-func (p *Proxy) admit(l *link) bool {
+// admit refuses a link that a Cut or Redirect has overtaken.
+func (p *Proxy) admit(l *link, addr string) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.cut {
-		p.links[l] = struct{}{}
+	if p.cut || p.to != addr {
+		return false
 	}
-	return !p.cut
+	p.links[l] = struct{}{}
+	return true
 }
 
 func (p *Proxy) forward(l *link, from, to net.Conn) {
